@@ -1,0 +1,15 @@
+"""Where is the information in my table? The Distributed Information Bottleneck for scikit-learn."""
+
+from sklearn_dib._estimators.classifier import DIBClassifier
+from sklearn_dib._estimators.ensemble import DIBEnsemble
+from sklearn_dib._estimators.regressor import DIBRegressor
+from sklearn_dib._estimators.selector import DIBSelector
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DIBClassifier",
+    "DIBEnsemble",
+    "DIBRegressor",
+    "DIBSelector",
+]

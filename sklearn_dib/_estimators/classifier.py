@@ -1,0 +1,153 @@
+"""The Distributed Information Bottleneck for classification."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+
+from sklearn_dib._estimators.base import BaseDIB, ModuleFactory
+from sklearn_dib._estimators.docs import with_shared_docs
+from sklearn_dib._information import Floats
+from sklearn_dib._path.objectives import Classification
+from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.table import Split
+from sklearn_dib._table.targets import read_labels
+
+
+@with_shared_docs
+class DIBClassifier(ClassifierMixin, BaseDIB):
+    """A classifier that shows how many bits of each feature each level of accuracy needs.
+
+    Each feature passes through its own noisy code, and a network predicts from all the codes.
+    The price of information, beta, rises during training, so one fit gives a path of models.
+
+    Parameters
+    ----------
+    class_weight : dict or "balanced", optional
+        Multiplies the rows' weights in training and in every error, but not in ``score``.
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels of the rows that have weight, sorted.
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn_dib import DIBClassifier
+    >>> from sklearn_dib.datasets import make_interventions
+    >>> X, y = make_interventions(random_state=0)
+    >>> model = DIBClassifier(random_state=0).fit(X, y)
+    >>> model.value_clusters("strong")["label"].tolist()
+    ['0', '1']
+    """
+
+    def __init__(
+        self,
+        *,
+        class_weight: Mapping[Any, float] | str | None = None,
+        beta: float | str = "auto",
+        max_bits: float | None = None,
+        max_features: int | None = None,
+        categorical_features: Any = "auto",
+        feature_groups: Mapping[Hashable, Sequence[Any]] | None = None,
+        beta_range: tuple[float, float] | str = "auto",
+        n_steps: int | str = "auto",
+        n_checkpoints: int = 80,
+        validation_fraction: float | None = 0.1,
+        encoder: str | ModuleFactory = "knots",
+        decoder: str | ModuleFactory = "mlp",
+        latent_dim: int = 2,
+        hidden_layer_sizes: Sequence[int] | str = "auto",
+        dropout: float | str = "auto",
+        learning_rate: float = 0.006,
+        batch_size: int = 256,
+        skorch_callbacks: Sequence[Any] | None = None,
+        device: str | torch.device = "cpu",
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            beta=beta,
+            max_bits=max_bits,
+            max_features=max_features,
+            categorical_features=categorical_features,
+            feature_groups=feature_groups,
+            beta_range=beta_range,
+            n_steps=n_steps,
+            n_checkpoints=n_checkpoints,
+            validation_fraction=validation_fraction,
+            encoder=encoder,
+            decoder=decoder,
+            latent_dim=latent_dim,
+            hidden_layer_sizes=hidden_layer_sizes,
+            dropout=dropout,
+            learning_rate=learning_rate,
+            batch_size=batch_size,
+            skorch_callbacks=skorch_callbacks,
+            device=device,
+            verbose=verbose,
+            random_state=random_state,
+        )
+        self.class_weight = class_weight
+
+    def _fit_targets(self, y: Any, weights: Floats) -> Integers:
+        labels = read_labels(y, len(weights), "y")
+        self.classes_ = np.unique(labels[weights > 0])
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class among the rows with weight; it needs two.")
+        return pd.Index(self.classes_).get_indexer(labels)
+
+    def _read_targets(self, y: Any, n_rows: int, argument: str) -> Integers:
+        labels = read_labels(y, n_rows, argument)
+        numbers = pd.Index(self.classes_, dtype=object).get_indexer(labels.astype(object))
+        if (numbers < 0).any():
+            unseen = pd.unique(labels[numbers < 0])[:5].tolist()
+            raise ValueError(f"{argument} has classes that fit did not see, such as {unseen}.")
+        return numbers
+
+    def _fit_objective(self, split: Split) -> Classification:
+        if self.class_weight == "balanced":
+            totals = np.bincount(split.train.targets, split.train.weights, len(self.classes_))
+            return Classification(totals.mean() / np.where(totals > 0, totals, totals.mean()))
+        weights = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
+        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            raise ValueError("class_weight must be finite, not negative, and not all zero.")
+        return Classification(weights)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Give class probabilities from the means of the codes at the chosen checkpoint.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        return self._predictions(X)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Give the likeliest class.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]

@@ -1,0 +1,81 @@
+"""The parts of the docstring that the regressor and the classifier share."""
+
+from typing import TypeVar
+
+Documented = TypeVar("Documented", bound=type)
+
+_PARAMETERS = """
+    beta : float or "auto", default="auto"
+        Which checkpoint predicts. A number takes the nearest on a log scale, and cannot go
+        with a limit. "auto" takes the one with the least held-out loss within the limits,
+        and among equals the one with the fewest bits.
+    max_bits : float, optional
+        The most total KL that the chosen checkpoint may hold. Predictions come from the
+        means of its codes, which this does not limit.
+    max_features : int, optional
+        The most features that the chosen checkpoint may use. The others have no effect.
+    categorical_features : "auto" or array-like, default="auto"
+        Columns to take as unordered levels, by name, by position or as a mask. Text,
+        category and bool columns always are.
+    feature_groups : dict, optional
+        ``{name: [columns]}``, without overlaps. A group has one bottleneck and an MLP
+        encoder; other columns stand alone. Raise ``latent_dim`` for large groups.
+    beta_range : (float, float) or "auto", default="auto"
+        The first and last beta. "auto" goes on until under 0.01 bit is left; a pair that
+        stops short of that warns.
+    n_steps : int or "auto", default="auto"
+        Planned training steps. "auto" follows the size of the table, from 300 to 10,000.
+    n_checkpoints : int, default=80
+        The most models to keep. They are densest where the bits change fastest.
+    validation_fraction : float or None, default=0.1
+        The share of distinct rows, or of groups, to hold out; at most 20,000 of them. With
+        None, or too few distinct rows, checkpoints are measured on the training rows.
+    encoder : {"knots", "mlp"} or callable, default="knots"
+        "knots" interpolates a table of codes. "mlp" is the paper's, and much slower. A
+        callable ``f(n_inputs, n_outputs)`` is called for each feature, and returns a module
+        from normal scores and one-hot levels to the means, then the log-variances.
+    decoder : {"mlp", "additive"} or callable, default="mlp"
+        "additive" is a sum of one function a feature. A callable ``f(n_inputs, n_outputs)``
+        returns a module from all the codes to logits or standardised targets.
+    latent_dim : int, default=2
+        Dimensions of each code.
+    hidden_layer_sizes : sequence of int or "auto", default="auto"
+        The decoder's hidden layers. "auto" follows the size of the table.
+    dropout : float or "auto", default="auto"
+        Dropout in the decoder. "auto" follows the size of the table.
+    learning_rate : float, default=0.006
+        The rate of the networks. Knot tables learn five times as fast.
+    batch_size : int, default=256
+        Rows in a step, drawn by weight.
+    skorch_callbacks : list, optional
+        More callbacks for the :class:`~sklearn_dib.nn.SweepNet` that trains the model.
+    device : str or torch.device, default="cpu"
+        Where to train. The fitted model always lives on the CPU.
+    verbose : int or bool, default=0
+        Whether to show a progress bar with beta, bits and error.
+    random_state : int or RandomState, optional
+        The same seed gives the same model. Global generators are left alone.
+"""
+
+_ATTRIBUTES = """
+    beta_ : float
+        The beta of the chosen checkpoint.
+    held_out_ : bool
+        Whether the ``validation_`` columns of the path come from held-out rows, as opposed
+        to the training rows.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of str
+        Their names, if all were strings.
+"""
+
+
+def with_shared_docs(cls: Documented) -> Documented:
+    """Fill in ``{parameters}`` and ``{attributes}`` in a class's docstring."""
+    text = cls.__doc__ or ""
+    # Python 3.13 strips the indentation of docstrings; earlier versions keep it.
+    indented = "\n    {parameters}" in text
+    for key, section in (("{parameters}", _PARAMETERS), ("{attributes}", _ATTRIBUTES)):
+        text = text.replace(key, (section if indented else section.replace("\n    ", "\n")).strip())
+    cls.__doc__ = text
+    return cls

@@ -1,0 +1,54 @@
+"""The settings that "auto" stands for, from the size of the table."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+MIN_TRUSTED_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Training settings with nothing left open."""
+
+    n_steps: int
+    beta_range: tuple[float, float]
+    hidden_layer_sizes: tuple[int, ...]
+    dropout: float
+    shrink: float
+
+    @classmethod
+    def automatic(cls, n_rows: float, n_patterns: int, additive: bool, batch_size: int) -> "Recipe":
+        """``n_rows`` counts observations; ``n_patterns`` the distinct rows among them."""
+
+        def by_size(size: float, points: dict[int, float]) -> float:
+            return float(np.interp(math.log(size), np.log(list(points)), list(points.values())))
+
+        size = min(n_rows, 100 * n_patterns)  # a few patterns are soon learnt, however often seen
+        steps = by_size(size, {100: 300, 500: 600, 3_000: 2_000, 12_000: 3_400, 10**6: 10_000})
+        hidden = (64, 64) if size < 2_000 else (96, 96, 96)
+        return cls(
+            n_steps=round(steps / 10) * 10,
+            beta_range=(min(max(1 / n_rows, 1e-4), 2e-3), 2.2),
+            hidden_layer_sizes=(32, 32) if additive else hidden,
+            dropout=round(by_size(n_rows, {6_000: 0.1, 12_000: 0.0}), 2),
+            shrink=0.7 * min(1, batch_size / n_rows) ** 0.7,
+        )
+
+    def overridden(self, estimator: Any) -> "Recipe":
+        """With every setting that the estimator states in place of the automatic one."""
+
+        def setting(name: str) -> Any:
+            stated = getattr(estimator, name)
+            return getattr(self, name) if isinstance(stated, str) else stated
+
+        start, stop = setting("beta_range")
+        return Recipe(
+            int(setting("n_steps")),
+            (float(start), float(stop)),
+            tuple(int(size) for size in np.atleast_1d(setting("hidden_layer_sizes"))),
+            float(setting("dropout")),
+            self.shrink,
+        )

@@ -1,0 +1,130 @@
+"""The Distributed Information Bottleneck for regression."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import torch
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from sklearn_dib._estimators.base import BaseDIB, ModuleFactory
+from sklearn_dib._estimators.docs import with_shared_docs
+from sklearn_dib._information import Floats
+from sklearn_dib._path.objectives import Regression, UserLoss
+from sklearn_dib._table.table import Split
+from sklearn_dib._table.targets import read_numbers
+
+
+@with_shared_docs
+class DIBRegressor(RegressorMixin, BaseDIB):
+    """A regressor that shows how many bits of each feature each level of accuracy needs.
+
+    Each feature passes through its own noisy code, and a network predicts from all the codes.
+    The price of information, beta, rises during training, so one fit gives a path of models.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "absolute_error"} or callable, default="squared_error"
+        A callable takes ``prediction`` and ``target`` tensors of shape (rows, targets), in the
+        units of ``y``, and returns a loss for each row or entry. Targets' losses are averaged.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn_dib import DIBRegressor
+    >>> from sklearn_dib.datasets import make_gaussian_table
+    >>> X, y = make_gaussian_table(500, random_state=0)
+    >>> model = DIBRegressor(random_state=0).fit(X, y)
+    >>> X.columns[model.feature_importances_.argmax()]
+    'x0'
+    >>> model.at(max_features=1).pointwise_kl(X).mean().idxmax()
+    'x0'
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str | UserLoss = "squared_error",
+        beta: float | str = "auto",
+        max_bits: float | None = None,
+        max_features: int | None = None,
+        categorical_features: Any = "auto",
+        feature_groups: Mapping[Hashable, Sequence[Any]] | None = None,
+        beta_range: tuple[float, float] | str = "auto",
+        n_steps: int | str = "auto",
+        n_checkpoints: int = 80,
+        validation_fraction: float | None = 0.1,
+        encoder: str | ModuleFactory = "knots",
+        decoder: str | ModuleFactory = "mlp",
+        latent_dim: int = 2,
+        hidden_layer_sizes: Sequence[int] | str = "auto",
+        dropout: float | str = "auto",
+        learning_rate: float = 0.006,
+        batch_size: int = 256,
+        skorch_callbacks: Sequence[Any] | None = None,
+        device: str | torch.device = "cpu",
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            beta=beta,
+            max_bits=max_bits,
+            max_features=max_features,
+            categorical_features=categorical_features,
+            feature_groups=feature_groups,
+            beta_range=beta_range,
+            n_steps=n_steps,
+            n_checkpoints=n_checkpoints,
+            validation_fraction=validation_fraction,
+            encoder=encoder,
+            decoder=decoder,
+            latent_dim=latent_dim,
+            hidden_layer_sizes=hidden_layer_sizes,
+            dropout=dropout,
+            learning_rate=learning_rate,
+            batch_size=batch_size,
+            skorch_callbacks=skorch_callbacks,
+            device=device,
+            verbose=verbose,
+            random_state=random_state,
+        )
+        self.loss = loss
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _fit_targets(self, y: Any, weights: Floats) -> Floats:
+        targets = read_numbers(y, len(weights), "y")
+        self._target_shape = targets.shape[1:]
+        return targets.reshape(len(targets), -1)
+
+    def _read_targets(self, y: Any, n_rows: int, argument: str) -> Floats:
+        targets = read_numbers(y, n_rows, argument).reshape(n_rows, -1)
+        [n_targets] = self._target_shape or [1]
+        if targets.shape[1] != n_targets:
+            raise ValueError(f"{argument} has {targets.shape[1]} targets; fit had {n_targets}.")
+        return targets
+
+    def _fit_objective(self, split: Split) -> Regression:
+        return Regression.fit(self.loss, split.train.targets, split.train.weights)
+
+    def predict(self, X: Any) -> Floats:
+        """Predict from the means of the codes at the chosen checkpoint.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions.
+        """
+        return self._predictions(X).reshape(-1, *self._target_shape)

@@ -1,0 +1,57 @@
+"""Information measures of diagonal Gaussian codes. Pure functions, all in bits."""
+
+import math
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+LN2 = math.log(2)
+# A feature is in use from this many bits, and a whole model is empty below the second figure.
+ACTIVE_BITS = 0.05
+EMPTY_BITS = 0.01
+
+
+def gaussian_kl(mean: torch.Tensor, log_std: torch.Tensor) -> torch.Tensor:
+    """KL from the standard normal: ``(latent, ...)`` twice to ``(...)``."""
+    nats = 0.5 * (mean.square() + (2 * log_std).expm1()) - log_std
+    return nats.sum(dim=0).clamp(min=0) / LN2
+
+
+def bhattacharyya(mean: Floats, std: Floats) -> Floats:
+    """Overlap of every pair of Gaussians: ``(values, latent)`` twice to ``(values, values)``."""
+    variance_sum = std[:, None] ** 2 + std[None] ** 2
+    separation = (mean[:, None] - mean[None]) ** 2 / (4 * variance_sum)
+    mismatch = 0.5 * np.log(variance_sum / (2 * (std[:, None] * std[None])))
+    return np.exp(-np.maximum((separation + mismatch).sum(axis=-1), 0))
+
+
+def information_bounds(mean: Floats, std: Floats, noise: Floats) -> tuple[float, float]:
+    """Estimate lower and upper bounds on I(X; U) from one batch (Poole et al., 2019).
+
+    All arguments are ``(batch, latent)``. The rows must have been drawn with replacement:
+    the upper bound counts on each row's value turning up again among the others.
+    """
+    n_rows = len(mean)
+    sample = mean + std * noise
+    # Rows with one code share a column of the density matrix, which makes discrete features cheap.
+    codes, own, counts = np.unique(
+        np.hstack([mean, std]), axis=0, return_inverse=True, return_counts=True
+    )
+    centre, spread = np.hsplit(codes, 2)
+    precision = spread**-2
+    powers = np.hstack([sample**2, sample, np.ones((n_rows, 1))])
+    constant = -(0.5 * centre**2 * precision + np.log(spread)).sum(axis=1, keepdims=True)
+    coefficients = np.hstack([-0.5 * precision, centre * precision, constant])
+    log_density = torch.from_numpy(powers) @ torch.from_numpy(coefficients).T  # (batch, codes)
+
+    at_own = np.arange(n_rows), own.ravel()
+    log_own = log_density[at_own]
+    log_density += torch.from_numpy(counts).double().log()
+    log_density[at_own] = log_own + torch.from_numpy(counts[at_own[1]] - 1.0).log()
+    log_others = log_density.logsumexp(dim=1)
+    lower = (log_own - torch.logaddexp(log_others, log_own)).mean() + math.log(n_rows)
+    upper = (log_own - log_others).mean() + math.log(n_rows - 1)
+    return float(lower) / LN2, float(upper) / LN2

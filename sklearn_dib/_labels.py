@@ -1,0 +1,62 @@
+"""Values as short text that a person can read."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MISSING = "missing"
+
+
+def is_missing(value: Any) -> bool:
+    return not isinstance(value, tuple) and bool(pd.isna(value))
+
+
+def spell(values: Sequence[Any]) -> list[str]:
+    """Each value in as few digits as keep all of them apart."""
+    values = list(values)
+    if values and isinstance(values[0], tuple):
+        by_column = [spell(column) for column in zip(*values, strict=True)]
+        return [f"({', '.join(row)})" for row in zip(*by_column, strict=True)]
+    present = {value for value in values if not is_missing(value)}
+    has_times = any(isinstance(v, pd.Timestamp) and v != v.normalize() for v in present)
+    for digits in range(3, 18):
+        if len({_spell_one(value, digits, has_times) for value in present}) == len(present):
+            break
+    else:
+        digits = 3  # levels such as 1 and "1" read alike at any precision
+    missing = f"({MISSING})" if MISSING in present else MISSING
+    return [missing if is_missing(v) else _spell_one(v, digits, has_times) for v in values]
+
+
+def _spell_one(value: Any, digits: int, has_times: bool) -> str:
+    if isinstance(value, pd.Timestamp):
+        if not has_times:
+            return value.strftime("%Y-%m-%d")
+        return value.strftime("%Y-%m-%d %H:%M" + ":%S" * (digits > 3) + ".%f" * (digits > 4))
+    if isinstance(value, pd.Timedelta):
+        text = str(value.round("s") if digits == 3 else value)
+        return text.removesuffix(" 00:00:00") if value.days else text.removeprefix("0 days ")
+    if isinstance(value, float | np.floating | Decimal):
+        if 10**digits <= abs(value) < 1e15:
+            return f"{value:.0f}"
+        return f"{value:.{digits}g}"
+    return str(value)
+
+
+def describe_set(texts: Sequence[str], members: Sequence[int], n_ordered: int) -> str:
+    """Name the ``members``, with runs among the first ``n_ordered`` values as ranges."""
+    runs: list[list[int]] = []
+    for member in members:
+        if runs and member == runs[-1][-1] + 1 and member < n_ordered:
+            runs[-1].append(member)
+        else:
+            runs.append([member])
+    # A dash would be hard to find among minus signs, dates or words.
+    plain = all(text.replace(".", "").isdigit() for text in texts[:n_ordered])
+    dash = "–" if plain else " to "
+    return ", ".join(
+        texts[run[0]] if len(run) == 1 else texts[run[0]] + dash + texts[run[-1]] for run in runs
+    )

@@ -1,0 +1,12 @@
+"""Sizes past which a fit is refused before any work is done."""
+
+MAX_COLUMNS = 20_000
+MAX_OUTPUTS = 2_000
+MAX_CHECKPOINT_BYTES = 4 * 2**30
+MAX_BATCH_NUMBERS = 2**28
+
+
+def check_limit(value: float, limit: float, what: str, remedy: str) -> None:
+    """Raise a ValueError that says what to lower if ``value`` is past ``limit``."""
+    if value > limit:
+        raise ValueError(f"{what} is {value:,.0f}, past the limit of {limit:,.0f}. {remedy}")

@@ -1,0 +1,1 @@
+"""The checkpoints of a sweep, and what is read from them."""

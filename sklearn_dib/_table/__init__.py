@@ -1,0 +1,1 @@
+"""From frames as users have them to tensors. Nothing here trains."""

@@ -1,0 +1,126 @@
+"""Any table as a pandas frame, and the ways in which users point at its columns."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, validate_data
+
+from sklearn_dib._limits import MAX_COLUMNS, check_limit
+
+
+def is_polars(X: Any) -> bool:
+    return type(X).__module__.startswith("polars.") and hasattr(X, "get_columns")
+
+
+def is_frame(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) or is_polars(X)
+
+
+def as_frame(X: Any, name: str = "X") -> pd.DataFrame:
+    """View ``X`` as a frame. The columns of an array are called ``x0``, ``x1``, ..."""
+    if sparse.issparse(X):
+        raise TypeError(f"Sparse input is not supported: pass {name}.toarray() instead.")
+    if not is_frame(X):
+        # NumPy would turn the numbers in a list of mixed rows into text.
+        dtype = object if isinstance(X, list | tuple) else None
+        X = check_array(X, dtype=dtype, ensure_all_finite=False, input_name=name)
+    check_limit(X.shape[1], MAX_COLUMNS, f"The number of columns in {name}", "Pass fewer columns.")
+    if is_polars(X):
+        X = pd.DataFrame({column.name: _from_polars(column) for column in X.get_columns()})
+    elif not isinstance(X, pd.DataFrame):
+        names = [f"x{index}" for index in range(X.shape[1])]
+        X = pd.DataFrame(X, columns=names, dtype=object if X.dtype == object else None, copy=False)
+    if 0 in X.shape:
+        raise ValueError(f"{name} has shape {X.shape}; it needs at least one row and one column.")
+    if not X.columns.is_unique:
+        repeated = X.columns[X.columns.duplicated()].unique().tolist()
+        raise ValueError(f"{name} has duplicate column names {repeated}. Rename or drop them.")
+    return X
+
+
+def _from_polars(column: Any) -> pd.Series:
+    """Convert one polars column. ``to_pandas`` would make pyarrow a dependency."""
+    dtype = type(column.dtype).__name__
+    if dtype == "Enum":
+        levels = column.dtype.categories.to_list()
+        return pd.Series(pd.Categorical(column.to_list(), levels, ordered=True))
+    if column.dtype.is_integer() and column.null_count():
+        return pd.Series(column.to_list(), dtype=object)
+    values = pd.Series(column.to_list() if column.dtype.is_nested() else column.to_numpy())
+    if dtype == "Datetime" and column.dtype.time_zone:
+        return values.dt.tz_localize("UTC").dt.tz_convert(column.dtype.time_zone)
+    return values
+
+
+def read_frame(
+    estimator: BaseEstimator, X: Any, fitted_names: Sequence[Hashable] | None, name: str = "X"
+) -> pd.DataFrame:
+    """Record the columns of ``X`` on the estimator or, given ``fitted_names``, check them."""
+    frame = as_frame(X, name)
+    checked = frame if is_frame(X) else np.empty((1, frame.shape[1]))
+    validate_data(estimator, checked, skip_check_array=True, reset=fitted_names is None)
+    # scikit-learn compares names only when they are strings.
+    if fitted_names is not None and is_frame(X):
+        names = frame.columns.tolist()
+        if names != list(fitted_names) and set(names) == set(fitted_names):
+            raise ValueError(f"The columns of {name} must be in the same order as in fit.")
+    return frame
+
+
+def locate_columns(keys: Iterable[Any], names: Sequence[Hashable], argument: str) -> list[int]:
+    """Positions of the columns that ``keys`` gives by name, by position or as a mask."""
+    if isinstance(keys, str) or not isinstance(keys, Iterable):
+        raise ValueError(f"{argument} must be a list of columns, not {keys!r}.")
+    keys = list(keys)
+    if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+        if len(keys) != len(names):
+            raise ValueError(
+                f"{argument} is a mask of {len(keys)} entries, but X has {len(names)} columns."
+            )
+        return np.flatnonzero(keys).tolist()
+    position_of = {name: position for position, name in enumerate(names)}
+    positions = []
+    for key in keys:
+        named = position_of.get(key) if isinstance(key, Hashable) else None
+        counted = int(key) if isinstance(key, Integral) and 0 <= int(key) < len(names) else None
+        found = {position for position in (named, counted) if position is not None}
+        if not found:
+            raise ValueError(f"{argument} lists {key!r}, which is not a column of X.")
+        if len(found) > 1:
+            raise ValueError(
+                f"{argument} lists {key!r}, which is the name of one column and the position "
+                "of another. Give the columns string names."
+            )
+        positions.append(found.pop())
+    return positions
+
+
+def group_columns(feature_groups: Any, names: Sequence[Hashable]) -> dict[Hashable, list[int]]:
+    """The column positions of each feature, with features in the order of their first columns."""
+    groups: dict[Hashable, list[int]] = {}
+    taken: set[int] = set()
+    for group, keys in (feature_groups or {}).items():
+        groups[group] = locate_columns(keys, names, f"feature_groups[{group!r}]")
+        if not groups[group]:
+            raise ValueError(f"feature_groups[{group!r}] is empty.")
+        for position in groups[group]:
+            if position in taken:
+                raise ValueError(
+                    f"feature_groups must not overlap, but column {names[position]!r} is "
+                    "listed more than once."
+                )
+            taken.add(position)
+    for position, name in enumerate(names):
+        if position not in taken:
+            if name in groups:
+                raise ValueError(
+                    f"feature_groups has a group {name!r}, the name of a column outside the "
+                    "groups. Rename the group."
+                )
+            groups[name] = [position]
+    return dict(sorted(groups.items(), key=lambda group: min(group[1])))

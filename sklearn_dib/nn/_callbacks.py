@@ -1,0 +1,168 @@
+"""The sweep as skorch callbacks: raise beta, keep checkpoints, show progress."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from skorch.callbacks import Callback
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from sklearn_dib._information import EMPTY_BITS, Floats
+from sklearn_dib.nn._batches import DeviceRows
+from sklearn_dib.nn._net import StepNet, StopTraining, SweepNet
+
+# Shares of n_steps: spent at the first beta, and at the last so that the average catches up.
+WARM_UP, _SETTLE = 0.1, 0.03
+_AVERAGED_SHARE = 1 / 60
+_MIN_AVERAGED_STEPS = 10
+_MAX_OVERTIME = 2_000
+_QUICK_PROBE, _FULL_PROBE, _PROBE_CHUNK = 512, 16_384, 2_048
+
+
+class BetaSchedule(Callback):
+    """Hold beta at ``start`` for a tenth of the steps, then raise it geometrically.
+
+    Parameters
+    ----------
+    start, stop : float, default=1e-4 and 2.0
+        The first and the last planned beta.
+    until_empty : bool, default=True
+        End as soon as :class:`Checkpoints` finds under 0.01 bit, and go on past ``stop`` and
+        ``n_steps`` until it does.
+    """
+
+    def __init__(self, start: float = 1e-4, stop: float = 2.0, *, until_empty: bool = True):
+        self.start, self.stop, self.until_empty = start, stop, until_empty
+
+    def on_train_begin(self, net: SweepNet, **_: Any) -> None:
+        if self.until_empty:
+            net.last_step_ = net.n_steps + _MAX_OVERTIME
+
+    def on_batch_begin(self, net: SweepNet, **_: Any) -> None:
+        progress = ((net.step_ + 1) / net.n_steps - WARM_UP) / (1 - WARM_UP - _SETTLE)
+        overtime = max(net.step_ - net.n_steps, 0)
+        net.beta_ = self.start * (self.stop / self.start) ** min(max(progress, 0), 1)
+        net.beta_ *= (1 + overtime / 50) ** 2
+        # Smaller steps let the last hundredths of a bit, which are only jitter, settle.
+        net.pace_ = 1 / (1 + overtime / 25)
+
+    def on_epoch_begin(self, net: SweepNet, **_: Any) -> None:
+        if self.until_empty and len(net.history) > 1:
+            bits = net.history[-2].get("bits", math.inf if net.step_ < net.n_steps else 0)
+            if bits < EMPTY_BITS:
+                net.history.pop()
+                raise StopTraining
+
+
+@dataclass
+class Checkpoint:
+    """The averaged weights at one point of the sweep."""
+
+    beta: float
+    feature_bits: Floats
+    state: dict[str, Tensor]
+
+
+class Checkpoints(Callback):
+    """Keep a moving average of the weights, and save it where the path changes.
+
+    Every epoch after the warm-up offers a checkpoint. Past ``n_checkpoints``, the one whose
+    neighbours are closest in bits and in steps is dropped. Adds ``bits`` to the history.
+
+    Parameters
+    ----------
+    n_checkpoints : int, default=80
+        How many to keep.
+
+    Attributes
+    ----------
+    saved_ : list
+        By rising beta. Each has ``beta``, averaged like the weights; ``feature_bits``, the KL
+        of each feature on the training rows; and ``state``, for ``module.load_state_dict``.
+    """
+
+    def __init__(self, n_checkpoints: int = 80) -> None:
+        self.n_checkpoints = n_checkpoints
+
+    def on_train_begin(self, net: SweepNet, X: DeviceRows, **_: Any) -> None:
+        self.saved_: list[Checkpoint] = []
+        self._places: list[tuple[float, float]] = []
+        self._average = copy.deepcopy(net.module_).eval().requires_grad_(False)
+        self._pairs = list(zip(self._average.parameters(), net.module_.parameters(), strict=True))
+        self._log_beta = 0.0
+        self._quick, self._full = X.probe(_QUICK_PROBE), X.probe(_FULL_PROBE)
+        self._rows = X
+
+    def on_batch_end(self, net: SweepNet, **_: Any) -> None:
+        weight = 1 / min(net.step_, max(_AVERAGED_SHARE * net.n_steps, _MIN_AVERAGED_STEPS))
+        self._log_beta += weight * (math.log(max(net.beta_, 1e-300)) - self._log_beta)
+        with torch.no_grad():
+            for average, current in self._pairs:
+                average.lerp_(current, weight)
+
+    def on_epoch_end(self, net: SweepNet, **_: Any) -> None:
+        bits = self._measure_average(net)
+        if net.step_ > WARM_UP * net.n_steps:
+            net.history.record("bits", float(bits.sum()))
+            self._save(net, bits)
+
+    def on_train_end(self, net: SweepNet, **_: Any) -> None:
+        if not self.saved_:
+            self._save(net, self._measure_average(net))
+        if len(self._rows) > _QUICK_PROBE:
+            for checkpoint in self.saved_:
+                self._average.load_state_dict(checkpoint.state)
+                checkpoint.feature_bits = self._measure(self._full)
+        del self._average, self._pairs, self._rows, self._quick, self._full
+
+    def _measure_average(self, net: SweepNet) -> Floats:
+        for average, current in zip(self._average.buffers(), net.module_.buffers(), strict=True):
+            average.copy_(current)
+        bits = self._measure(self._quick)
+        # A rare value that still holds information may be missing from the quick probe.
+        return self._measure(self._full) if bits.sum() < EMPTY_BITS else bits
+
+    def _measure(self, probe: tuple[Tensor, Tensor]) -> Floats:
+        chunks = zip(*(part.split(_PROBE_CHUNK) for part in probe), strict=True)
+        bits = [
+            (self._average._bits(self._rows[rows][0]) * shares).sum(dim=1)
+            for rows, shares in chunks
+        ]
+        return torch.stack(bits).sum(dim=0).cpu().double().numpy()
+
+    def _save(self, net: SweepNet, bits: Floats) -> None:
+        beta, total = math.exp(self._log_beta), float(bits.sum())
+        if self.saved_ and beta <= self.saved_[-1].beta:
+            del self.saved_[-1], self._places[-1]
+        state = {name: t.to("cpu", copy=True) for name, t in self._average.state_dict().items()}
+        self.saved_.append(Checkpoint(beta, bits, state))
+        # Logarithmic in bits over the budgets that people ask for, and flatter outside them.
+        self._places.append((math.log((total + 0.5) / (total + 50)), 2 * net.step_ / net.n_steps))
+        if len(self.saved_) > max(self.n_checkpoints, 2):
+            places = np.array(self._places)
+            dropped = 1 + int(np.linalg.norm(places[2:] - places[:-2], axis=1).argmin())
+            del self.saved_[dropped], self._places[dropped]
+
+
+class Progress(Callback):
+    """One progress bar, for a terminal or a notebook, labelled by ``describe(net)``."""
+
+    def __init__(self, describe: Callable[[Any], str]) -> None:
+        self.describe = describe
+
+    def on_train_begin(self, net: StepNet, **_: Any) -> None:
+        self.bar_ = tqdm(total=net.n_steps, unit="step")
+
+    def on_epoch_end(self, net: StepNet, **_: Any) -> None:
+        self.bar_.total = max(net.n_steps, net.step_)
+        self.bar_.set_postfix_str(self.describe(net), refresh=False)
+        self.bar_.update(net.step_ - self.bar_.n)
+
+    def on_train_end(self, net: StepNet, **_: Any) -> None:
+        self.bar_.total = net.step_
+        self.bar_.close()
