@@ -4,6 +4,9 @@ from sklearn_dib._estimators.classifier import DIBClassifier
 from sklearn_dib._estimators.ensemble import DIBEnsemble
 from sklearn_dib._estimators.regressor import DIBRegressor
 from sklearn_dib._estimators.selector import DIBSelector
+from sklearn_dib._l2x.table_explainer import L2XExplainer
+from sklearn_dib._l2x.text_explainer import L2XTextExplainer
+from sklearn_dib.plot._report import DIBReport
 
 __version__ = "0.1.0"
 
@@ -11,5 +14,8 @@ __all__ = [
     "DIBClassifier",
     "DIBEnsemble",
     "DIBRegressor",
+    "DIBReport",
     "DIBSelector",
+    "L2XExplainer",
+    "L2XTextExplainer",
 ]

@@ -1,7 +1,7 @@
 """Checks of parameter values. scikit-learn's own constraint classes are private."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -64,6 +64,10 @@ NON_NEGATIVE = number(lambda value: value >= 0, "a number of at least 0")
 FRACTION = number(lambda value: 0 <= value < 1, "a number in [0, 1)")
 DICTIONARY = instance(Mapping, "a dictionary")
 LAYER_SIZES = integer(1) | sequence(integer(1), "a sequence of them")
+COLUMNS = Rule(
+    lambda value: isinstance(value, Iterable) and not isinstance(value, str),
+    "a list of names or positions, or a mask",
+)
 ESTIMATOR = Rule(lambda value: hasattr(value, "fit"), "an estimator")
 
 TRAINING_RULES = {

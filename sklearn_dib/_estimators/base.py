@@ -1,6 +1,6 @@
 """What the regressor and the classifier share: parameters, ``fit`` and ``transform``."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -31,12 +31,8 @@ _RISING_PAIR = rule.Rule(
     lambda v: rule.sequence(rule.POSITIVE, "").accepts(v) and len(v) == 2 and v[0] < v[1],
     "a rising pair of positive numbers",
 )
-_COLUMNS = rule.Rule(
-    lambda value: isinstance(value, Iterable) and not isinstance(value, str),
-    "a list of names or positions, or a mask",
-)
 _RULES = {
-    "categorical_features": rule.AUTO | _COLUMNS,
+    "categorical_features": rule.AUTO | rule.COLUMNS,
     "feature_groups": rule.NONE | rule.DICTIONARY,
     "beta_range": rule.AUTO | _RISING_PAIR,
     "n_steps": rule.AUTO | rule.integer(1),

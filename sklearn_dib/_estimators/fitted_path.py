@@ -91,10 +91,6 @@ class FittedPath(StoredEstimator):
         return Rows(positions, self._read_targets(y, len(positions), f"y{suffix}"), weights)
 
     @property
-    def _feature_labels(self) -> pd.Index:
-        return pd.Index(list(self._table.features), tupleize_cols=False)
-
-    @property
     def information_path_(self) -> pd.DataFrame:
         """Bits against error, one row a checkpoint, by rising ``beta``.
 
@@ -120,7 +116,7 @@ class FittedPath(StoredEstimator):
     def feature_kl_(self) -> pd.DataFrame:
         """Bits of each feature or group, in the rows of ``information_path_``."""
         check_is_fitted(self)
-        return pd.DataFrame(self._path.feature_bits, columns=self._feature_labels, copy=True)
+        return pd.DataFrame(self._path.feature_bits, columns=self._table.feature_labels, copy=True)
 
     @property
     def feature_importances_(self) -> Floats:
@@ -299,7 +295,7 @@ class FittedPath(StoredEstimator):
         """
         bits = self._channel().bits(self._positions(X))
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(bits, index, self._feature_labels)
+        return pd.DataFrame(bits, index, self._table.feature_labels)
 
     def mutual_information(self, X: Any, *, n_samples: int = 16_384) -> pd.DataFrame:
         """Bound the information that each code really holds about its feature.
@@ -324,4 +320,4 @@ class FittedPath(StoredEstimator):
         channel = self._channel()
         rng = np.random.default_rng(self._path.blueprint.seed)
         table = information_table(channel, self._positions(X), n_samples, rng)
-        return pd.DataFrame(table, self._feature_labels, ["lower", "upper", "kl"])
+        return pd.DataFrame(table, self._table.feature_labels, ["lower", "upper", "kl"])

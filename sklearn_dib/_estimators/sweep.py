@@ -13,11 +13,9 @@ from sklearn_dib._information import EMPTY_BITS
 from sklearn_dib._limits import MAX_BATCH_NUMBERS, MAX_CHECKPOINT_BYTES, check_limit
 from sklearn_dib._path.objectives import Objective
 from sklearn_dib._path.path import Path, measure_path
-from sklearn_dib._table.columns import NumberColumn
 from sklearn_dib._table.table import Rows, Split, Table
 from sklearn_dib.nn._blueprint import Blueprint
 from sklearn_dib.nn._callbacks import WARM_UP, BetaSchedule, Checkpoint, Checkpoints, Progress
-from sklearn_dib.nn._knots import Slots
 from sklearn_dib.nn._net import SweepNet
 
 # Slower knot tables predict as well, but their bits lag behind beta and the path is wrong.
@@ -33,13 +31,6 @@ class _Criterion(nn.Module):
         return self.objective.losses(outputs, encoded)
 
 
-def slots_of(table: Table) -> list[Slots]:
-    return [
-        Slots(len(column.knots) if isinstance(column, NumberColumn) else 0, column.shares)
-        for column in table.columns
-    ]
-
-
 def run_sweep(
     settings: Any, table: Table, split: Split, objective: Objective, device: torch.device, seed: int
 ) -> Path:
@@ -49,7 +40,7 @@ def run_sweep(
     )
     recipe = automatic.overridden(settings)
     blueprint = Blueprint(
-        slots_of(table),
+        table.slots,
         list(table.features.values()),
         objective.n_outputs,
         settings.encoder,

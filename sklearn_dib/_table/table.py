@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_dib._information import Floats
+from sklearn_dib._slots import Slots
 from sklearn_dib._table.columns import (
     MAX_SHOWN,
     UNKNOWN,
@@ -36,6 +37,17 @@ class Table:
     @property
     def column_names(self) -> list[Hashable]:
         return [column.name for column in self.columns]
+
+    @property
+    def slots(self) -> list[Slots]:
+        return [
+            Slots(len(column.knots) if isinstance(column, NumberColumn) else 0, column.shares)
+            for column in self.columns
+        ]
+
+    @property
+    def feature_labels(self) -> pd.Index:
+        return pd.Index(list(self.features), tupleize_cols=False)
 
     def positions(self, frame: pd.DataFrame, rows: Any = slice(None)) -> Positions:
         """Slot positions, ``(rows, columns)``."""
@@ -100,6 +112,7 @@ def fit_table(
     feature_groups: Any,
     validation_fraction: float | None,
     rng: np.random.Generator,
+    samples_groups: bool = True,
 ) -> tuple[Table, Split]:
     """Read the columns, merge equal rows, hold some out and place the knots."""
     features = group_columns(feature_groups, frame.columns.tolist())
@@ -130,7 +143,7 @@ def fit_table(
     samples = {
         name: _sample_group([columns[m] for m in members], positions[:, members], weights)
         for name, members in features.items()
-        if len(members) > 1
+        if len(members) > 1 and samples_groups
     }
     train, validation = (
         Rows(positions[part], targets[part], weights[part])

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sklearn_dib._slots import Slots
 from sklearn_dib.nn._bottleneck import Bottleneck
 from sklearn_dib.nn._encoders import (
     PAPER_ENCODER_SIZES,
@@ -18,7 +19,6 @@ from sklearn_dib.nn._encoders import (
     call_factory,
     check_output,
 )
-from sklearn_dib.nn._knots import Slots
 from sklearn_dib.nn._layers import MLP, AdditiveDecoder, Randomness
 from sklearn_dib.nn._runtime import seeded_globals
 

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sklearn_dib.nn._knots import INITIAL_LOG_STD, Slots, knot_encoder
+from sklearn_dib._slots import Slots
+from sklearn_dib.nn._knots import INITIAL_LOG_STD, knot_encoder
 from sklearn_dib.nn._layers import MLP, Randomness, float32
 
 ModuleFactory = Callable[[int, int], nn.Module]
@@ -68,7 +69,10 @@ class ColumnInputs(nn.Module):
         self.register_buffer("starts", torch.tensor(starts), persistent=False)
         self.register_buffer("numeric", torch.tensor(numeric), persistent=False)
         self.frequencies = _FREQUENCIES if positional else ()
-        self.n_inputs = len(numeric) * (1 + len(self.frequencies)) + self.n_hot
+        hot_sources = np.repeat(range(len(columns)), [len(c.shares) - c.n_knots for c in columns])
+        # The column that each input comes from.
+        self.sources = np.append(np.tile(numeric, 1 + len(self.frequencies)), hot_sources)
+        self.n_inputs = len(self.sources)
 
     def forward(self, positions: Tensor) -> Tensor:
         slots = positions.long()

@@ -1,42 +1,18 @@
 """The knot-table encoder: every column's Gaussian code from one table, with no loop."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.special import ndtri
 from torch import Tensor, nn
 
-from sklearn_dib._information import Floats
+from sklearn_dib._slots import Slots
 from sklearn_dib.nn._layers import Randomness, float32
 
 INITIAL_LOG_STD = -2.0
 _INITIAL_SPREAD = 0.3
 # Stored models depend on this figure. It sets how fast steps learn, relative to the slope.
 _STEP_SIZE = 4.0
-
-
-@dataclass(frozen=True)
-class Slots:
-    """One column, as a network sees it: ordered knots first, then unordered slots."""
-
-    n_knots: int
-    shares: Floats  # (slots,)
-
-    @property
-    def varies(self) -> bool:
-        return len(self.shares) > 1
-
-    def knot_shares(self) -> Floats:
-        return self.shares[: self.n_knots] / self.shares[: self.n_knots].sum()
-
-    def normal_scores(self) -> Floats:
-        """Each knot's normal quantile, standardised."""
-        shares = self.knot_shares()
-        scores = ndtri(np.clip(shares.cumsum() - shares / 2, 1e-5, 1 - 1e-5))
-        scores -= (scores * shares).sum()
-        return scores / max(np.sqrt((scores**2 * shares).sum()), 0.3)
 
 
 class KnotTable(nn.Module):

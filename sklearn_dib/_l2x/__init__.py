@@ -1,0 +1,1 @@
+"""Learning to Explain: which features, patches or words matter for one prediction."""

@@ -1,0 +1,162 @@
+"""What the table and the text explainer share: the black box, ``fit`` and ``score``."""
+
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.base import MetaEstimatorMixin, TransformerMixin, clone, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_dib import _parameters as rule
+from sklearn_dib._fitted import StoredEstimator
+from sklearn_dib._information import Floats
+from sklearn_dib._table.targets import read_numbers, standardization
+from sklearn_dib.nn._runtime import check_device
+
+_RULES = {
+    "estimator": rule.ESTIMATOR,
+    "k": rule.integer(1),
+    "objective": rule.one_of("random_mask", "joint"),
+    "unit": rule.one_of("word", "sentence"),
+    "feature_groups": rule.NONE | rule.DICTIONARY,
+    "categorical_features": rule.AUTO | rule.COLUMNS,
+    "hidden_layer_sizes": rule.LAYER_SIZES,
+    "n_steps": rule.AUTO | rule.integer(1),
+    **rule.TRAINING_RULES,
+}
+
+
+def top_k(scores: Floats, k: int) -> NDArray[np.bool_]:
+    """Mark the ``k`` highest along the last axis; ties go to the earlier unit."""
+    return np.argsort(np.argsort(-scores, axis=-1, kind="stable"), axis=-1) < k
+
+
+class BaseExplainer(MetaEstimatorMixin, TransformerMixin, StoredEstimator):
+    """An L2X explainer. Subclasses say what a unit is, and how to mask one."""
+
+    estimator: Any
+    k: int
+    n_steps: int | str
+    device: str | torch.device
+    random_state: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = not isinstance(self.estimator, FrozenEstimator)
+        return tags
+
+    def _read_training_data(self, X: Any) -> Any:
+        raise NotImplementedError
+
+    def _fit_selector(self, data: Any, answers: Floats, device: torch.device) -> None:
+        raise NotImplementedError
+
+    def _masked(self, X: Any, rng: np.random.Generator | None = None) -> Any:
+        """``X`` with only the selected units or, given ``rng``, as many random ones."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the black box unless it is frozen, then learn to explain its predictions.
+
+        Parameters
+        ----------
+        X : table, or sequence of str
+            What the black box takes.
+        y : array-like, optional
+            The black box's target. The explainer itself never sees it.
+
+        Returns
+        -------
+        self
+            The fitted explainer.
+        """
+        rule.check_values(_RULES, **self.get_params(deep=False))
+        device = check_device(self.device)
+        with self._all_or_nothing():
+            self._seed, estimator_seed = rule.draw_seeds(self.random_state, 2)
+            data = self._read_training_data(X)
+            self.estimator_ = self._fit_black_box(X, y, estimator_seed)
+            self._fit_selector(data, self._answers(X), device)
+        return self
+
+    def _fit_black_box(self, X: Any, y: Any, seed: int) -> Any:
+        black_box = clone(self.estimator)
+        if not isinstance(black_box, FrozenEstimator):
+            if y is None:
+                raise ValueError(
+                    "The black box requires y to be passed, but the target y is None. Pass y, or "
+                    "wrap a fitted model in sklearn.frozen.FrozenEstimator."
+                )
+            # Unseeded, it would draw from the global generator and differ from fit to fit.
+            unseeded = [
+                name
+                for name, value in black_box.get_params().items()
+                if name.split("__")[-1] == "random_state" and value is None
+            ]
+            black_box.set_params(**dict.fromkeys(unseeded, seed))
+        return black_box.fit(X, y)
+
+    def _answers(self, X: Any) -> Floats:
+        """Probabilities, one-hot labels or standardised predictions, ``(rows, outputs)``."""
+        model = self.estimator_
+        classifies = is_classifier(model)
+        if classifies:
+            labels = np.asarray(model.predict(X))
+            if labels.ndim > 1:
+                raise ValueError("The black box must predict one class a row, not several labels.")
+            if not hasattr(model, "predict_proba"):
+                return (labels[:, None] == np.unique(labels)).astype(float)
+        given = model.predict_proba(X) if classifies else model.predict(X)
+        answers = read_numbers(given, len(given), "the black box's output").reshape(len(given), -1)
+        if classifies:
+            return answers
+        mean, std = standardization(answers, np.ones(len(answers)))
+        return (answers - mean) / np.where(std > 0, std, 1)
+
+    def _steps(self, n_rows: int, most: int) -> int:
+        if isinstance(self.n_steps, str):
+            return int(np.clip(2 * n_rows, 100, most))
+        return int(self.n_steps)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Measure how often the black box agrees with itself when it sees only the selection.
+
+        This *post-hoc accuracy* can be flattered; read it beside :meth:`random_mask_score`.
+
+        Parameters
+        ----------
+        X : table, or sequence of str
+            Rows that the explainer was not fitted on.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            The share of equal predictions for a classifier, or R² for a regressor.
+        """
+        return self._agreement(X, self._masked(X))
+
+    def random_mask_score(self, X: Any) -> float:
+        """Give what :meth:`score` would be if each row kept ``k`` units at random.
+
+        Parameters
+        ----------
+        X : table, or sequence of str
+            The same rows as for :meth:`score`.
+
+        Returns
+        -------
+        float
+            The baseline. It is the same on every call.
+        """
+        check_is_fitted(self)
+        return self._agreement(X, self._masked(X, np.random.default_rng(self._seed)))
+
+    def _agreement(self, X: Any, masked: Any) -> float:
+        metric = accuracy_score if is_classifier(self.estimator_) else r2_score
+        return float(metric(self.estimator_.predict(X), self.estimator_.predict(masked)))

@@ -1,0 +1,15 @@
+"""Figures and a report. Figures need matplotlib, which is imported only when one is drawn."""
+
+from sklearn_dib.plot._confusion import FeatureConfusionDisplay
+from sklearn_dib.plot._embedding import EmbeddingDisplay
+from sklearn_dib.plot._highlight import HighlightedText
+from sklearn_dib.plot._plane import InformationPlaneDisplay
+from sklearn_dib.plot._selection import SelectionDisplay
+
+__all__ = [
+    "EmbeddingDisplay",
+    "FeatureConfusionDisplay",
+    "HighlightedText",
+    "InformationPlaneDisplay",
+    "SelectionDisplay",
+]

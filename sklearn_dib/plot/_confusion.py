@@ -1,0 +1,184 @@
+"""Confusion matrices in a grid: features across, bit budgets down."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from sklearn_dib._labels import is_missing
+from sklearn_dib._table.columns import MAX_SHOWN
+from sklearn_dib.plot._canvas import COLOURS, LITERAL, axes_grid, shorten, value_ticks
+from sklearn_dib.plot._effects import partial_dependence, target_column
+from sklearn_dib.plot._reading import (
+    check_model,
+    fullest_within,
+    model_telling_bits,
+    ranked_features,
+)
+
+_DEFAULT_FEATURES = 6
+_NUMBER_TICKS, _LEVEL_TICKS = 6, 12
+
+
+class FeatureConfusionDisplay:
+    """Which values of each feature the model tells apart, at several bit budgets.
+
+    Build one with :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    matrices : dict of dict of DataFrame
+        By budget, then by feature.
+    feature_bits : DataFrame
+        The bits behind each matrix, budget by feature.
+    shares : dict of Series
+        By feature, the share of rows at each value.
+    effects : dict of Series, optional
+        By feature, the partial dependence at each value.
+    effect_label : str, default=""
+        The title of that row.
+
+    Attributes
+    ----------
+    axes_ : ndarray of matplotlib Axes
+        The distributions, a row for each budget, then any effects; a column a feature.
+    figure_ : matplotlib Figure
+        The figure.
+    """
+
+    def __init__(
+        self,
+        matrices: dict[float, dict[Hashable, pd.DataFrame]],
+        feature_bits: pd.DataFrame,
+        shares: dict[Hashable, pd.Series],
+        effects: dict[Hashable, pd.Series] | None = None,
+        effect_label: str = "",
+    ) -> None:
+        self.matrices, self.feature_bits, self.shares = matrices, feature_bits, shares
+        self.effects, self.effect_label = effects, effect_label
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any = None,
+        *,
+        features: Sequence[Hashable] | None = None,
+        max_bits: Sequence[float] | None = None,
+        effects: bool = False,
+        target: Any = None,
+        ax: Any = None,
+    ) -> Self:
+        """Draw the matrices of a fitted model.
+
+        Parameters
+        ----------
+        estimator : DIBRegressor or DIBClassifier
+            The fitted model.
+        X : array-like or DataFrame, optional
+            Rows to average over; needed only for ``effects``.
+        features : list, optional
+            Names of features or groups. By default, the six most important.
+        max_bits : list of float, optional
+            Budgets of total KL; each shows the fullest checkpoint within it. By default, four
+            powers of two that span the fall of the error.
+        effects : bool, default=False
+            Add a last row with the partial dependence of the model's chosen checkpoint.
+        target : label or int, optional
+            The class, or the number of the target, for ``effects``. By default, the last class
+            or the first target.
+        ax : matplotlib Axes, or an array of them, optional
+            Where to draw.
+
+        Returns
+        -------
+        FeatureConfusionDisplay
+            The drawn display.
+        """
+        check_model(estimator)
+        if effects and X is None:
+            raise ValueError("effects=True needs X, the rows to average over.")
+        if features is None:
+            features = ranked_features(estimator)[:_DEFAULT_FEATURES]
+        names = [features] if isinstance(features, str) else list(features)
+        if max_bits is None:
+            top = np.round(np.log2(max(model_telling_bits(estimator), 1)))
+            least = estimator.information_path_["total_kl"].min()
+            max_bits = np.unique(np.maximum(2 ** (top - np.arange(4)), least)).tolist()
+        points = {b: fullest_within(estimator, b) for b in np.atleast_1d(max_bits).tolist()}
+        matrices = {
+            budget: estimator.confusion_matrices(point["beta"], features=names)
+            for budget, point in points.items()
+        }
+        bits = estimator.feature_kl_.loc[[point.name for point in points.values()], names]
+        shares = {name: estimator.value_codes(name)["share"] for name in names}
+        display = cls(matrices, bits.set_axis(list(points)), shares)
+        if effects:
+            column, display.effect_label = target_column(estimator, target)
+            display.effects = {n: partial_dependence(estimator, X, n, column) for n in names}
+        return display.plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the display, on ``ax`` if it is given."""
+        heights = [0.35, *[1.0] * len(self.matrices), *[0.6] * bool(self.effects)]
+        size = (2.05 * len(self.shares) + 1.4, 1.6 * sum(heights) + 1.0)
+        shape = (len(heights), len(self.shares))
+        self.axes_ = axes_grid(ax, shape, size, height_ratios=heights)
+        self.figure_ = self.axes_[0, 0].figure
+        for column, name in zip(self.axes_.T, self.shares, strict=True):
+            image = self._draw_feature(column, name)
+
+        titles = ["Rows", *(f"{b:.3g} bit{'s' * (b != 1)}" for b in self.matrices)]
+        for axes, title in zip(self.axes_[:, 0], [*titles, self.effect_label], strict=False):
+            axes.set_ylabel("\n".join(shorten(line, 16) for line in title.split("\n")), **LITERAL)
+        if self.effects:
+            levels = np.concatenate([effect.dropna() for effect in self.effects.values()])
+            for axes in self.axes_[-1]:
+                axes.update_datalim([(0, level) for level in levels])
+                axes.autoscale_view(scalex=False)
+        bar = self.figure_.colorbar(image, ax=self.axes_, shrink=0.5, aspect=25, pad=0.02)
+        bar.set_label("Confusion (0: told apart, 1: alike)")
+        return self
+
+    def _draw_feature(self, column: Any, name: Hashable) -> Any:
+        shares = self.shares[name]
+        numeric = shares.index.dtype.kind in "iufmM"
+        places, texts = value_ticks(list(shares.index), _NUMBER_TICKS if numeric else _LEVEL_TICKS)
+        along = np.arange(len(shares))
+        column[0].bar(along, _density(shares), width=1 if len(along) > 30 else 0.85, color="#777")
+        column[0].set_title(shorten(name, 20), size=11, **LITERAL)
+        column[0].set_yticks([])
+        column[0].spines[["top", "left", "right"]].set_visible(False)
+        for axes, (budget, matrices) in zip(column[1:], self.matrices.items(), strict=False):
+            image = axes.imshow(
+                matrices[name], vmin=0, vmax=1, cmap="Blues", aspect="auto", interpolation="nearest"
+            )
+            axes.set_yticks(places, texts, size=7, **LITERAL)
+            bits = self.feature_bits.loc[budget][name]
+            axes.set_title(f"{bits:.2f} bits", size=7, loc="right", pad=2, color="#444")
+        if self.effects:
+            effect = self.effects[name].to_numpy()
+            joined = len(along) - is_missing(shares.index[-1]) if numeric else 0
+            column[-1].plot(along[:joined], effect[:joined], color=COLOURS[1])
+            column[-1].plot(along[joined:], effect[joined:], "o", ms=4, color=COLOURS[1])
+            column[-1].tick_params(labelsize=7)
+        for axes in column:
+            axes.set_xticks(places, [])
+            axes.set_xlim(-0.5, len(along) - 0.5)
+        rotation = 90 if max(map(len, texts)) * len(texts) > 22 else 0
+        column[-1].set_xticks(places, texts, size=7, rotation=rotation, **LITERAL)
+        return image
+
+
+def _density(shares: pd.Series) -> Any:
+    """Quantiles hold equal shares, so there the bars show rows per unit of the feature."""
+    heights, present = shares.to_numpy(copy=True), shares.index.dropna()
+    if len(present) < MAX_SHOWN or present.dtype.kind not in "iufmM":
+        return heights
+    values = np.asarray(present.asi8 if present.dtype.kind in "mM" else present, dtype=float)
+    # Widths over several quantiles, since those of single ones are mostly noise.
+    widths = np.convolve(np.pad(np.gradient(values / 2), 2, mode="edge"), np.ones(5) / 5, "valid")
+    if (widths > 0).all():
+        heights[: len(present)] *= np.median(widths) / widths
+    return heights
