@@ -40,7 +40,7 @@ def _spell_one(value: Any, digits: int, has_times: bool) -> str:
         text = str(value.round("s") if digits == 3 else value)
         return text.removesuffix(" 00:00:00") if value.days else text.removeprefix("0 days ")
     if isinstance(value, float | np.floating | Decimal):
-        if 10**digits <= abs(value) < 1e15:
+        if 10**digits <= abs(float(value)) < 1e15:
             return f"{value:.0f}"
         return f"{value:.{digits}g}"
     return str(value)

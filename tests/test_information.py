@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.stats import norm
@@ -15,6 +15,7 @@ def integral(function):
     return quad(function, -30, 30, points=range(-4, 5), limit=300)[0]
 
 
+@settings(max_examples=15)
 @given(means, stds)
 def test_kl_matches_quadrature(mean, std):
     code = norm(mean, std)

@@ -23,6 +23,6 @@ class Wrapper(MetaEstimatorMixin, StoredEstimator):
 
     def _adopt_columns(self, fitted: Any) -> None:
         self.n_features_in_ = fitted.n_features_in_
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(fitted, "feature_names_in_"):
             self.feature_names_in_ = fitted.feature_names_in_

@@ -17,10 +17,12 @@ class Recipe:
     beta_range: tuple[float, float]
     hidden_layer_sizes: tuple[int, ...]
     dropout: float
+    # For the knot tables' steps: their learning rate, relative to the slopes', and their shrinkage.
+    step_rate: float
     shrink: float
 
     @classmethod
-    def automatic(cls, n_rows: float, n_patterns: int, additive: bool, batch_size: int) -> "Recipe":
+    def automatic(cls, n_rows: float, n_patterns: int, classifies: bool, settings: Any) -> "Recipe":
         """``n_rows`` counts observations; ``n_patterns`` the distinct rows among them."""
 
         def by_size(size: float, points: dict[int, float]) -> float:
@@ -29,12 +31,15 @@ class Recipe:
         size = min(n_rows, 100 * n_patterns)  # a few patterns are soon learnt, however often seen
         steps = by_size(size, {100: 300, 500: 600, 3_000: 2_000, 12_000: 3_400, 10**6: 10_000})
         hidden = (64, 64) if size < 2_000 else (96, 96, 96)
+        # Cross-entropy rewards memorising a label without bound, so classifiers need more.
+        dropout = {8_000: 0.3, 25_000: 0.0} if classifies else {6_000: 0.1, 12_000: 0.0}
         return cls(
             n_steps=round(steps / 10) * 10,
-            beta_range=(min(max(1 / n_rows, 1e-4), 2e-3), 2.2),
-            hidden_layer_sizes=(32, 32) if additive else hidden,
-            dropout=round(by_size(n_rows, {6_000: 0.1, 12_000: 0.0}), 2),
-            shrink=0.7 * min(1, batch_size / n_rows) ** 0.7,
+            beta_range=(min(max(0.15 / n_rows, 7e-5), 5e-4), 2.2),
+            hidden_layer_sizes=(32, 32) if settings.decoder == "additive" else hidden,
+            dropout=round(by_size(n_rows, dropout), 2),
+            step_rate=by_size(n_rows, {1_000: 0.25, 7_000: 0.4, 12_000: 0.75, 25_000: 2.0}),
+            shrink=0.7 * min(1, settings.batch_size / n_rows),
         )
 
     def overridden(self, estimator: Any) -> "Recipe":
@@ -50,5 +55,6 @@ class Recipe:
             (float(start), float(stop)),
             tuple(int(size) for size in np.atleast_1d(setting("hidden_layer_sizes"))),
             float(setting("dropout")),
+            self.step_rate,
             self.shrink,
         )

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from sklearn_dib._estimators.recipe import MIN_TRUSTED_STEPS, Recipe
 from sklearn_dib._information import EMPTY_BITS
 from sklearn_dib._limits import MAX_BATCH_NUMBERS, MAX_CHECKPOINT_BYTES, check_limit
-from sklearn_dib._path.objectives import Objective
+from sklearn_dib._path.objectives import Classification, Objective
 from sklearn_dib._path.path import Path, measure_path
 from sklearn_dib._table.table import Rows, Split, Table
 from sklearn_dib.nn._blueprint import Blueprint
@@ -35,12 +35,11 @@ def run_sweep(
     settings: Any, table: Table, split: Split, objective: Objective, device: torch.device, seed: int
 ) -> Path:
     """Train, and measure the checkpoints. ``settings`` is the estimator, for its parameters."""
-    automatic = Recipe.automatic(
-        split.n_observations, len(split.train), settings.decoder == "additive", settings.batch_size
-    )
+    classifies = isinstance(objective, Classification)
+    automatic = Recipe.automatic(split.n_observations, len(split.train), classifies, settings)
     recipe = automatic.overridden(settings)
     blueprint = Blueprint(
-        table.slots,
+        table.slots(),
         list(table.features.values()),
         objective.n_outputs,
         settings.encoder,
@@ -88,7 +87,7 @@ def _train(
     checkpoints = Checkpoints(settings.n_checkpoints)
     schedule = BetaSchedule(*recipe.beta_range, until_empty=isinstance(settings.beta_range, str))
     progress = [Progress(lambda net: _describe(net, objective))] if settings.verbose else []
-    knot_rate = {"lr": KNOT_RATE_FACTOR * settings.learning_rate}
+    knot_rate = KNOT_RATE_FACTOR * settings.learning_rate
     spacing = int((1 - WARM_UP) * recipe.n_steps / settings.n_checkpoints)
     net = SweepNet(
         module,
@@ -101,8 +100,8 @@ def _train(
         device=device,
         callbacks=[schedule, checkpoints, *progress, *(settings.skorch_callbacks or [])],
         optimizer__param_groups=[
-            ("encoder.knots.steps", {**knot_rate, "shrink": recipe.shrink}),
-            ("encoder.knots.*", knot_rate),
+            ("encoder.knots.steps", {"lr": recipe.step_rate * knot_rate, "shrink": recipe.shrink}),
+            ("encoder.knots.*", {"lr": knot_rate}),
             ("decoder.hidden.*", {"rotate": True}),
         ],
     )

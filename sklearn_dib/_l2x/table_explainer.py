@@ -22,7 +22,7 @@ from sklearn_dib.nn._blueprint import load_state
 from sklearn_dib.nn._layers import Randomness
 from sklearn_dib.nn._runtime import inference_mode, training_mode
 
-_MAX_STEPS, _CHUNK_ROWS = 3_000, 2_048
+_MAX_STEPS, _FEW_UNITS, _CHUNK_ROWS = 3_000, 100, 2_048
 
 
 class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
@@ -138,19 +138,23 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
         )
         pairs = zip(self._table.columns, data.items(), strict=True)
         self._fills = [fill_value(column, values) for column, (_, values) in pairs]
-        rows, slots, units = split.train, self._table.slots, list(self._table.features.values())
+        self._slots = self._table.slots(spaced=True)
+        rows, slots, units = split.train, self._slots, list(self._table.features.values())
         with training_mode(device):
             randomness = Randomness(self._seed)
             positions = torch.as_tensor(rows.positions, device=device)
-            present = torch.ones(self.batch_size, len(units), dtype=torch.bool, device=device)
+            present = torch.ones(1, len(units), dtype=torch.bool, device=device)
             sizes, sees_mask = (*self._hidden, answers.shape[1]), self.objective == "random_mask"
             task = Task(
                 TableSelector(slots, len(units), self._hidden, randomness),
                 TablePredictor(slots, units, sizes, sees_mask, randomness),
-                lambda batch: TableBatch(positions.index_select(0, batch), present),
+                lambda batch: TableBatch(
+                    positions.index_select(0, batch), present.expand(len(batch), -1)
+                ),
                 rows.targets,
                 rows.weights,
                 is_classifier(self.estimator_),
+                few_units=len(units) <= _FEW_UNITS,
             )
             n_steps = self._steps(len(data), _MAX_STEPS)
             self._selector_state = train_selector(task, self, n_steps, device, self._seed)
@@ -161,7 +165,7 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
 
     def _scores(self, frame: pd.DataFrame) -> Floats:
         table = self._table
-        selector = TableSelector(table.slots, len(table.features), self._hidden, Randomness(0))
+        selector = TableSelector(self._slots, len(table.features), self._hidden, Randomness(0))
         load_state(selector.double(), self._selector_state)
         with inference_mode():
             chunks = torch.from_numpy(table.positions(frame)).split(_CHUNK_ROWS)

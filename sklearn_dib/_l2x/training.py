@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from sklearn_dib._l2x.masks import random_subset, relaxed_subset
+from sklearn_dib._l2x.masks import random_subset, relaxed_subset, sampled_subsets
 from sklearn_dib.nn._blueprint import State
 from sklearn_dib.nn._callbacks import Progress
 from sklearn_dib.nn._net import StepNet
 
 EMBEDDING_RATE_FACTOR = 5
+N_SUBSETS = 8
+# Makes a selector depend on few of its inputs, so that similar rows get the same explanation.
+INPUT_SHRINK = 0.15
 
 
 @dataclass
@@ -31,25 +35,68 @@ class Task:
     answers: np.ndarray  # (rows, outputs): probabilities, or standardised predictions
     weights: np.ndarray | None
     classifies: bool
+    # Among few units, whole subsets can be compared; among hundreds that is too noisy.
+    few_units: bool = False
 
 
 class _Stage(nn.Module):
-    """Predicts from masked rows. Without a selector, the masks are random."""
+    """One way to train. Maps row numbers and answers to a loss, and the error within it."""
 
-    def __init__(self, task: Task, selects: bool, k: int, generator: torch.Generator) -> None:
+    def __init__(self, task: Task, k: int, generator: torch.Generator) -> None:
         super().__init__()
-        self.predictor, self.selector = task.predictor, task.selector if selects else None
-        self.gather, self.k, self.generator = task.gather, k, generator
+        self.predictor, self.selector = task.predictor, task.selector
+        self.task, self.k, self.generator = task, k, generator
 
-    def forward(self, rows: Tensor) -> Tensor:
-        batch = self.gather(rows)
-        if self.selector is None:
-            return self.predictor(batch, random_subset(batch.present, self.k, self.generator))
-        return self.predictor(batch, relaxed_subset(self.selector(batch), self.k, self.generator))
+    def errors(self, batch: Any, mask: Tensor, answers: Tensor) -> Tensor:
+        """How far the predictor is from the black box, ``(rows,)``."""
+        outputs = self.predictor(batch, mask)
+        if self.task.classifies:
+            return functional.cross_entropy(outputs, answers, reduction="none")
+        return (outputs - answers).square().mean(dim=1)
 
 
-class _DecayingNet(StepNet):
+class _RandomMasks(_Stage):
+    """Trains the predictor alone."""
+
+    def forward(self, rows: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
+        batch = self.task.gather(rows)
+        mask = random_subset(batch.present, self.k, self.generator)
+        error = self.errors(batch, mask, answers).mean()
+        return error, error
+
+
+class _RelaxedSubsets(_Stage):
+    """Trains through soft masks, as the paper does."""
+
+    def forward(self, rows: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
+        batch = self.task.gather(rows)
+        mask = relaxed_subset(self.selector(batch), self.k, self.generator)
+        error = self.errors(batch, mask, answers).mean()
+        return error, error
+
+
+class _SampledSubsets(_Stage):
+    """Trains the selector towards the better of several true subsets of each row (REINFORCE).
+
+    Soft masks spend several of their draws on one dominant unit, and leave the rest unranked.
+    """
+
+    def forward(self, rows: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
+        scores = self.selector(self.task.gather(rows))
+        masks, log_probabilities = sampled_subsets(scores, self.k, N_SUBSETS, self.generator)
+        with torch.no_grad():
+            repeated = self.task.gather(rows.repeat(N_SUBSETS))
+            errors = self.errors(repeated, masks.flatten(0, 1), answers.repeat(N_SUBSETS, 1))
+        errors = errors.view(N_SUBSETS, -1)
+        return ((errors - errors.mean(dim=0)) * log_probabilities).mean(), errors.mean()
+
+
+class _StageNet(StepNet):
     """Its learning rate falls to zero over the second half of the steps."""
+
+    def measure(self, X: Any, y: Tensor) -> dict[str, Any]:
+        loss, error = self.module_(X, y)
+        return {"loss": loss, "error": error}
 
     def on_batch_begin(self, net: StepNet, **kwargs: Any) -> None:
         super().on_batch_begin(net, **kwargs)
@@ -64,14 +111,13 @@ def train_selector(
 ) -> State:
     """Run the objective that ``settings``, an explainer, names. Gives the selector's weights."""
     generator = torch.Generator(device).manual_seed(seed)
-    loss = nn.CrossEntropyLoss() if task.classifies else nn.MSELoss()
 
-    def train(selects: bool, name: str) -> None:
+    def train(stage: type[_Stage], name: str) -> None:
         progress = Progress(lambda net: f"{name}, loss={net.history[-1, 'train_error']:.4g}")
         rate = settings.learning_rate
-        net = _DecayingNet(
-            _Stage(task, selects, settings.k, generator),
-            loss,
+        net = _StageNet(
+            stage(task, settings.k, generator),
+            nn.Identity,  # a stage computes its own loss
             n_steps=n_steps,
             lr=rate,
             batch_size=int(settings.batch_size),
@@ -80,14 +126,20 @@ def train_selector(
             callbacks=[progress] if settings.verbose else [],
             optimizer__param_groups=[
                 ("*.embedding", {"lr": EMBEDDING_RATE_FACTOR * rate}),
+                (
+                    "selector.network.hidden.0.weight",
+                    {"shrink": INPUT_SHRINK} if task.few_units else {"rotate": True},
+                ),
                 ("*.hidden.*", {"rotate": True}),
             ],
         )
         net.fit(np.arange(len(task.answers)), task.answers.astype("f4"), sample_weight=task.weights)
 
-    if settings.objective == "random_mask":
-        train(False, "predictor")
+    if settings.objective == "joint":
+        train(_RelaxedSubsets, "selector and predictor")
+    else:
+        train(_RandomMasks, "predictor")
         # Frozen, it cannot learn to read the answer from which units were chosen.
         task.predictor.requires_grad_(False)
-    train(True, "selector")
+        train(_SampledSubsets if task.few_units else _RelaxedSubsets, "selector")
     return {name: weights.cpu().numpy() for name, weights in task.selector.state_dict().items()}

@@ -65,7 +65,7 @@ def split_units(document: str, unit: str) -> list[Span]:
 def keep_units(document: str, spans: Sequence[Span], selected: Any) -> str:
     """The selected units in order. Neighbours keep the text between them; a gap is a space."""
     runs: list[list[int]] = []
-    for place in np.flatnonzero(selected):
+    for place in np.flatnonzero(selected).tolist():
         if place and selected[place - 1]:
             runs[-1][1] = spans[place][1]
         else:

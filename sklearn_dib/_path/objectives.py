@@ -61,6 +61,8 @@ class Regression:
 
     def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         """The training loss, ``(rows, outputs)`` or, from some users' losses, ``(rows, 1)``."""
+        if not self.std.all():  # a constant target is predicted exactly, whatever the output
+            outputs = outputs * outputs.new_tensor(self.std > 0)
         if isinstance(self.loss, str):
             built_in = functional.mse_loss if self.loss == "squared_error" else functional.l1_loss
             return built_in(outputs, encoded, reduction="none")

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from sklearn_dib._information import Floats
+from sklearn_dib._table.targets import standardization
 from sklearn_dib._table.values import Scale, as_levels, content_of, level_family, plain_level
 
 UNKNOWN = -1
@@ -45,12 +47,24 @@ class NumberColumn:
         missing_slot = len(self.knots) if self.has_missing else UNKNOWN
         return np.where(np.isnan(numbers), missing_slot, between_knots(numbers, self.knots))
 
+    def scores(self, spaced: bool) -> Floats:
+        """Each knot's normal quantile; if ``spaced``, blended with its value to keep gaps."""
+        if len(self.knots) < 2:
+            return np.zeros(len(self.knots))
+        shares = self.shares[: len(self.knots)] / self.shares[: len(self.knots)].sum()
+        scores = ndtri(np.clip(shares.cumsum() - shares / 2, 1e-5, 1 - 1e-5))
+        if spaced:
+            mean, std = standardization(self.knots[:, None], shares)
+            scores += 3 * np.clip((self.knots / 2 - mean / 2) / np.maximum(std / 2, 1e-320), -4, 4)
+        mean, std = standardization(scores[:, None], shares)
+        return (scores - mean) / np.maximum(std, 0.3)  # a very rare value must not become huge
+
     def shown(self) -> Shown:
         n_knots = len(self.knots)
         slots = np.linspace(0, n_knots - 1, min(n_knots, MAX_SHOWN)).round().astype(int)
         labels = self.scale.to_labels(self.knots[slots])
         nearest = between_knots(np.arange(float(n_knots)), slots.astype(float)).round()
-        shares = np.bincount(nearest.astype(int), self.shares[:n_knots])
+        shares = np.bincount(nearest.astype(int), self.shares[:n_knots]).astype(float)
         n_ordered = len(labels)
         if self.has_missing:
             labels.append(pd.NaT if self.scale.content in ("dates", "durations") else np.nan)
@@ -92,6 +106,9 @@ class LevelColumn:
         missing_slot = len(self.shares) - 1 if self.has_missing else UNKNOWN
         slots = [slot_of.get(level, rare_slot) for level in found]
         return np.array([*slots, missing_slot], dtype=float)[codes]
+
+    def scores(self, spaced: bool) -> Floats:
+        return np.empty(0)
 
     def _refuse_changed_dtype(self, unseen: list[Any]) -> None:
         """A known level in another dtype must not pass for an unseen one."""

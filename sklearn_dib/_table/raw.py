@@ -53,7 +53,7 @@ class RawNumbers:
         numbers = self.scale.to_numbers(self.column, self.name)[rows.source]
         missing = np.isnan(numbers)
         distinct, which = np.unique(numbers[~missing], return_inverse=True)
-        weight = np.bincount(which, rows.weight[~missing])
+        weight = np.bincount(which, rows.weight[~missing]).astype(float)
         knots = _place_knots(distinct, weight)
         shares = np.bincount(between_knots(distinct, knots).round().astype(int), weight)
         has_missing = bool(rows.evidence[missing].any())

@@ -71,7 +71,9 @@ def merge_rows(patterns: Integers, others: Iterable[Any], weights: Floats) -> Me
     numbers = number_rows((ranks for part in ([patterns], ranked) for ranks in part), len(weights))
     source = np.unique(numbers, return_index=True)[1]
     by_weight = np.argsort(weights, kind="stable")  # sums must not depend on the order of rows
-    return MergedRows(source, np.bincount(numbers[by_weight], weights[by_weight]), patterns[source])
+    return MergedRows(
+        source, np.bincount(numbers[by_weight], weights[by_weight]).astype(float), patterns[source]
+    )
 
 
 def spread_sample(weights: Floats, size: int) -> tuple[Integers, Floats]:

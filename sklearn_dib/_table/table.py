@@ -38,12 +38,8 @@ class Table:
     def column_names(self) -> list[Hashable]:
         return [column.name for column in self.columns]
 
-    @property
-    def slots(self) -> list[Slots]:
-        return [
-            Slots(len(column.knots) if isinstance(column, NumberColumn) else 0, column.shares)
-            for column in self.columns
-        ]
+    def slots(self, spaced: bool = False) -> list[Slots]:
+        return [Slots(column.scores(spaced), column.shares) for column in self.columns]
 
     @property
     def feature_labels(self) -> pd.Index:
@@ -186,7 +182,7 @@ def _sample_group(columns: list[Column], positions: Positions, weights: Floats) 
         [_place_among(*triple) for triple in zip(columns, shown, positions.T, strict=True)]
     )
     numbers = number_rows((place + 1 for place in places.T), len(places))
-    picks, shares = spread_sample(np.bincount(numbers, weights), MAX_SHOWN)
+    picks, shares = spread_sample(np.bincount(numbers, weights).astype(float), MAX_SHOWN)
     sampled = places[np.unique(numbers, return_index=True)[1][picks]]
     entries = [
         ([*values.labels, "(other)"], np.append(values.positions, UNKNOWN)) for values in shown

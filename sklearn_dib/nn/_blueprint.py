@@ -79,7 +79,7 @@ class Blueprint:
             return AdditiveDecoder(
                 len(self.features), (self.latent_dim, *sizes), randomness, dropout=self.dropout
             )
-        return MLP((n_inputs, *sizes), randomness, dropout=self.dropout, start_at_zero=True)
+        return MLP((n_inputs, *sizes), randomness, dropout=self.dropout)
 
     def estimate_n_parameters(self) -> int:
         """A count made before anything is allocated. Users' modules count as nothing."""

@@ -17,7 +17,7 @@ from sklearn_dib.nn._batches import DeviceRows
 from sklearn_dib.nn._net import StepNet, StopTraining, SweepNet
 
 # Shares of n_steps: spent at the first beta, and at the last so that the average catches up.
-WARM_UP, _SETTLE = 0.1, 0.03
+WARM_UP, _SETTLE = 0.05, 0.03
 _AVERAGED_SHARE = 1 / 60
 _MIN_AVERAGED_STEPS = 10
 _MAX_OVERTIME = 2_000
@@ -25,7 +25,7 @@ _QUICK_PROBE, _FULL_PROBE, _PROBE_CHUNK = 512, 16_384, 2_048
 
 
 class BetaSchedule(Callback):
-    """Hold beta at ``start`` for a tenth of the steps, then raise it geometrically.
+    """Hold beta at ``start`` for a twentieth of the steps, then raise it geometrically.
 
     Parameters
     ----------

@@ -58,8 +58,7 @@ class ColumnInputs(nn.Module):
         for column in columns:
             n_unordered = len(column.shares) - column.n_knots
             starts.append(len(scores) + 1)
-            knots = column.normal_scores() if column.n_knots else []
-            scores += [0.0, *knots, *[0.0] * (n_unordered + 1)]
+            scores += [0.0, *column.scores, *[0.0] * (n_unordered + 1)]
             hot_input += [0] * (1 + column.n_knots)
             hot_input += [*range(self.n_hot + 1, self.n_hot + 1 + n_unordered), 0]
             self.n_hot += n_unordered
@@ -151,14 +150,14 @@ class TableEncoder(nn.Module):
     ) -> None:
         super().__init__()
         on_knots = np.array([kind == "knots" and len(members) == 1 for members in features])
-        singles = [features[index][0] for index in np.flatnonzero(on_knots)]
+        singles = [features[index][0] for index in np.flatnonzero(on_knots).tolist()]
         self.knots = (
             knot_encoder([columns[c] for c in singles], latent_dim, randomness) if singles else None
         )
         factory = None if isinstance(kind, str) else kind
         self.networks = nn.ModuleList(
             FeatureNetwork(columns, features[index], latent_dim, factory, randomness)
-            for index in np.flatnonzero(~on_knots)
+            for index in np.flatnonzero(~on_knots).tolist()
         )
         order = np.argsort(np.argsort(~on_knots, kind="stable"))
         self.register_buffer("knot_columns", torch.tensor(singles), persistent=False)

@@ -11,7 +11,7 @@ from sklearn_dib.nn._layers import Randomness, float32
 
 INITIAL_LOG_STD = -2.0
 _INITIAL_SPREAD = 0.3
-# Stored models depend on this figure. It sets how fast steps learn, relative to the slope.
+# Stored weights are in units of this: to tune the steps, change their learning rate instead.
 _STEP_SIZE = 4.0
 
 
@@ -38,8 +38,9 @@ class KnotTable(nn.Module):
         step_size, shares, scores = np.zeros((3, len(ladders), width))
         for index, column in enumerate(ladders):
             step_size[index, 1 : column.n_knots] = _STEP_SIZE / np.sqrt(max(column.n_knots, 16))
-            shares[index, : column.n_knots] = column.knot_shares()
-            scores[index, : column.n_knots] = column.normal_scores()
+            on_knots = column.shares[: column.n_knots]
+            shares[index, : column.n_knots] = on_knots / on_knots.sum()
+            scores[index, : column.n_knots] = column.scores
         lookup, starts, owners = _lay_out(columns, len(ladders), width)
         for name, buffer in {
             "step_size": float32(step_size),

@@ -45,7 +45,7 @@ def fullest_within(model: Any, max_bits: float) -> Any:
     within = path["total_kl"][path["total_kl"] <= max_bits]
     if within.empty:
         raise ValueError(
-            f"No checkpoint holds {max_bits} bits or fewer; the least is {path['total_kl'].min():.3g}."
+            f"No checkpoint is within {max_bits} bits; the least is {path['total_kl'].min():.3g}."
         )
     return path.loc[within.idxmax()]
 

@@ -103,7 +103,9 @@ def test_global_state_is_untouched_even_without_a_seed(shop, quick_regressor):
     def state():
         numpy_state = np.random.get_state()  # noqa: NPY002
         denormal = float(torch.tensor(1e-30) * 1e-10)
-        return joblib.hash([random.getstate(), numpy_state, torch.get_rng_state().numpy(), denormal])
+        return joblib.hash(
+            [random.getstate(), numpy_state, torch.get_rng_state().numpy(), denormal]
+        )
 
     before = state()
     first, second = (quick_regressor(random_state=None).fit(*shop) for _ in "ab")

@@ -11,7 +11,11 @@ from torch import nn
 
 def small_network(n_inputs, n_outputs):
     return nn.Sequential(
-        nn.Linear(n_inputs, 16), nn.BatchNorm1d(16), nn.Tanh(), nn.Dropout(0.05), nn.Linear(16, n_outputs)
+        nn.Linear(n_inputs, 16),
+        nn.BatchNorm1d(16),
+        nn.Tanh(),
+        nn.Dropout(0.05),
+        nn.Linear(16, n_outputs),
     )
 
 
@@ -62,7 +66,9 @@ def test_categorical_features(spec, shop, quick_regressor):
     X, y = shop
     model = quick_regressor(categorical_features=spec).fit(X, y)
     as_category = X.astype({"hour": "category"})
-    np.testing.assert_array_equal(model.predict(X), quick_regressor().fit(as_category, y).predict(X))
+    np.testing.assert_array_equal(
+        model.predict(X), quick_regressor().fit(as_category, y).predict(X)
+    )
 
 
 def test_a_custom_loss_sees_the_units_of_y(shop, quick_regressor):
@@ -74,7 +80,9 @@ def test_a_custom_loss_sees_the_units_of_y(shop, quick_regressor):
         built_in.information_path_["validation_error"].iloc[[0, -1]],
         rtol=0.02,
     )
-    np.testing.assert_allclose(custom.feature_importances_, built_in.feature_importances_, atol=0.01)
+    np.testing.assert_allclose(
+        custom.feature_importances_, built_in.feature_importances_, atol=0.01
+    )
 
 
 def test_several_targets_count_equally_whatever_their_scales(quick_regressor):
@@ -123,7 +131,9 @@ def test_users_callbacks_see_the_sweep(shop, quick_regressor):
             self.most_batches = max(len(epoch["batches"]) for epoch in net.history)
 
     watch = Watch()
-    quick_regressor(skorch_callbacks=[watch, LRScheduler(step_size=5, gamma=0.9)]).fit(*shop)
+    quick_regressor(skorch_callbacks=[watch, LRScheduler("StepLR", step_size=5, gamma=0.9)]).fit(
+        *shop
+    )
     assert len(watch.betas) >= 80
     assert pd.Series(watch.betas).is_monotonic_increasing
     assert watch.most_batches == 1

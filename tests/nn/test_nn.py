@@ -19,7 +19,11 @@ def seeded():
 
 
 def test_knot_table_interpolates_and_keeps_columns_apart():
-    columns = [Slots(3, np.full(4, 0.25)), Slots(0, np.full(2, 0.5)), Slots(5, np.full(5, 0.2))]
+    columns = [
+        Slots(np.arange(3.0), np.full(4, 0.25)),
+        Slots(np.empty(0), np.full(2, 0.5)),
+        Slots(np.arange(5.0), np.full(5, 0.2)),
+    ]
     table = KnotTable(columns, 2, Randomness(0))
     nn.init.normal_(table.steps)
     codes = table(torch.tensor([[1, 0, 4], [2, 0, 4], [1.25, 1, 4], [3, -1, -1]]))
@@ -49,7 +53,9 @@ def test_plain_groups_take_adams_steps():
 
 
 def test_rotation_speeds_up_a_badly_conditioned_problem():
-    inputs = torch.randn(200, 10) * torch.logspace(-2, 0, 10) @ torch.linalg.qr(torch.randn(10, 10)).Q
+    inputs = (
+        torch.randn(200, 10) * torch.logspace(-2, 0, 10) @ torch.linalg.qr(torch.randn(10, 10)).Q
+    )
     targets = inputs @ torch.randn(10, 4)
 
     def final_loss(rotate):
@@ -69,7 +75,9 @@ def test_rotation_speeds_up_a_badly_conditioned_problem():
 def test_sweep_over_features_that_are_not_columns():
     X = {"series": torch.randn(1000, 8), "idle": torch.randn(1000, 3)}
     y = X["series"].sum(dim=1, keepdim=True) / 8**0.5
-    module = DistributedBottleneck({"series": nn.Linear(8, 2), "idle": nn.Linear(3, 2)}, nn.Linear(2, 1))
+    module = DistributedBottleneck(
+        {"series": nn.Linear(8, 2), "idle": nn.Linear(3, 2)}, nn.Linear(2, 1)
+    )
     checkpoints = Checkpoints(20)
     callbacks = [BetaSchedule(0.01), checkpoints]
     net = SweepNet(module, nn.MSELoss, n_steps=1000, lr=0.03, callbacks=callbacks).fit(X, y)

@@ -27,7 +27,9 @@ def test_errors_come_from_sampled_codes_and_scores_from_means(shop_model, shop_t
     assert row["score"] == pytest.approx(-mean_absolute_error(y, from_means))
     assert row["error"] > 1.1 * np.sqrt(np.mean((from_means - y) ** 2))
     assert path["error"].iloc[-1] == pytest.approx(y.std(), rel=0.02)
-    np.testing.assert_allclose(path["error"], shop_model.information_path_["validation_error"], rtol=0.3)
+    np.testing.assert_allclose(
+        path["error"], shop_model.information_path_["validation_error"], rtol=0.3
+    )
 
 
 def test_at_replaces_the_choice_and_leaves_the_original(shop_model, shop_test):
@@ -58,7 +60,9 @@ def test_matrices_are_labelled_in_the_users_values(shop_model):
     assert matrices["price"].shape == (65, 65)
     assert pd.isna(matrices["colour"].index[-1])
     assert pd.isna(matrices["price"].index[-1])
-    assert matrices["colour"].loc["blue", "green"] > 0.9 > 0.5 > matrices["colour"].loc["blue", "red"]
+    assert (
+        matrices["colour"].loc["blue", "green"] > 0.9 > 0.5 > matrices["colour"].loc["blue", "red"]
+    )
     assert matrices["idle"].min(axis=None) > 0.95
 
 

@@ -133,7 +133,9 @@ def test_unseen_and_first_missing_entries_carry_no_information(encoder, shop, qu
     bits = model.pointwise_kl(X.assign(colour="mauve", hour=None, open=np.nan))
     assert (bits[["colour", "hour", "open"]] == 0).all(axis=None)
     assert model.pointwise_kl(X.assign(colour=None))["colour"].min() > 0
-    np.testing.assert_array_equal(model.predict(X.assign(hour=999)), model.predict(X.assign(hour=23)))
+    np.testing.assert_array_equal(
+        model.predict(X.assign(hour=999)), model.predict(X.assign(hour=23))
+    )
 
 
 def test_an_unseen_level_counts_as_rare(shop, quick_regressor):

@@ -1,0 +1,36 @@
+"""Run benchmarks, and print their results as Markdown tables."""
+
+import argparse
+from pathlib import Path
+
+import torch
+
+from benchmarks import accuracy, explanations, scale, speed
+
+PARTS = {
+    "accuracy": accuracy.real_tables,
+    "ensemble": accuracy.ensembles,
+    "unseen": accuracy.unseen_tables,
+    "path": speed.path_and_time,
+    "peers": speed.peers,
+    "latency": speed.latency,
+    "scale": scale.growth,
+    "planted": scale.planted_features,
+    "l2x-synthetic": explanations.synthetic,
+    "l2x-digits": explanations.digits,
+    "l2x-text": explanations.reviews,
+    "l2x-peers": explanations.peers,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of files in docs/benchmarks.md")
+    parser.add_argument("--quick", action="store_true", help="one fold, one seed, smaller sizes")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    arguments = parser.parse_args()
+    if not arguments.data.is_dir():
+        parser.error(f"{arguments.data} is not a folder")
+    torch.optim.SGD([torch.zeros(1)])  # the first optimizer imports for seconds; not to be timed
+    for part in arguments.only:
+        table = PARTS[part](arguments.data, arguments.quick)
+        print(f"## {part}\n\n{table.to_markdown(index=False, floatfmt='.4g')}\n", flush=True)

@@ -1,0 +1,84 @@
+"""The path and the time of a default fit on Bikeshare's fold 0, and the time of small calls."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_friedman1
+from sklearn.metrics import root_mean_squared_error
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks import paper
+from benchmarks.tables import bikeshare, timed
+from sklearn_dib import DIBRegressor
+
+
+def _first_fold(folder):
+    table = bikeshare(folder)
+    train, test = table.folds()[0]
+    return table.X.iloc[train], table.y.iloc[train], table.X.iloc[test], table.y.iloc[test]
+
+
+def path_and_time(folder, quick):
+    X, y, X_test, y_test = _first_fold(folder)
+    paper_seconds, rows = paper.estimated_seconds(X, y, 200 if quick else 1000), []
+    for seed in range(1 if quick else 3):
+        model, seconds = timed(DIBRegressor(random_state=seed).fit, X, y)
+        path = model.evaluate_path(X_test, y_test).sort_values("total_kl")
+        bits, budgets = path["total_kl"], list(paper.BIKESHARE_PATH)
+        errors = np.interp(budgets, bits, path["error"])
+        rows.append(
+            {
+                "fit": f"seed {seed}",
+                **{f"{budget} bits": error for budget, error in zip(budgets, errors, strict=True)},
+                "s": seconds,
+                "times faster": paper_seconds / seconds,
+                "widest gap below a budget": max(1 - bits[bits <= b].max() / b for b in budgets),
+                "first": X.columns[model.feature_importances_.argmax()],
+            }
+        )
+    recorded = {f"{budget} bits": error for budget, error in paper.BIKESHARE_PATH.items()}
+    return pd.DataFrame([*rows, {"fit": "the paper's recipe", **recorded, "s": paper_seconds}])
+
+
+def peers(folder, quick):
+    from interpret.glassbox import ExplainableBoostingRegressor
+    from lassonet import LassoNetRegressor
+
+    X, y, X_test, y_test = _first_fold(folder)
+    if quick:
+        X, y = X[::10], y[::10]
+    scaler = StandardScaler().fit(X)
+
+    def lassonet():
+        model = LassoNetRegressor(hidden_dims=(100,), random_state=0, torch_seed=0, verbose=0)
+        standard = ((y - y.mean()) / y.std()).to_numpy(copy=True)
+        path = model.path(scaler.transform(X), standard, return_state_dicts=True)
+        model.load(min(path, key=lambda point: point.val_loss))
+        return model.predict(scaler.transform(X_test)).ravel() * y.std() + y.mean()
+
+    fits = {
+        "DIBRegressor": lambda: DIBRegressor(random_state=0).fit(X, y).predict(X_test),
+        "LassoNet, best of its path": lassonet,
+        "EBM": lambda: ExplainableBoostingRegressor(n_jobs=1).fit(X, y).predict(X_test),
+    }
+    results = {name: timed(fit) for name, fit in fits.items()}
+    rows = [(name, root_mean_squared_error(y_test, p), s) for name, (p, s) in results.items()]
+    return pd.DataFrame(rows, columns=["model", "RMSE", "s"])
+
+
+def latency(folder, quick):
+    X, y, _, _ = _first_fold(folder)
+    model, many = DIBRegressor(random_state=0).fit(X, y), pd.concat([X] * 10)
+    small = make_friedman1(500, noise=1, random_state=0)
+
+    def median_seconds(repeats, function, *args):
+        return np.median([timed(function, *args)[1] for _ in range(repeats)])
+
+    figures = {
+        "fit on 500 × 10, s": median_seconds(3, DIBRegressor(random_state=0).fit, *small),
+        "predict, thousand rows a second": len(many) / median_seconds(3, model.predict, many) / 1e3,
+        "predict one row, ms": 1e3 * median_seconds(200, model.predict, X[:1]),
+        "pickled Bikeshare model, MB": len(pickle.dumps(model)) / 1e6,
+    }
+    return pd.DataFrame(figures.items(), columns=["measure", "value"])

@@ -1,0 +1,108 @@
+import io
+import subprocess
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from matplotlib.text import Text
+from sklearn.linear_model import Ridge
+
+from sklearn_dib import DIBEnsemble, L2XExplainer
+from sklearn_dib.plot import (
+    EmbeddingDisplay,
+    FeatureConfusionDisplay,
+    InformationPlaneDisplay,
+    SelectionDisplay,
+)
+
+
+def test_the_plane_draws_the_sampled_error_and_zooms(shop_model):
+    _, ax = plt.subplots()
+    display = InformationPlaneDisplay.from_estimator(shop_model, ax=ax, n_labelled=2)
+    bits, error = display.line_.get_data()
+    path = shop_model.information_path_.set_index("total_kl")
+    assert display.ax_ is ax
+    np.testing.assert_array_equal(error, path["validation_error"][np.asarray(bits)])
+    assert 2 < max(bits) < path.index.max()
+    assert {text.get_text() for text in display.feature_ax_.texts} == {"hour", "price"}
+
+
+def test_the_true_plane_obeys_the_data_processing_inequality(odd):
+    model, X, y, _ = odd
+    curve = InformationPlaneDisplay.from_estimator(model, X, y, kind="information").curve
+    assert (curve["target_information"] <= curve["bits_upper"] + 0.01).all()
+    assert 0.5 < curve["target_information"].max() <= 1
+    assert curve["bits"].max() <= 5 * np.log2(5)
+
+
+def test_the_grid_shows_the_models_matrices_and_effects(shop_model, shop_test):
+    display = FeatureConfusionDisplay.from_estimator(
+        shop_model, shop_test[0], features=["hour", "colour"], max_bits=[1, 4], effects=True
+    )
+    path = shop_model.information_path_
+    beta = path["beta"][path["total_kl"][path["total_kl"] <= 4].idxmax()]
+    assert display.axes_.shape == (4, 2)
+    drawn = display.axes_[2, 0].images[0].get_array()
+    np.testing.assert_allclose(drawn, shop_model.confusion_matrices(beta)["hour"])
+    assert display.effects["hour"][8] - display.effects["hour"][2] == pytest.approx(4, abs=0.3)
+    assert display.effects["colour"]["red"] - display.effects["colour"]["blue"] == pytest.approx(
+        2, abs=0.3
+    )
+
+
+def test_ellipses_have_the_areas_of_the_gaussians(shop_model):
+    display = EmbeddingDisplay.from_estimator(shop_model, "colour", max_bits=[4])
+    x, y = display.axes_[0].patches[0].get_xy().T
+    area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
+    code = display.codes[0].iloc[0]
+    assert area == pytest.approx(np.pi * code["std_0"] * code["std_1"], rel=0.01)
+
+
+@pytest.mark.parametrize("latent_dim", [1, 3])
+def test_groups_arrays_and_empty_columns_draw(latent_dim, shop, quick_regressor):
+    X, y = shop[0].assign(empty=None).to_numpy(), shop[1]
+    model = quick_regressor(feature_groups={"g": [2, 3], "h": [0]}, latent_dim=latent_dim).fit(X, y)
+    grid = FeatureConfusionDisplay.from_estimator(model, X, effects=True, ax=plt.gca())
+    assert all(effect.notna().all() for effect in grid.effects.values())
+    assert len(EmbeddingDisplay.from_estimator(model, "g").axes_[0].patches) == 8
+    assert len(EmbeddingDisplay.from_estimator(model, "x5").axes_[0].patches) == 1
+
+
+def test_users_text_is_drawn_literally_and_settings_are_left_alone(odd):
+    model, X, y, texts = odd
+    settings = dict(plt.rcParams)
+    explainer = L2XExplainer(model, k=2, n_steps=10, random_state=0).fit(X, y)
+    for display in [
+        InformationPlaneDisplay.from_estimator(model),
+        FeatureConfusionDisplay.from_estimator(model, X, effects=True),
+        EmbeddingDisplay.from_estimator(model, texts[2]),
+        SelectionDisplay.from_estimator(explainer, X),
+    ]:
+        display.figure_.savefig(io.BytesIO())
+        drawn = [t for t in display.figure_.findobj(Text) if t.get_text() in texts]
+        assert {text.get_text() for text in drawn} == set(texts[1:])
+        assert not any(text.get_parse_math() for text in drawn)
+    assert dict(plt.rcParams) == settings
+
+
+def test_patches_cover_their_pixels():
+    X = np.random.default_rng(0).normal(size=(200, 4))
+    groups = {"left": [0, 2], "right": [1, 3]}
+    explainer = L2XExplainer(Ridge(), k=1, feature_groups=groups, random_state=0).fit(X, X[:, 1])
+    display = SelectionDisplay.from_estimator(explainer, [[0, 2, 0, 0]], image_shape=(2, 2))
+    assert display.pixel_masks.tolist() == [[[False, True], [False, True]]]
+
+
+def test_wrong_arguments_say_what_to_pass(shop_model, shop_test):
+    with pytest.raises(TypeError, match="estimators_"):
+        InformationPlaneDisplay.from_estimator(DIBEnsemble(shop_model))
+    with pytest.raises(ValueError, match="needs a classifier"):
+        InformationPlaneDisplay.from_estimator(shop_model, *shop_test, kind="information")
+    with pytest.raises(ValueError, match="needs X"):
+        FeatureConfusionDisplay.from_estimator(shop_model, effects=True)
+
+
+def test_importing_the_package_does_not_import_matplotlib():
+    program = "import sys, sklearn_dib.plot; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
