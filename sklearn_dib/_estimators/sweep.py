@@ -54,7 +54,7 @@ def run_sweep(
         checkpoints = _train(settings, recipe, blueprint, objective, split.train, device)
         path = measure_path(blueprint, objective, checkpoints, split)
     _warn_if_untrustworthy(path, recipe, automatic)
-    return path
+    return path.without_immature_start() if isinstance(settings.beta_range, str) else path
 
 
 def _check_size(settings: Any, blueprint: Blueprint, n_parameters: int) -> None:

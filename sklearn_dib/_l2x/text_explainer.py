@@ -121,13 +121,16 @@ class L2XTextExplainer(BaseExplainer):
         with training_mode(device):
             corpus = Corpus(number_words(documents, spans, self._vocabulary), device)
             randomness, n_words = Randomness(self._seed), len(self._vocabulary)
+            selector = TextSelector(n_words, randomness)
+            predictor = TextPredictor(n_words, answers.shape[1], randomness)
             task = Task(
-                TextSelector(n_words, randomness),
-                TextPredictor(n_words, answers.shape[1], randomness),
+                selector,
+                predictor,
                 corpus.gather,
                 answers,
                 None,
                 is_classifier(self.estimator_),
+                hand_over=lambda: selector.units.load_state_dict(predictor.units.state_dict()),
             )
             n_steps = self._steps(len(documents), _MAX_STEPS)
             self._selector_state = train_selector(task, self, n_steps, device, self._seed)

@@ -17,7 +17,9 @@ from sklearn_dib.nn._net import StepNet
 EMBEDDING_RATE_FACTOR = 5
 N_SUBSETS = 8
 # Makes a selector depend on few of its inputs, so that similar rows get the same explanation.
-INPUT_SHRINK = 0.15
+INPUT_SHRINK = 0.3
+# Keeps scores from drifting so far apart that a unit is never tried again: first, then last.
+SCORE_PENALTY = (1e-4, 5e-6)
 
 
 @dataclass
@@ -37,6 +39,8 @@ class Task:
     classifies: bool
     # Among few units, whole subsets can be compared; among hundreds that is too noisy.
     few_units: bool = False
+    # Lets the selector start from what the predictor has learnt.
+    hand_over: Callable[[], Any] = lambda: None
 
 
 class _Stage(nn.Module):
@@ -46,6 +50,7 @@ class _Stage(nn.Module):
         super().__init__()
         self.predictor, self.selector = task.predictor, task.selector
         self.task, self.k, self.generator = task, k, generator
+        self.progress = 0.0
 
     def errors(self, batch: Any, mask: Tensor, answers: Tensor) -> Tensor:
         """How far the predictor is from the black box, ``(rows,)``."""
@@ -88,7 +93,9 @@ class _SampledSubsets(_Stage):
             repeated = self.task.gather(rows.repeat(N_SUBSETS))
             errors = self.errors(repeated, masks.flatten(0, 1), answers.repeat(N_SUBSETS, 1))
         errors = errors.view(N_SUBSETS, -1)
-        return ((errors - errors.mean(dim=0)) * log_probabilities).mean(), errors.mean()
+        loss = ((errors - errors.mean(dim=0)) * log_probabilities).mean()
+        penalty = np.interp(self.progress, (0, 0.6), SCORE_PENALTY)
+        return loss + penalty * scores.var(dim=1, correction=0).mean(), errors.mean()
 
 
 class _StageNet(StepNet):
@@ -100,7 +107,11 @@ class _StageNet(StepNet):
 
     def on_batch_begin(self, net: StepNet, **kwargs: Any) -> None:
         super().on_batch_begin(net, **kwargs)
-        self.pace_ = min(1.0, 2 * (1 - self.step_ / self.n_steps))
+        self.module_.progress = self.step_ / self.n_steps
+        self.pace_ = min(1.0, 2 * (1 - self.module_.progress))
+        # Shrinking from the start would erase an input before the selector finds its use.
+        for group in self.optimizer_.param_groups:
+            group["shrink"] = group.get("late_shrink", 0) * min(2 * self.module_.progress, 1) ** 2
 
     def get_all_learnable_params(self) -> Any:
         return ((n, p) for n, p in super().get_all_learnable_params() if p.requires_grad)
@@ -128,7 +139,7 @@ def train_selector(
                 ("*.embedding", {"lr": EMBEDDING_RATE_FACTOR * rate}),
                 (
                     "selector.network.hidden.0.weight",
-                    {"shrink": INPUT_SHRINK} if task.few_units else {"rotate": True},
+                    {"late_shrink": INPUT_SHRINK} if task.few_units else {"rotate": True},
                 ),
                 ("*.hidden.*", {"rotate": True}),
             ],
@@ -141,5 +152,6 @@ def train_selector(
         train(_RandomMasks, "predictor")
         # Frozen, it cannot learn to read the answer from which units were chosen.
         task.predictor.requires_grad_(False)
+        task.hand_over()
         train(_SampledSubsets if task.few_units else _RelaxedSubsets, "selector")
     return {name: weights.cpu().numpy() for name, weights in task.selector.state_dict().items()}

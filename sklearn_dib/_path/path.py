@@ -1,7 +1,7 @@
 """The stored path: every checkpoint's weights and measurements, as plain arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from sklearn_dib.nn._blueprint import Blueprint, State
 from sklearn_dib.nn._callbacks import Checkpoint
 
 _TIE = 1e-7
+_SETTLED = 0.03  # of the whole fall of the training error
 
 
 @dataclass
@@ -74,6 +75,18 @@ class Path:
             )
         loss = np.where(allowed, self.loss if max_features is None else self.loss_of_active, np.inf)
         return int(np.where(loss <= loss.min() + _TIE, bits, np.inf).argmin())
+
+    def without_immature_start(self) -> "Path":
+        """Drop the first checkpoints while bits still rise or the training error still falls.
+
+        They show a model that is not yet trained, not what their bits can buy. None from the
+        best one on is dropped.
+        """
+        error = self.train_error
+        settled = np.argmax(error <= error.min() + _SETTLED * (error[-1] - error.min()))
+        start = min(self.best(), max(int(settled), int(self.total_bits.argmax())))
+        rows: dict[str, Any] = {k: v[start:] for k, v in vars(self).items() if isinstance(v, list | np.ndarray)}
+        return replace(self, **rows)
 
     def importances(self) -> Floats:
         """Each feature's share of the area under its bits, linear in beta and from zero."""

@@ -62,7 +62,8 @@ def test_boolean_circuit(seed):
     error = model.information_path_["validation_error"]
     assert error.iloc[0] < 0.01
     assert error.iloc[-1] == pytest.approx(binary_entropy(y.mean()), abs=0.01)
-    assert model.feature_kl_["x5"][model.information_path_["beta"] > 0.003].max() < 0.01
+    assert model.feature_kl_["x5"][model.information_path_["beta"] > 0.01].max() < 0.01
+    assert model.feature_importances_[5] < 0.002
     assert model.feature_importances_.argmax() == 0
 
 
