@@ -19,7 +19,7 @@ N_SUBSETS = 8
 # Makes a selector depend on few of its inputs, so that similar rows get the same explanation.
 INPUT_SHRINK = 0.3
 # Keeps scores from drifting so far apart that a unit is never tried again: first, then last.
-SCORE_PENALTY = (1e-4, 5e-6)
+SCORE_PENALTY = (1e-4, 1e-5)
 
 
 @dataclass

@@ -32,8 +32,8 @@ class BetaSchedule(Callback):
     start, stop : float, default=1e-4 and 2.0
         The first and the last planned beta.
     until_empty : bool, default=True
-        End as soon as :class:`Checkpoints` finds under 0.01 bit, and go on past ``stop`` and
-        ``n_steps`` until it does.
+        End as soon as :class:`Checkpoints` finds under 0.01 bit in the second half of the
+        steps, and go on past ``stop`` and ``n_steps`` until it does.
     """
 
     def __init__(self, start: float = 1e-4, stop: float = 2.0, *, until_empty: bool = True):
@@ -52,7 +52,8 @@ class BetaSchedule(Callback):
         net.pace_ = 1 / (1 + overtime / 25)
 
     def on_epoch_begin(self, net: SweepNet, **_: Any) -> None:
-        if self.until_empty and len(net.history) > 1:
+        # Even with no information from the start, the decoder needs time to learn the base rate.
+        if self.until_empty and 2 * net.step_ >= net.n_steps:
             bits = net.history[-2].get("bits", math.inf if net.step_ < net.n_steps else 0)
             if bits < EMPTY_BITS:
                 net.history.pop()

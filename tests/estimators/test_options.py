@@ -31,8 +31,10 @@ def small_network(n_inputs, n_outputs):
     ],
 )
 def test_networks_learn_and_end_empty(params, shop, quick_regressor):
-    model = quick_regressor(n_steps=300, **params).fit(*shop)
-    assert model.score(*shop) > 0.4
+    X = shop[0]
+    y = X["hour"] / 7 + 2 * (X["colour"] == "red")
+    model = quick_regressor(n_steps=300, **params).fit(X, y)
+    assert model.score(X, y) > 0.85
     assert model.information_path_["total_kl"].iloc[-1] < 0.01
     assert all(len(matrix) > 1 for matrix in model.confusion_matrices().values())
 

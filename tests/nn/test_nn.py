@@ -61,13 +61,13 @@ def test_rotation_speeds_up_a_badly_conditioned_problem():
     def final_loss(rotate):
         weights = nn.Parameter(torch.zeros(10, 4))
         optimizer = RotatedAdam([{"params": [weights], "rotate": rotate}], lr=0.05)
-        for _ in range(200):
+        for _ in range(400):
             optimizer.zero_grad()
-            loss = (inputs @ weights - targets).square().mean()
-            loss.backward()
+            rows = torch.randint(200, (32,))
+            (inputs[rows] @ weights - targets[rows]).square().mean().backward()
             optimizer.step()
             optimizer.refresh_bases()
-        return loss.item()
+        return (inputs @ weights - targets).square().mean().item()
 
     assert final_loss(True) < final_loss(False) / 10
 

@@ -47,7 +47,8 @@ def test_a_pickle_holds_no_torch_pandas_or_skorch_objects(shop_model, shop_test)
     shop_model.predict(shop_test[0])
     texts = [arg for _, arg, _ in pickletools.genops(pickle.dumps(shop_model)) if type(arg) is str]
     assert "sklearn_dib._path.path" in texts
-    assert not [t for t in texts if t.startswith(("torch", "pandas", "skorch", "category_enc"))]
+    packages = {text.split(".")[0] for text in texts}
+    assert not packages & {"torch", "pandas", "skorch", "category_encoders"}
 
 
 def test_a_pickle_does_not_grow_with_the_table():

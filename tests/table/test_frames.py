@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from sklearn_dib import DIBClassifier
+from sklearn_dib import DIBClassifier, DIBRegressor
 
 
 def every_missing(X):
@@ -101,10 +101,10 @@ def test_any_scale_of_target(scale, shift, shop, quick_regressor):
     assert errors[0] / scale == pytest.approx(errors[1], rel=0.01)
 
 
-def test_a_mostly_zero_column_keeps_its_tail(quick_regressor):
+def test_a_mostly_zero_column_keeps_its_tail():
     rng = np.random.default_rng(0)
     x = np.where(rng.random(5000) < 0.96, 0, rng.lognormal(size=5000, sigma=3))
-    model = quick_regressor(n_steps=400).fit(x[:, None], np.log1p(x))
+    model = DIBRegressor(n_checkpoints=20, random_state=0).fit(x[:, None], np.log1p(x))
     assert (model.value_codes("x0").index > 0).sum() >= 60
     assert model.score(x[x > 0, None], np.log1p(x[x > 0])) > 0.95
 

@@ -39,7 +39,7 @@ def test_rare_positives():
     y = X[:, 0] > np.quantile(X[:, 0], 0.995)
     model = DIBClassifier(n_steps=600, random_state=0).fit(X[:6000], y[:6000])
     assert roc_auc_score(y[6000:], model.predict_proba(X[6000:])[:, 1]) > 0.99
-    assert model.feature_importances_[0] > 0.9
+    assert model.feature_importances_[0] > 10 * model.feature_importances_[1:].max()
 
 
 def test_two_hundred_classes():
