@@ -24,7 +24,7 @@ _PARAMETERS = """
         The first and last beta. "auto" goes on until under 0.01 bit is left; a pair that
         stops short of that warns.
     n_steps : int or "auto", default="auto"
-        Planned training steps. "auto" follows the size of the table, from 300 to 10,000.
+        Planned training steps. "auto" follows the size of the table, from 200 to 10,000.
     n_checkpoints : int, default=80
         The most models to keep. They are densest where the bits change fastest.
     validation_fraction : float or None, default=0.1

@@ -17,6 +17,7 @@ class Recipe:
     beta_range: tuple[float, float]
     hidden_layer_sizes: tuple[int, ...]
     dropout: float
+    warm_up: float
     # For the knot tables' steps: their learning rate, relative to the slopes', and their shrinkage.
     step_rate: float
     shrink: float
@@ -29,15 +30,19 @@ class Recipe:
             return float(np.interp(math.log(size), np.log(list(points)), list(points.values())))
 
         size = min(n_rows, 100 * n_patterns)  # a few patterns are soon learnt, however often seen
-        steps = by_size(size, {100: 300, 500: 600, 3_000: 2_000, 12_000: 3_400, 10**6: 10_000})
-        hidden = (64, 64) if size < 2_000 else (96, 96, 96)
-        # Cross-entropy rewards memorising a label without bound, so classifiers need more.
+        steps = by_size(
+            size, {30: 200, 100: 300, 500: 600, 3_000: 2_000, 12_000: 3_400, 10**6: 10_000}
+        )
+        hidden = (32, 32) if size < 100 else (64, 64) if size < 2_000 else (96, 96, 96)
+        # Cross-entropy rewards memorising a label without bound, so classifiers overfit sooner:
+        # they get more dropout, and earlier checkpoints.
         dropout = {8_000: 0.3, 25_000: 0.0} if classifies else {6_000: 0.1, 12_000: 0.0}
         return cls(
             n_steps=round(steps / 10) * 10,
             beta_range=(min(max(0.15 / n_rows, 7e-5), 5e-4), 2.2),
             hidden_layer_sizes=(32, 32) if settings.decoder == "additive" else hidden,
             dropout=round(by_size(n_rows, dropout), 2),
+            warm_up=0.05 if classifies else 0.1,
             step_rate=by_size(n_rows, {1_000: 0.25, 7_000: 0.4, 12_000: 0.75, 25_000: 2.0}),
             shrink=0.7 * min(1, settings.batch_size / n_rows),
         )
@@ -55,6 +60,7 @@ class Recipe:
             (float(start), float(stop)),
             tuple(int(size) for size in np.atleast_1d(setting("hidden_layer_sizes"))),
             float(setting("dropout")),
+            self.warm_up,
             self.step_rate,
             self.shrink,
         )

@@ -15,7 +15,7 @@ from sklearn_dib._path.objectives import Classification, Objective
 from sklearn_dib._path.path import Path, measure_path
 from sklearn_dib._table.table import Rows, Split, Table
 from sklearn_dib.nn._blueprint import Blueprint
-from sklearn_dib.nn._callbacks import WARM_UP, BetaSchedule, Checkpoint, Checkpoints, Progress
+from sklearn_dib.nn._callbacks import BetaSchedule, Checkpoint, Checkpoints, Progress
 from sklearn_dib.nn._net import SweepNet
 
 # Slower knot tables predict as well, but their bits lag behind beta and the path is wrong.
@@ -85,15 +85,18 @@ def _train(
     module = blueprint.build()
     _check_size(settings, blueprint, sum(p.numel() for p in module.parameters()))
     checkpoints = Checkpoints(settings.n_checkpoints)
-    schedule = BetaSchedule(*recipe.beta_range, until_empty=isinstance(settings.beta_range, str))
+    schedule = BetaSchedule(
+        *recipe.beta_range, warm_up=recipe.warm_up, until_empty=isinstance(settings.beta_range, str)
+    )
     progress = [Progress(lambda net: _describe(net, objective))] if settings.verbose else []
     knot_rate = KNOT_RATE_FACTOR * settings.learning_rate
-    spacing = int((1 - WARM_UP) * recipe.n_steps / settings.n_checkpoints)
+    # An epoch offers one checkpoint: often enough to choose from, but not at every step.
+    spacing = recipe.n_steps / settings.n_checkpoints
     net = SweepNet(
         module,
         _Criterion(objective),
         n_steps=recipe.n_steps,
-        steps_per_epoch=max(min(spacing, 10), recipe.n_steps // (10 * settings.n_checkpoints), 1),
+        steps_per_epoch=int(max(np.clip(0.8 * spacing, 5, 10), spacing / 10)),
         lr=settings.learning_rate,
         batch_size=int(settings.batch_size),
         seed=blueprint.seed,

@@ -19,7 +19,7 @@ def mean_losses(objective: Objective, outputs: Floats, rows: Rows) -> Floats:
     return np.average(losses, axis=0, weights=weights if weights.any() else rows.weights)
 
 
-def draws_of(rows: Rows, n_draws: int = MIN_DRAWS) -> Rows:
+def draws_of(rows: Rows, n_draws: int) -> Rows:
     """Repeat a small set of rows by weight, so that its sampled error is not mostly luck."""
     if len(rows) >= n_draws:
         return rows

@@ -18,6 +18,7 @@ from sklearn_dib.nn._blueprint import Blueprint, State
 from sklearn_dib.nn._callbacks import Checkpoint
 
 _TIE = 1e-7
+_DRAWS_A_ROW = 8  # more would add little, as the rows themselves are a sample
 _SETTLED = 0.03  # of the whole fall of the training error
 
 
@@ -85,7 +86,9 @@ class Path:
         error = self.train_error
         settled = np.argmax(error <= error.min() + _SETTLED * (error[-1] - error.min()))
         start = min(self.best(), max(int(settled), int(self.total_bits.argmax())))
-        rows: dict[str, Any] = {k: v[start:] for k, v in vars(self).items() if isinstance(v, list | np.ndarray)}
+        rows: dict[str, Any] = {
+            k: v[start:] for k, v in vars(self).items() if isinstance(v, list | np.ndarray)
+        }
         return replace(self, **rows)
 
     def importances(self) -> Floats:
@@ -102,7 +105,9 @@ def measure_path(
 ) -> Path:
     """Evaluate every checkpoint on training and held-out rows."""
     held_out = split.validation or split.train
-    train_draws, held_out_draws = draws_of(split.train.sample(MIN_DRAWS)), draws_of(held_out)
+    n_draws = int(min(MIN_DRAWS, _DRAWS_A_ROW * split.n_observations))
+    train_draws = draws_of(split.train.sample(MIN_DRAWS), n_draws)
+    held_out_draws = draws_of(held_out, n_draws)
     states = [{name: t.numpy() for name, t in saved.state.items()} for saved in checkpoints]
     channel = Channel(blueprint, torch.float32)
     measurements = []

@@ -16,8 +16,8 @@ from sklearn_dib._information import EMPTY_BITS, Floats
 from sklearn_dib.nn._batches import DeviceRows
 from sklearn_dib.nn._net import StepNet, StopTraining, SweepNet
 
-# Shares of n_steps: spent at the first beta, and at the last so that the average catches up.
-WARM_UP, _SETTLE = 0.05, 0.03
+# The share of n_steps spent at the last beta, so that the average catches up.
+_SETTLE = 0.03
 _AVERAGED_SHARE = 1 / 60
 _MIN_AVERAGED_STEPS = 10
 _MAX_OVERTIME = 2_000
@@ -25,26 +25,36 @@ _QUICK_PROBE, _FULL_PROBE, _PROBE_CHUNK = 512, 16_384, 2_048
 
 
 class BetaSchedule(Callback):
-    """Hold beta at ``start`` for a twentieth of the steps, then raise it geometrically.
+    """Hold beta at ``start`` for a while, then raise it geometrically.
 
     Parameters
     ----------
     start, stop : float, default=1e-4 and 2.0
         The first and the last planned beta.
+    warm_up : float, default=0.1
+        The share of the steps to spend at ``start``. No checkpoint is saved during it.
     until_empty : bool, default=True
         End as soon as :class:`Checkpoints` finds under 0.01 bit in the second half of the
         steps, and go on past ``stop`` and ``n_steps`` until it does.
     """
 
-    def __init__(self, start: float = 1e-4, stop: float = 2.0, *, until_empty: bool = True):
-        self.start, self.stop, self.until_empty = start, stop, until_empty
+    def __init__(
+        self,
+        start: float = 1e-4,
+        stop: float = 2.0,
+        *,
+        warm_up: float = 0.1,
+        until_empty: bool = True,
+    ):
+        self.start, self.stop, self.warm_up, self.until_empty = start, stop, warm_up, until_empty
 
     def on_train_begin(self, net: SweepNet, **_: Any) -> None:
+        net.warm_up_steps_ = self.warm_up * net.n_steps
         if self.until_empty:
             net.last_step_ = net.n_steps + _MAX_OVERTIME
 
     def on_batch_begin(self, net: SweepNet, **_: Any) -> None:
-        progress = ((net.step_ + 1) / net.n_steps - WARM_UP) / (1 - WARM_UP - _SETTLE)
+        progress = ((net.step_ + 1) / net.n_steps - self.warm_up) / (1 - self.warm_up - _SETTLE)
         overtime = max(net.step_ - net.n_steps, 0)
         net.beta_ = self.start * (self.stop / self.start) ** min(max(progress, 0), 1)
         net.beta_ *= (1 + overtime / 50) ** 2
@@ -108,7 +118,7 @@ class Checkpoints(Callback):
 
     def on_epoch_end(self, net: SweepNet, **_: Any) -> None:
         bits = self._measure_average(net)
-        if net.step_ > WARM_UP * net.n_steps:
+        if net.step_ > net.warm_up_steps_:
             net.history.record("bits", float(bits.sum()))
             self._save(net, bits)
 

@@ -168,7 +168,7 @@ class SweepNet(StepNet):
     """
 
     def initialize(self) -> "SweepNet":
-        self.beta_ = 0.0
+        self.beta_, self.warm_up_steps_ = 0.0, 0.0
         super().initialize()
         return self
 
