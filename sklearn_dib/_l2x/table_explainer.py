@@ -239,4 +239,6 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
         keep = np.zeros(frame.shape, dtype=bool)
         for unit, members in enumerate(self._table.features.values()):
             keep[:, members] = selected[:, [unit]]
-        return fill_masked(X, frame, keep, self._fills)
+        masked = fill_masked(X, frame, keep, self._fills)
+        # Under other names than in fit, the black box takes columns by position.
+        return masked if list(frame.columns) == self._table.column_names else np.asarray(masked)

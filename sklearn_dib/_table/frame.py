@@ -27,7 +27,8 @@ def as_frame(X: Any, name: str = "X") -> pd.DataFrame:
         raise TypeError(f"Sparse input is not supported: pass {name}.toarray() instead.")
     if not is_frame(X):
         # NumPy would turn the numbers in a list of mixed rows into text.
-        dtype = object if isinstance(X, list | tuple) else None
+        has_text = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
+        dtype = object if has_text else None
         X = check_array(X, dtype=dtype, ensure_all_finite=False, input_name=name)
     check_limit(X.shape[1], MAX_COLUMNS, f"The number of columns in {name}", "Pass fewer columns.")
     if is_polars(X):

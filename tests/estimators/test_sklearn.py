@@ -21,7 +21,7 @@ ESTIMATORS = [
     DIBClassifier(),
     DIBEnsemble(DIBRegressor(**SMALL), n_estimators=2),
     DIBEnsemble(DIBClassifier(**SMALL), n_estimators=2),
-    DIBSelector(DIBClassifier(**SMALL)),
+    DIBSelector(DIBClassifier(**SMALL, random_state=0)),
     L2XExplainer(LogisticRegression(), k=1, n_steps=10),
     L2XExplainer(Ridge(), k=2, n_steps=10),
 ]
