@@ -1,5 +1,7 @@
 """Sphinx settings."""
 
+from sphinx.util.logging import get_node_location
+
 from sklearn_dib import __version__
 
 project = "sklearn-dib"
@@ -30,3 +32,13 @@ sphinx_gallery_conf = {
     "download_all_examples": False,
     "abort_on_example_error": True,
 }
+
+
+def _unlink_scikit_learn_labels(app, env, node, text):
+    """Inherited docstrings refer to labels in scikit-learn's manual; show those as plain text."""
+    inherited = "docstring of sklearn." in (get_node_location(node) or "")
+    return text if inherited else None
+
+
+def setup(app):
+    app.connect("missing-reference", _unlink_scikit_learn_labels)

@@ -185,12 +185,12 @@ class BaseDIB(TransformerMixin, FittedPath):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
 
         Returns
         -------
-        ndarray of shape (n_samples, n_features * latent_dim)
+        ndarray of shape (n_samples, n_codes * latent_dim)
             ``latent_dim`` columns for each feature or group.
         """
         mean, _ = self._channel().codes(self._positions(X))

@@ -126,7 +126,7 @@ class DIBClassifier(ClassifierMixin, BaseDIB):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -141,7 +141,7 @@ class DIBClassifier(ClassifierMixin, BaseDIB):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
 
         Returns

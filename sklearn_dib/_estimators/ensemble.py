@@ -151,7 +151,7 @@ class DIBEnsemble(Wrapper):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -166,7 +166,7 @@ class DIBEnsemble(Wrapper):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
 
         Returns

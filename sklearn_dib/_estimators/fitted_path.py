@@ -172,7 +172,7 @@ class FittedPath(StoredEstimator):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
         y : array-like
             Their targets.
@@ -284,7 +284,7 @@ class FittedPath(StoredEstimator):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -304,7 +304,7 @@ class FittedPath(StoredEstimator):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             Rows that stand for the distribution of the features.
         n_samples : int, default=16384
             Rows to draw, with replacement, in batches of 1,024. The default leaves a

@@ -37,6 +37,8 @@ class Recipe:
         # Cross-entropy rewards memorising a label without bound, so classifiers overfit sooner:
         # they get more dropout, and earlier checkpoints.
         dropout = {8_000: 0.3, 25_000: 0.0} if classifies else {6_000: 0.1, 12_000: 0.0}
+        if n_rows > 20 * n_patterns:  # every pattern is well known, so memorising is right
+            dropout = {1: 0.0}
         return cls(
             n_steps=round(steps / 10) * 10,
             beta_range=(min(max(0.15 / n_rows, 7e-5), 5e-4), 2.2),

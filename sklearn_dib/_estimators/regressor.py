@@ -119,7 +119,7 @@ class DIBRegressor(RegressorMixin, BaseDIB):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
 
         Returns

@@ -122,7 +122,7 @@ class DIBSelector(SelectorMixin, Wrapper):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
 
         Returns

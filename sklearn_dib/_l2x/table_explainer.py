@@ -176,7 +176,7 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -193,7 +193,7 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -209,7 +209,7 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features_in_)
+        X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
 
         Returns

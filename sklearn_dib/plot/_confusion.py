@@ -177,8 +177,11 @@ def _density(shares: pd.Series) -> Any:
     if len(present) < MAX_SHOWN or present.dtype.kind not in "iufmM":
         return heights
     values = np.asarray(present.asi8 if present.dtype.kind in "mM" else present, dtype=float)
-    # Widths over several quantiles, since those of single ones are mostly noise.
-    widths = np.convolve(np.pad(np.gradient(values / 2), 2, mode="edge"), np.ones(5) / 5, "valid")
+    # Over several quantiles, since the width of a single one is mostly noise.
+    widths, rows = (
+        np.convolve(part, np.ones(5), "same")
+        for part in (np.gradient(values / 16), heights[: len(present)])
+    )
     if (widths > 0).all():
-        heights[: len(present)] *= np.median(widths) / widths
+        heights[: len(present)] = rows / 5 * np.median(widths) / widths
     return heights

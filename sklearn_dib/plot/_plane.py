@@ -13,7 +13,7 @@ from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, axes_grid, shorten,
 from sklearn_dib.plot._reading import check_model, error_name, model_telling_bits, telling_bits
 
 _TRUE_PLANE_POINTS, _TRUE_PLANE_SAMPLES = 30, 4_096
-_LABEL_MARGIN = 0.26
+_CHARACTER_INCHES = 0.075
 
 
 class InformationPlaneDisplay:
@@ -122,7 +122,9 @@ class InformationPlaneDisplay:
         self._draw_features(bits[shown], self.feature_bits[shown], end, n_labelled)
         self.ax_.set(xlabel=self.labels[0], ylabel=f"{self.labels[1]}, black line")
         self.ax_.set_xticks([tick for tick in self.ax_.get_xticks() if 0 <= tick <= end * 1.02])
-        self.ax_.set_xlim(0, end / (1 - _LABEL_MARGIN))
+        longest = max((len(text.get_text()) for text in self.feature_ax_.texts), default=0)
+        margin = longest * _CHARACTER_INCHES * self.figure_.dpi / self.ax_.bbox.width
+        self.ax_.set_xlim(0, 1.07 * end / (1 - min(margin, 0.5)))
         self.ax_.set_zorder(self.feature_ax_.get_zorder() + 1)
         self.ax_.patch.set_visible(False)
         for axes in (self.ax_, self.feature_ax_):

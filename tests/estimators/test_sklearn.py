@@ -67,7 +67,7 @@ def table():
 
 def test_pipeline_as_last_step_and_as_transformer(table, shop, quick_regressor):
     assert make_pipeline(StandardScaler(), quick_regressor()).fit(*table).score(*table) > 0.8
-    pipeline = make_pipeline(quick_regressor(), LinearRegression()).set_output(transform="pandas")
+    pipeline = make_pipeline(quick_regressor(n_steps=400), LinearRegression()).set_output(transform="pandas")
     assert pipeline.fit(*shop).score(*shop) > 0.8
     assert pipeline[-1].feature_names_in_[:3].tolist() == ["hour_0", "hour_1", "price_0"]
 
@@ -77,10 +77,11 @@ def test_grid_search_in_processes(table, quick_regressor):
     assert search.best_params_ == {"max_features": 2}
 
 
-def test_roc_auc_and_calibration(shop, quick_classifier):
-    X, y = shop[0], shop[1] > 2
-    assert cross_val_score(quick_classifier(), X, y, cv=2, scoring="roc_auc").min() > 0.85
-    assert CalibratedClassifierCV(quick_classifier(), cv=2).fit(X, y).score(X, y) > 0.8
+def test_roc_auc_and_calibration(shop_test, quick_classifier):
+    X, y = shop_test[0], shop_test[1] > 2
+    model = quick_classifier(n_steps=400)
+    assert cross_val_score(model, X, y, cv=2, scoring="roc_auc").min() > 0.85
+    assert CalibratedClassifierCV(model, cv=2).fit(X, y).score(X, y) > 0.8
 
 
 def test_selection_by_importance(table, quick_regressor):
