@@ -16,7 +16,6 @@ from sklearn_dib.nn._net import StepNet
 
 EMBEDDING_RATE_FACTOR = 5
 N_SUBSETS = 8
-FULL_PENALTY_SPREAD = 0.01
 # Makes a selector depend on few of its inputs, so that similar rows get the same explanation.
 INPUT_SHRINK = 0.3
 # Keeps scores from drifting so far apart that a unit is never tried again: first, then last.
@@ -96,9 +95,7 @@ class _SampledSubsets(_Stage):
         errors = errors.view(N_SUBSETS, -1)
         loss = ((errors - errors.mean(dim=0)) * log_probabilities).mean()
         penalty = np.interp(self.progress, (0, 0.6), SCORE_PENALTY)
-        # Where subsets hardly differ, a fixed penalty would drown what difference there is.
-        at_stake = (errors.std(dim=0).mean() / FULL_PENALTY_SPREAD).clamp(max=1) ** 2
-        return loss + penalty * at_stake * scores.var(dim=1, correction=0).mean(), errors.mean()
+        return loss + penalty * scores.var(dim=1, correction=0).mean(), errors.mean()
 
 
 class _StageNet(StepNet):

@@ -230,6 +230,6 @@ def test_bad_labels_are_named(labels, message):
 
 @pytest.mark.parametrize("dtype", [bool, "boolean", object, str, "category", "Int64"])
 def test_labels_come_back_as_they_went_in(dtype, shop, quick_classifier):
-    X, y = shop[0], (shop[1] > 2).astype(dtype)
+    X, y = shop[0], (shop[0]["hour"] > 11).astype(dtype)
     model = quick_classifier().fit(X, y)
     assert np.mean(model.predict(X) == y.to_numpy()) > 0.8
