@@ -67,7 +67,9 @@ def table():
 
 def test_pipeline_as_last_step_and_as_transformer(table, shop, quick_regressor):
     assert make_pipeline(StandardScaler(), quick_regressor()).fit(*table).score(*table) > 0.8
-    pipeline = make_pipeline(quick_regressor(n_steps=400), LinearRegression()).set_output(transform="pandas")
+    pipeline = make_pipeline(quick_regressor(n_steps=400), LinearRegression()).set_output(
+        transform="pandas"
+    )
     assert pipeline.fit(*shop).score(*shop) > 0.8
     assert pipeline[-1].feature_names_in_[:3].tolist() == ["hour_0", "hour_1", "price_0"]
 

@@ -58,7 +58,9 @@ def _read_path(model):
         "importances": model.feature_importances_,
         "limited": model.at(max_features=1).transform(X),
         "pointwise_kl": model.pointwise_kl(X),
-        **{f"matrix {name}": matrix[:3] for name, matrix in model.confusion_matrices().items()},
+        **{
+            f"matrix {name}": matrix.iloc[:3] for name, matrix in model.confusion_matrices().items()
+        },
     }
 
 
