@@ -14,6 +14,7 @@ from sklearn_dib._limits import MAX_BATCH_NUMBERS, MAX_CHECKPOINT_BYTES, check_l
 from sklearn_dib._path.objectives import Classification, Objective
 from sklearn_dib._path.path import Path, measure_path
 from sklearn_dib._table.table import Rows, Split, Table
+from sklearn_dib.nn._backprop import TableNet
 from sklearn_dib.nn._blueprint import Blueprint
 from sklearn_dib.nn._callbacks import BetaSchedule, Checkpoint, Checkpoints, Progress
 from sklearn_dib.nn._net import SweepNet
@@ -29,6 +30,15 @@ class _Criterion(nn.Module):
 
     def forward(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         return self.objective.losses(outputs, encoded)
+
+
+def _criterion(objective: Objective) -> nn.Module:
+    """torch's own loss where it is the same, because ``TableNet`` is faster with those."""
+    if isinstance(objective, Classification):
+        return nn.CrossEntropyLoss()
+    if objective.loss == "squared_error" and objective.std.all():
+        return nn.MSELoss()
+    return _Criterion(objective)
 
 
 def run_sweep(
@@ -92,9 +102,9 @@ def _train(
     knot_rate = KNOT_RATE_FACTOR * settings.learning_rate
     # An epoch offers one checkpoint: often enough to choose from, but not at every step.
     spacing = recipe.n_steps / settings.n_checkpoints
-    net = SweepNet(
+    net = TableNet(
         module,
-        _Criterion(objective),
+        _criterion(objective),
         n_steps=recipe.n_steps,
         steps_per_epoch=int(max(np.clip(0.8 * spacing, 5, 10), spacing / 10)),
         lr=settings.learning_rate,

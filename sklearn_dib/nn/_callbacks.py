@@ -110,11 +110,15 @@ class Checkpoints(Callback):
         self._rows = X
 
     def on_batch_end(self, net: SweepNet, **_: Any) -> None:
-        weight = 1 / min(net.step_, max(_AVERAGED_SHARE * net.n_steps, _MIN_AVERAGED_STEPS))
-        self._log_beta += weight * (math.log(max(net.beta_, 1e-300)) - self._log_beta)
-        with torch.no_grad():
-            for average, current in self._pairs:
-                average.lerp_(current, weight)
+        window = min(net.step_, max(_AVERAGED_SHARE * net.n_steps, _MIN_AVERAGED_STEPS))
+        # Neighbouring steps are so alike that a sample of them gives the same average.
+        stride = max(int(window / _MIN_AVERAGED_STEPS), 1)
+        if net.step_ % stride == 0:
+            weight = stride / window
+            self._log_beta += weight * (math.log(max(net.beta_, 1e-300)) - self._log_beta)
+            with torch.no_grad():
+                for average, current in self._pairs:
+                    average.lerp_(current, weight)
 
     def on_epoch_end(self, net: SweepNet, **_: Any) -> None:
         bits = self._measure_average(net)

@@ -68,13 +68,19 @@ class KnotTable(nn.Module):
         return torch.cat([*parts, ladders.new_zeros(len(ladders), 2)], dim=1)
 
     def forward(self, positions: Tensor) -> Tensor:
-        table = self.table()
+        return self.read(*self.locate(positions))
+
+    def locate(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """The entry below each position, ``(channels, columns * rows)``, and the way past it."""
         positions = positions.T.contiguous()
-        slots = positions.long()
-        below = self.lookup.take(slots + self.starts).view(1, -1).expand(len(table), -1)
-        fraction = (positions - slots).view(1, -1).to(table.dtype)
+        below = self.lookup.index_select(0, (positions.long() + self.starts).view(-1))
+        return below.expand(len(self.steps), -1), positions.frac().view(-1)
+
+    def read(self, below: Tensor, fraction: Tensor) -> Tensor:
+        table = self.table()
         rise = table.diff(dim=1).gather(1, below)
-        return torch.addcmul(table.gather(1, below), rise, fraction).view(-1, *positions.shape)
+        vectors = table.gather(1, below).addcmul(rise, fraction)
+        return vectors.view(len(table), len(self.starts), -1)
 
 
 def _lay_out(

@@ -44,7 +44,10 @@ class Randomness:
         return self._window(like, None)
 
     def dropout(self, hidden: Tensor, rate: float) -> Tensor:
-        return hidden * self._window(hidden, rate)
+        return hidden * self.mask_like(hidden, rate)
+
+    def mask_like(self, hidden: Tensor, rate: float) -> Tensor:
+        return self._window(hidden, rate)
 
     def _window(self, like: Tensor, rate: float | None) -> Tensor:
         size, key = like.numel(), (rate, like.device)

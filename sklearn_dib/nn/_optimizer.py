@@ -87,12 +87,12 @@ class RotatedAdam(torch.optim.Optimizer):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
         self.n_steps += 1
-        with torch.no_grad():
+        with torch.inference_mode():
             self._collect_gradients()
             gradient, momentum, square, update = self._flat
             momentum.lerp_(gradient, 1 - _MOMENTUM)
             square.lerp_(gradient.square_(), 1 - _SQUARE_DECAY)
-            torch.div(momentum, square.sqrt().add_(1e-10), out=update)
+            torch.add(square, 1e-20, out=update).rsqrt_().mul_(momentum)
             self._apply_updates()
         return loss
 
