@@ -12,6 +12,8 @@ from benchmarks import paper
 from benchmarks.tables import bikeshare, timed
 from sklearn_dib import DIBRegressor
 
+BUDGETS = (2, 4, 8, 16)
+
 
 def _first_fold(folder):
     table = bikeshare(folder)
@@ -19,26 +21,36 @@ def _first_fold(folder):
     return table.X.iloc[train], table.y.iloc[train], table.X.iloc[test], table.y.iloc[test]
 
 
+def _errors_at_budgets(path):
+    path = path.sort_values("total_kl")
+    errors = np.interp(BUDGETS, path["total_kl"], path["error"], left=np.nan, right=np.nan)
+    return {f"{budget} bits": error for budget, error in zip(BUDGETS, errors, strict=True)}
+
+
 def path_and_time(folder, quick):
     X, y, X_test, y_test = _first_fold(folder)
-    paper_seconds, rows = paper.estimated_seconds(X, y, 200 if quick else 1000), []
-    for seed in range(1 if quick else 3):
+    rows = []
+    for seed in range(1 if quick else 5):
         model, seconds = timed(DIBRegressor(random_state=seed).fit, X, y)
-        path = model.evaluate_path(X_test, y_test).sort_values("total_kl")
-        bits, budgets = path["total_kl"], list(paper.BIKESHARE_PATH)
-        errors = np.interp(budgets, bits, path["error"])
+        path = model.evaluate_path(X_test, y_test)
+        bits = path["total_kl"]
         rows.append(
             {
                 "fit": f"seed {seed}",
-                **{f"{budget} bits": error for budget, error in zip(budgets, errors, strict=True)},
+                **_errors_at_budgets(path),
+                "RMSE": root_mean_squared_error(y_test, model.predict(X_test)),
                 "s": seconds,
-                "times faster": paper_seconds / seconds,
-                "widest gap below a budget": max(1 - bits[bits <= b].max() / b for b in budgets),
+                "widest gap below a budget": max(1 - bits[bits <= b].max() / b for b in BUDGETS),
                 "first": X.columns[model.feature_importances_.argmax()],
             }
         )
-    recorded = {f"{budget} bits": error for budget, error in paper.BIKESHARE_PATH.items()}
-    return pd.DataFrame([*rows, {"fit": "the paper's recipe", **recorded, "s": paper_seconds}])
+    n_steps = 500 if quick else paper.STEPS
+    path, seconds = paper.run(X, y, X_test, y_test, n_steps)
+    theirs = {"fit": "the paper's recipe", "s": seconds * paper.STEPS / n_steps}
+    if not quick:  # a few steps tell its time, but not its path
+        theirs |= {**_errors_at_budgets(path), "RMSE": path["error of means"].min()}
+    result = pd.DataFrame([*rows, theirs])
+    return result.assign(**{"times faster": theirs["s"] / result["s"]})
 
 
 def peers(folder, quick):

@@ -77,8 +77,9 @@ def bikeshare(folder):
     return Table(frame.loc[:, "season":"windspeed"], frame["cnt"], "RMSE")
 
 
-def wine(folder):
+def wine(folder, repeats=True):
     frame = pd.read_csv(folder / "winequality-white.csv", sep=";")
+    frame = frame if repeats else frame.drop_duplicates()
     return Table(frame.drop(columns="quality"), frame["quality"], "RMSE")
 
 
@@ -92,6 +93,7 @@ def real_tables(folder):
     return {
         "Bikeshare": bikeshare(folder),
         "Wine": wine(folder),
+        "Wine, without repeated rows": wine(folder, repeats=False),
         "MiceProtein": Table(proteins, mice["class"], "accuracy"),
         "MiceProtein, by mouse": Table(proteins, mice["class"], "accuracy", mouse),
         "SUPPORT2": Table(support[SUPPORT_COLUMNS.split()], support["hospdead"], "AUC"),

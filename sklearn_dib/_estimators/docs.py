@@ -37,7 +37,7 @@ _PARAMETERS = """
     decoder : {"mlp", "additive"} or callable, default="mlp"
         "additive" is a sum of one function a feature. A callable ``f(n_inputs, n_outputs)``
         returns a module from all the codes to logits or standardised targets.
-    latent_dim : int, default=2
+    latent_dim : int, default=3
         Dimensions of each code.
     hidden_layer_sizes : sequence of int or "auto", default="auto"
         The decoder's hidden layers. "auto" follows the size of the table.

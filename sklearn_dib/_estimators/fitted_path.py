@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 from sklearn.metrics import check_scoring
 from sklearn.utils.validation import check_is_fitted
@@ -191,13 +192,14 @@ class FittedPath(StoredEstimator):
         path, rows = self._path, self._read_rows(X, y, sample_weight)
         scorer = None if scoring is None else check_scoring(self, scoring)
         weighting = {} if sample_weight is None else {"sample_weight": rows.weights}
-        draws, channel = draws_of(rows, 4 * MIN_DRAWS), Channel(path.blueprint)
+        draws, channel = draws_of(rows, 8 * MIN_DRAWS), Channel(path.blueprint)
+        sampler = Channel(path.blueprint, torch.float32)
         errors, scores = [], []
         for beta, state in zip(path.betas, path.states, strict=True):
-            channel.load(state)
-            errors.append(sampled_error(channel, path.objective, draws, path.blueprint.seed))
+            sampler.load(state)
+            errors.append(sampled_error(sampler, path.objective, draws, path.blueprint.seed))
             if scorer is None:
-                outputs = channel.outputs(rows.positions)
+                outputs = channel.load(state).outputs(rows.positions)
                 scores.append(path.objective.score(outputs, rows.targets, rows.weights))
             else:
                 scores.append(scorer(self.at(beta=beta), X, y, **weighting))

@@ -1,12 +1,15 @@
 """The settings that "auto" stands for, from the size of the table."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from sklearn_dib._table.table import Split
+
 MIN_TRUSTED_STEPS = 100
+_HIDDEN_LAYERS = {100: (32, 32), 2_000: (64, 64), 50_000: (96, 64, 64), math.inf: (96, 96, 96)}
 
 
 @dataclass(frozen=True)
@@ -18,13 +21,15 @@ class Recipe:
     hidden_layer_sizes: tuple[int, ...]
     dropout: float
     warm_up: float
+    surcharge: float
     # For the knot tables' steps: their learning rate, relative to the slopes', and their shrinkage.
     step_rate: float
     shrink: float
 
     @classmethod
-    def automatic(cls, n_rows: float, n_patterns: int, classifies: bool, settings: Any) -> "Recipe":
-        """``n_rows`` counts observations; ``n_patterns`` the distinct rows among them."""
+    def automatic(cls, split: Split, classifies: bool, settings: Any) -> "Recipe":
+        # Rows are observations; patterns are the distinct ones among them.
+        n_rows, (n_patterns, n_columns) = split.n_observations, split.train.positions.shape
 
         def by_size(size: float, points: dict[int, float]) -> float:
             return float(np.interp(math.log(size), np.log(list(points)), list(points.values())))
@@ -33,18 +38,21 @@ class Recipe:
         steps = by_size(
             size, {30: 200, 100: 300, 500: 600, 3_000: 2_000, 12_000: 3_400, 10**6: 10_000}
         )
-        hidden = (32, 32) if size < 100 else (64, 64) if size < 2_000 else (96, 96, 96)
+        hidden = next(layers for below, layers in _HIDDEN_LAYERS.items() if size < below)
         # Cross-entropy rewards memorising a label without bound, so classifiers overfit sooner:
         # they get more dropout, and earlier checkpoints.
         dropout = {8_000: 0.3, 25_000: 0.0} if classifies else {6_000: 0.1, 12_000: 0.0}
         if n_rows > 20 * n_patterns:  # every pattern is well known, so memorising is right
             dropout = {1: 0.0}
+        # With few rows for each column, a long warm-up would overfit before the first checkpoint.
+        warm_up = by_size(n_rows / n_columns, {50: 0.1, 200: 0.25})
         return cls(
             n_steps=round(steps / 10) * 10,
             beta_range=(min(max(0.15 / n_rows, 7e-5), 5e-4), 2.2),
             hidden_layer_sizes=(32, 32) if settings.decoder == "additive" else hidden,
-            dropout=round(by_size(n_rows, dropout), 2),
-            warm_up=0.05 if classifies else 0.1,
+            dropout=round(20 * by_size(n_rows, dropout)) / 20,
+            warm_up=0.05 if classifies else warm_up,
+            surcharge=0.0 if classifies else by_size(size, {4_000: 0.0, 8_000: 0.1}),
             step_rate=by_size(n_rows, {1_000: 0.25, 7_000: 0.4, 12_000: 0.75, 25_000: 2.0}),
             shrink=0.7 * min(1, settings.batch_size / n_rows),
         )
@@ -57,12 +65,10 @@ class Recipe:
             return getattr(self, name) if isinstance(stated, str) else stated
 
         start, stop = setting("beta_range")
-        return Recipe(
-            int(setting("n_steps")),
-            (float(start), float(stop)),
-            tuple(int(size) for size in np.atleast_1d(setting("hidden_layer_sizes"))),
-            float(setting("dropout")),
-            self.warm_up,
-            self.step_rate,
-            self.shrink,
+        return replace(
+            self,
+            n_steps=int(setting("n_steps")),
+            beta_range=(float(start), float(stop)),
+            hidden_layer_sizes=tuple(map(int, np.atleast_1d(setting("hidden_layer_sizes")))),
+            dropout=float(setting("dropout")),
         )

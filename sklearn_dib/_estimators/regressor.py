@@ -60,7 +60,7 @@ class DIBRegressor(RegressorMixin, BaseDIB):
         validation_fraction: float | None = 0.1,
         encoder: str | ModuleFactory = "knots",
         decoder: str | ModuleFactory = "mlp",
-        latent_dim: int = 2,
+        latent_dim: int = 3,
         hidden_layer_sizes: Sequence[int] | str = "auto",
         dropout: float | str = "auto",
         learning_rate: float = 0.006,

@@ -14,10 +14,10 @@ from sklearn_dib._limits import MAX_BATCH_NUMBERS, MAX_CHECKPOINT_BYTES, check_l
 from sklearn_dib._path.objectives import Classification, Objective
 from sklearn_dib._path.path import Path, measure_path
 from sklearn_dib._table.table import Rows, Split, Table
-from sklearn_dib.nn._backprop import TableNet
 from sklearn_dib.nn._blueprint import Blueprint
-from sklearn_dib.nn._callbacks import BetaSchedule, Checkpoint, Checkpoints, Progress
+from sklearn_dib.nn._callbacks import Checkpoint, Checkpoints, Progress
 from sklearn_dib.nn._net import SweepNet
+from sklearn_dib.nn._table_net import TableNet, TableSchedule
 
 # Slower knot tables predict as well, but their bits lag behind beta and the path is wrong.
 KNOT_RATE_FACTOR = 5
@@ -33,7 +33,7 @@ class _Criterion(nn.Module):
 
 
 def _criterion(objective: Objective) -> nn.Module:
-    """torch's own loss where it is the same, because ``TableNet`` is faster with those."""
+    """A loss of torch's own where one is the same: ``TableNet`` is faster with those."""
     if isinstance(objective, Classification):
         return nn.CrossEntropyLoss()
     if objective.loss == "squared_error" and objective.std.all():
@@ -46,7 +46,7 @@ def run_sweep(
 ) -> Path:
     """Train, and measure the checkpoints. ``settings`` is the estimator, for its parameters."""
     classifies = isinstance(objective, Classification)
-    automatic = Recipe.automatic(split.n_observations, len(split.train), classifies, settings)
+    automatic = Recipe.automatic(split, classifies, settings)
     recipe = automatic.overridden(settings)
     blueprint = Blueprint(
         table.slots(),
@@ -95,8 +95,11 @@ def _train(
     module = blueprint.build()
     _check_size(settings, blueprint, sum(p.numel() for p in module.parameters()))
     checkpoints = Checkpoints(settings.n_checkpoints)
-    schedule = BetaSchedule(
-        *recipe.beta_range, warm_up=recipe.warm_up, until_empty=isinstance(settings.beta_range, str)
+    schedule = TableSchedule(
+        *recipe.beta_range,
+        warm_up=recipe.warm_up,
+        surcharge=recipe.surcharge,
+        until_empty=isinstance(settings.beta_range, str),
     )
     progress = [Progress(lambda net: _describe(net, objective))] if settings.verbose else []
     knot_rate = KNOT_RATE_FACTOR * settings.learning_rate
@@ -105,6 +108,7 @@ def _train(
     net = TableNet(
         module,
         _criterion(objective),
+        latent_dim=blueprint.latent_dim,
         n_steps=recipe.n_steps,
         steps_per_epoch=int(max(np.clip(0.8 * spacing, 5, 10), spacing / 10)),
         lr=settings.learning_rate,

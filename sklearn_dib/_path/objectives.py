@@ -18,6 +18,11 @@ from sklearn_dib._table.targets import standardization
 UserLoss = Callable[[Tensor, Tensor], Tensor]
 
 
+def _beside(other: Tensor, values: NDArray[Any]) -> Tensor:
+    """``values`` on the device of ``other``, without waiting for that device."""
+    return torch.tensor(values, dtype=other.dtype).to(other.device, non_blocking=True)
+
+
 @dataclass(frozen=True)
 class Regression:
     """The network predicts standardised targets, ``(rows, outputs)``."""
@@ -62,11 +67,11 @@ class Regression:
     def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         """The training loss, ``(rows, outputs)`` or, from some users' losses, ``(rows, 1)``."""
         if not self.std.all():  # a constant target is predicted exactly, whatever the output
-            outputs = outputs * outputs.new_tensor(self.std > 0)
+            outputs = outputs * _beside(outputs, self.std > 0)
         if isinstance(self.loss, str):
             built_in = functional.mse_loss if self.loss == "squared_error" else functional.l1_loss
             return built_in(outputs, encoded, reduction="none")
-        mean, std = encoded.new_tensor(self.mean), encoded.new_tensor(self.std)
+        mean, std = _beside(encoded, self.mean), _beside(encoded, self.std)
         losses = self.loss(mean + outputs * std, mean + encoded * std)
         shape = getattr(losses, "shape", None)
         if shape not in (outputs.shape, outputs.shape[:1], (len(outputs), 1)):

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sklearn_dib.nn._bottleneck import Bottleneck
 from sklearn_dib.nn._knots import KnotTable
 from sklearn_dib.nn._layers import MLP, Randomness
-from sklearn_dib.nn._net import SweepNet
 
 Gradients = list[tuple[Tensor, Tensor]]  # parameters, each with its gradient
 Backward = Callable[[Tensor], Tensor]
@@ -22,33 +22,30 @@ Backward = Callable[[Tensor], Tensor]
 _silu_backward = torch.ops.aten.silu_backward.default
 
 
-class TableNet(SweepNet):
-    """Bypasses autograd for knot tables, an MLP, and squared error or cross-entropy."""
+def supports(module: Bottleneck, criterion: nn.Module) -> bool:
+    """Knot tables alone, an MLP, and squared error or cross-entropy."""
+    return (
+        not module.encoder.networks
+        and type(module.decoder) is MLP
+        and type(criterion) in (nn.MSELoss, nn.CrossEntropyLoss)
+    )
 
-    def initialize(self) -> "TableNet":
-        super().initialize()
-        self.by_hand_ = (
-            not self.module_.encoder.networks
-            and type(self.module_.decoder) is MLP
-            and type(self.criterion_) in (nn.MSELoss, nn.CrossEntropyLoss)
-        )
-        return self
 
-    def train_step_single(self, batch: Any, **_: Any) -> dict[str, Tensor]:
-        if not self.by_hand_:
-            return super().train_step_single(batch)
-        positions, targets = batch
-        decoder, gradients = self.module_.decoder, Gradients()
-        with torch.no_grad():
-            gaussians, through_knots = _encode(self.module_.encoder.knots, positions, gradients)
-            codes, kl, through_noise = _sample(gaussians, self.beta_, decoder.randomness)
-            outputs, through_decoder = _decode(decoder, codes, gradients)
-            error, slope = _compare(self.criterion_, outputs, targets)
-            through_knots(through_noise(through_decoder(slope)))
-        for parameter, gradient in gradients:
-            if parameter.requires_grad:
-                parameter.grad = gradient
-        return {"loss": error.add(kl, alpha=self.beta_), "error": error, "y_pred": outputs}
+@torch.no_grad()
+def backpropagate(
+    module: Any, criterion: nn.Module, positions: Tensor, targets: Tensor, prices: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Set the gradients of ``error + prices @ kl``. Gives the outputs, the error and the KL."""
+    gradients: Gradients = []
+    gaussians, through_knots = _encode(module.encoder.knots, positions, gradients)
+    codes, kl, through_noise = _sample(gaussians, prices, module.decoder.randomness)
+    outputs, through_decoder = _decode(module.decoder, codes, gradients)
+    error, slope = _compare(criterion, outputs, targets)
+    through_knots(through_noise(through_decoder(slope)))
+    for parameter, gradient in gradients:
+        if parameter.requires_grad:
+            parameter.grad = gradient
+    return outputs, error, kl
 
 
 def _encode(
@@ -68,7 +65,7 @@ def _encode(
         ladders = ladders.view(n_channels, n_ladders, width)
         offset = ladders.sum(dim=2, keepdim=True)
         centred = ladders.addcmul(offset, knots.knot_shares, value=-1)
-        # A step lifts every knot from its own on. As centred sums to 0, those before it say as much.
+        # A step lifts every knot from its own on. Their sum is minus that of the knots before.
         steps = centred.sub_(centred.cumsum(dim=2)).mul_(knots.step_size)
         slope = (ladders * knots.scores).sum(dim=2, keepdim=True)
         gradients.extend([(knots.steps, steps), (knots.slope, slope), (knots.offset, offset)])
@@ -80,21 +77,21 @@ def _encode(
 
 
 def _sample(
-    gaussians: Tensor, beta: float, randomness: Randomness
+    gaussians: Tensor, prices: Tensor, randomness: Randomness
 ) -> tuple[Tensor, Tensor, Backward]:
-    """Codes ``(rows, features * latent)`` and the mean KL, whose gradient joins on the way back."""
+    """Codes ``(rows, features * latent)`` and KL ``(latent,)``, which is priced on the way back."""
     mean, log_std = gaussians.chunk(2)
     latent, n_features, n_rows = mean.shape
     std = log_std.exp()
     noise = std * randomness.noise_like(mean)
     excess = std.square_().sub_(1)  # of the variance, over the prior's
-    kl = excess.addcmul(mean, mean).sub_(log_std, alpha=2).sum() / (2 * n_rows)
+    kl = excess.addcmul(mean, mean).sub_(log_std, alpha=2).sum(dim=(1, 2)) / (2 * n_rows)
 
     def backward(gradient: Tensor) -> Tensor:
         gradient = gradient.view(n_features, latent, n_rows).transpose(0, 1)
-        price = beta / n_rows
+        price = prices.view(-1, 1, 1) / n_rows
         return torch.cat(
-            [gradient.add(mean, alpha=price), excess.mul_(price).addcmul_(gradient, noise)]
+            [gradient.addcmul(mean, price), excess.mul_(price).addcmul_(gradient, noise)]
         )
 
     return (mean + noise).transpose(0, 1).flatten(0, 1).T, kl, backward

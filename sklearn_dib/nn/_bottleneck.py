@@ -49,13 +49,16 @@ class Bottleneck(nn.Module):
         kl : Tensor of shape ()
             The KL in nats, summed over features and averaged over rows.
         """
+        prediction, kl = self._run(X, self.training if sample is None else sample)
+        return prediction, kl.sum()
+
+    def _run(self, X: Any, sample: bool) -> tuple[Tensor, Tensor]:
+        """As ``forward``, with the KL of each dimension of the codes, ``(latent,)``."""
         mean, log_std = self._encode(X)
         std = log_std.exp()
-        codes = mean
-        if self.training if sample is None else sample:
-            codes = torch.addcmul(mean, std, self._randomness.noise_like(mean))
-        doubled = torch.addcmul(mean * mean, std, std).sub(log_std, alpha=2).sum()
-        return self._decode(codes), (doubled - mean.numel()) / (2 * mean.shape[2])
+        codes = torch.addcmul(mean, std, self._randomness.noise_like(mean)) if sample else mean
+        doubled = torch.addcmul(mean * mean, std, std).sub(log_std, alpha=2).sum(dim=(1, 2))
+        return self._decode(codes), doubled / (2 * mean.shape[2]) - mean.shape[1] / 2
 
 
 class DistributedBottleneck(Bottleneck):

@@ -54,12 +54,16 @@ class BetaSchedule(Callback):
             net.last_step_ = net.n_steps + _MAX_OVERTIME
 
     def on_batch_begin(self, net: SweepNet, **_: Any) -> None:
-        progress = ((net.step_ + 1) / net.n_steps - self.warm_up) / (1 - self.warm_up - _SETTLE)
+        progress = self._climbed((net.step_ + 1) / net.n_steps, self.warm_up)
         overtime = max(net.step_ - net.n_steps, 0)
         net.beta_ = self.start * (self.stop / self.start) ** min(max(progress, 0), 1)
         net.beta_ *= (1 + overtime / 50) ** 2
         # Smaller steps let the last hundredths of a bit, which are only jitter, settle.
         net.pace_ = 1 / (1 + overtime / 25)
+
+    def _climbed(self, elapsed: float, warm_up: float) -> float:
+        """The share of the way from ``start`` to ``stop``, at a share of the steps."""
+        return (elapsed - warm_up) / (1 - warm_up - _SETTLE)
 
     def on_epoch_begin(self, net: SweepNet, **_: Any) -> None:
         # Even with no information from the start, the decoder needs time to learn the base rate.

@@ -4,9 +4,8 @@ import torch
 from torch import nn
 
 from sklearn_dib._slots import Slots
-from sklearn_dib.nn import SweepNet
-from sklearn_dib.nn._backprop import TableNet
 from sklearn_dib.nn._blueprint import Blueprint
+from sklearn_dib.nn._table_net import TableNet
 
 NUMBER = Slots(np.arange(5.0), np.array([0.1, 0.2, 0.3, 0.1, 0.3]))
 NUMBER_WITH_GAPS = Slots(np.arange(3.0), np.full(4, 0.25))
@@ -14,7 +13,7 @@ LEVELS = Slots(np.empty(0), np.full(3, 1 / 3))
 CONSTANT = Slots(np.zeros(1), np.ones(1))
 
 
-def one_step(net_class, columns, criterion, hidden, dropout):
+def one_step(by_hand, columns, criterion, hidden, dropout):
     generator = torch.Generator().manual_seed(0)
     features = [[index] for index in range(len(columns))]
     module = Blueprint(columns, features, 3, "knots", "mlp", 2, hidden, dropout, 0).build()
@@ -26,12 +25,13 @@ def one_step(net_class, columns, criterion, hidden, dropout):
         values.copy_(torch.where(values < column.n_knots - 1, values, values.floor()))
     positions[0] = -1
     targets = torch.randn(40, 3, generator=generator)
-    net = net_class(module, criterion).initialize()
-    net.beta_ = 0.3
+    net = TableNet(module, criterion, latent_dim=2).initialize()
+    assert net.by_hand_
+    net.by_hand_, net.beta_, net.surcharge_ = by_hand, 0.3, 0.2
     step = net.train_step_single(
         (positions, targets if criterion is nn.MSELoss else targets.argmax(1))
     )
-    return net, step, {name: p.grad for name, p in module.named_parameters()}
+    return step, {name: p.grad for name, p in module.named_parameters()}
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,6 @@ def one_step(net_class, columns, criterion, hidden, dropout):
 @pytest.mark.parametrize("criterion", [nn.MSELoss, nn.CrossEntropyLoss])
 @pytest.mark.parametrize(("hidden", "dropout"), [((), 0), ((7,), 0), ((7, 5, 6), 0.3)])
 def test_written_gradients_are_autograds(columns, criterion, hidden, dropout):
-    net, *ours = one_step(TableNet, columns, criterion, hidden, dropout)
-    _, *reference = one_step(SweepNet, columns, criterion, hidden, dropout)
-    assert net.by_hand_
+    ours = one_step(True, columns, criterion, hidden, dropout)
+    reference = one_step(False, columns, criterion, hidden, dropout)
     torch.testing.assert_close(ours, reference, atol=1e-6, rtol=1e-4)
