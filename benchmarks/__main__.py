@@ -33,4 +33,5 @@ if __name__ == "__main__":
     torch.optim.SGD([torch.zeros(1)])  # the first optimizer imports for seconds; not to be timed
     for part in arguments.only:
         table = PARTS[part](arguments.data, arguments.quick)
-        print(f"## {part}\n\n{table.to_markdown(index=False, floatfmt='.4g')}\n", flush=True)
+        cells = table.astype(object).where(table.notna(), None)
+        print(f"## {part}\n\n{cells.to_markdown(index=False, floatfmt='.5g')}\n", flush=True)

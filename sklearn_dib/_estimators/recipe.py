@@ -9,7 +9,6 @@ import numpy as np
 from sklearn_dib._table.table import Split
 
 MIN_TRUSTED_STEPS = 100
-_HIDDEN_LAYERS = {100: (32, 32), 2_000: (64, 64), 50_000: (96, 64, 64), math.inf: (96, 96, 96)}
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,9 @@ class Recipe:
         steps = by_size(
             size, {30: 200, 100: 300, 500: 600, 3_000: 2_000, 12_000: 3_400, 10**6: 10_000}
         )
-        hidden = next(layers for below, layers in _HIDDEN_LAYERS.items() if size < below)
+        # Tapering saves time, but a classifier needs the width for its dropout and its classes.
+        deep = (96, 96, 96) if classifies or size > 50_000 else (96, 64, 64)
+        hidden = (32, 32) if size < 100 else (64, 64) if size < 2_000 else deep
         # Cross-entropy rewards memorising a label without bound, so classifiers overfit sooner:
         # they get more dropout, and earlier checkpoints.
         dropout = {8_000: 0.3, 25_000: 0.0} if classifies else {6_000: 0.1, 12_000: 0.0}

@@ -54,7 +54,7 @@ def test_a_group_has_one_bottleneck(shop, quick_regressor):
     model = quick_regressor(feature_groups={"look": ["colour", 3]}).fit(X, y)
     assert model.feature_kl_.columns.tolist() == ["hour", "price", "look", "idle"]
     assert model.feature_importances_[2] == model.feature_importances_[3] > 0
-    assert model.get_feature_names_out()[4:6].tolist() == ["look_0", "look_1"]
+    assert model.get_feature_names_out()[6:9].tolist() == ["look_0", "look_1", "look_2"]
     codes = model.value_codes("look")
     assert len(codes) == 8
     share = ((X["colour"] == "red") & X["open"]).mean()

@@ -71,7 +71,7 @@ def test_pipeline_as_last_step_and_as_transformer(table, shop, quick_regressor):
         transform="pandas"
     )
     assert pipeline.fit(*shop).score(*shop) > 0.8
-    assert pipeline[-1].feature_names_in_[:3].tolist() == ["hour_0", "hour_1", "price_0"]
+    assert pipeline[-1].feature_names_in_[:4].tolist() == ["hour_0", "hour_1", "hour_2", "price_0"]
 
 
 def test_grid_search_in_processes(table, quick_regressor):
@@ -107,7 +107,7 @@ def test_groups_are_routed_by_default(table, quick_regressor):
     X, y = table
     groups = np.arange(len(y)) % 10
     with sklearn.config_context(enable_metadata_routing=True):
-        search = GridSearchCV(quick_regressor(), {"latent_dim": [2]}, cv=GroupKFold(2))
+        search = GridSearchCV(quick_regressor(), {"random_state": [0]}, cv=GroupKFold(2))
         routed = search.fit(X, y, groups=groups).predict(X)
     np.testing.assert_array_equal(routed, quick_regressor().fit(X, y, groups=groups).predict(X))
     assert not np.array_equal(routed, quick_regressor().fit(X, y).predict(X))

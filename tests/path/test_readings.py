@@ -48,8 +48,8 @@ def test_features_outside_max_features_have_no_effect(shop_model, shop_test):
     X, model = shop_test[0], shop_model.at(max_features=1)
     other = X.assign(price=5.0, colour="blue", idle=-X["idle"])
     np.testing.assert_array_equal(model.predict(other), model.predict(X))
-    assert model.transform(X).any(axis=0)[:2].any()
-    assert not model.transform(X)[:, 2:].any()
+    assert model.transform(X).any(axis=0)[: model.latent_dim].any()
+    assert not model.transform(X)[:, model.latent_dim :].any()
 
 
 def test_matrices_are_labelled_in_the_users_values(shop_model):
