@@ -5,6 +5,7 @@ import math
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.integrate import trapezoid
 
 Floats = NDArray[np.float64]
 
@@ -18,6 +19,11 @@ def gaussian_kl(mean: torch.Tensor, log_std: torch.Tensor) -> torch.Tensor:
     """KL from the standard normal: ``(latent, ...)`` twice to ``(...)``."""
     nats = 0.5 * (mean.square() + (2 * log_std).expm1()) - log_std
     return nats.sum(dim=0).clamp(min=0) / LN2
+
+
+def area_from_zero(bits: Floats, betas: Floats) -> Floats:
+    """The area under each column of ``(checkpoints, features)``, linear in beta and from zero."""
+    return trapezoid(np.vstack([bits[:1], bits]), np.append(0, betas), axis=0)
 
 
 def bhattacharyya(mean: Floats, std: Floats) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_dib._table.table import Split
+from sklearn_dib.nn._table_net import USUAL_WARM_UP
 
 MIN_TRUSTED_STEPS = 100
 
@@ -46,7 +47,7 @@ class Recipe:
         if n_rows > 20 * n_patterns:  # every pattern is well known, so memorising is right
             dropout = {1: 0.0}
         # With few rows for each column, a long warm-up would overfit before the first checkpoint.
-        warm_up = by_size(n_rows / n_columns, {50: 0.1, 200: 0.25})
+        warm_up = by_size(n_rows / n_columns, {50: USUAL_WARM_UP, 200: 0.25})
         return cls(
             n_steps=round(steps / 10) * 10,
             beta_range=(min(max(0.15 / n_rows, 7e-5), 5e-4), 2.2),
@@ -66,8 +67,10 @@ class Recipe:
             return getattr(self, name) if isinstance(stated, str) else stated
 
         start, stop = setting("beta_range")
+        # A stated range is swept plainly: a short hold, then one geometric rise.
+        plain = replace(self, warm_up=min(self.warm_up, USUAL_WARM_UP), surcharge=0.0)
         return replace(
-            self,
+            self if isinstance(estimator.beta_range, str) else plain,
             n_steps=int(setting("n_steps")),
             beta_range=(float(start), float(stop)),
             hidden_layer_sizes=tuple(map(int, np.atleast_1d(setting("hidden_layer_sizes")))),

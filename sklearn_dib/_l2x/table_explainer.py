@@ -16,7 +16,7 @@ from sklearn_dib._l2x.filling import fill_masked, fill_value
 from sklearn_dib._l2x.table_networks import TableBatch, TablePredictor, TableSelector
 from sklearn_dib._l2x.training import Task, train_selector
 from sklearn_dib._limits import MAX_BATCH_NUMBERS, check_limit
-from sklearn_dib._table.frame import group_columns, read_frame
+from sklearn_dib._table.frame import group_columns, read_frame, spread_to_columns
 from sklearn_dib._table.table import fit_table
 from sklearn_dib.nn._blueprint import load_state
 from sklearn_dib.nn._layers import Randomness
@@ -234,11 +234,9 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
 
     def _masked(self, X: Any, rng: np.random.Generator | None = None) -> Any:
         frame = self._read(X)
-        scores = self._scores(frame)
-        selected = top_k(scores if rng is None else rng.random(scores.shape), self.k)
-        keep = np.zeros(frame.shape, dtype=bool)
-        for unit, members in enumerate(self._table.features.values()):
-            keep[:, members] = selected[:, [unit]]
+        units = self._table.features
+        scores = self._scores(frame) if rng is None else rng.random((len(frame), len(units)))
+        keep = spread_to_columns(top_k(scores, self.k), units)
         masked = fill_masked(X, frame, keep, self._fills)
         # Under other names than in fit, the black box takes columns by position.
         return masked if list(frame.columns) == self._table.column_names else np.asarray(masked)

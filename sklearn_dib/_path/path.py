@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.integrate import trapezoid
 
-from sklearn_dib._information import ACTIVE_BITS, EMPTY_BITS, Floats
+from sklearn_dib._information import ACTIVE_BITS, EMPTY_BITS, Floats, area_from_zero
 from sklearn_dib._path.channel import Channel
 from sklearn_dib._path.evaluation import MIN_DRAWS, draws_of, mean_losses, sampled_error
 from sklearn_dib._path.objectives import Objective
@@ -95,8 +94,7 @@ class Path:
         """Each feature's share of the area under its bits, linear in beta and from zero."""
         if self.total_bits[self.best()] < EMPTY_BITS:
             return np.zeros(self.feature_bits.shape[1])
-        bits = np.vstack([self.feature_bits[:1], self.feature_bits])
-        areas = trapezoid(bits, np.append(0, self.betas), axis=0)
+        areas = area_from_zero(self.feature_bits, self.betas)
         return areas / areas.sum()
 
 

@@ -1,6 +1,6 @@
 """Any table as a pandas frame, and the ways in which users point at its columns."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -125,3 +125,9 @@ def group_columns(feature_groups: Any, names: Sequence[Hashable]) -> dict[Hashab
                 )
             groups[name] = [position]
     return dict(sorted(groups.items(), key=lambda group: min(group[1])))
+
+
+def spread_to_columns(values: Any, features: Mapping[Hashable, list[int]]) -> Any:
+    """``(rows, features)`` to ``(rows, columns)``: each column takes its feature's value."""
+    owners = {column: index for index, group in enumerate(features.values()) for column in group}
+    return values[:, [owners[column] for column in sorted(owners)]]

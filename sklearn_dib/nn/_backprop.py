@@ -65,7 +65,8 @@ def _encode(
         ladders = ladders.view(n_channels, n_ladders, width)
         offset = ladders.sum(dim=2, keepdim=True)
         centred = ladders.addcmul(offset, knots.knot_shares, value=-1)
-        # A step lifts every knot from its own on. Their sum is minus that of the knots before.
+        # A step lifts its knot and all later ones. As a ladder of ``centred`` sums to zero,
+        # their gradient is minus that of the earlier knots.
         steps = centred.sub_(centred.cumsum(dim=2)).mul_(knots.step_size)
         slope = (ladders * knots.scores).sum(dim=2, keepdim=True)
         gradients.extend([(knots.steps, steps), (knots.slope, slope), (knots.offset, offset)])

@@ -10,7 +10,7 @@ from sklearn_dib.nn import _backprop
 from sklearn_dib.nn._callbacks import BetaSchedule
 from sklearn_dib.nn._net import SweepNet
 
-_USUAL_WARM_UP = 0.1
+USUAL_WARM_UP = 0.1
 _SURCHARGED_SHARE = 0.4  # of the warm-up
 
 
@@ -45,7 +45,7 @@ class TableNet(SweepNet):
 
 
 class TableSchedule(BetaSchedule):
-    """A schedule whose warm-up prepares for the end of the path, at no cost to its steps.
+    """A schedule whose warm-up can be long, and orders the dimensions of each code.
 
     Early in the warm-up, every dimension of a code but the first costs ``surcharge`` more a
     nat, so the first takes what matters most. Otherwise a feature's values can settle on a
@@ -63,6 +63,6 @@ class TableSchedule(BetaSchedule):
 
     def _climbed(self, elapsed: float, warm_up: float) -> float:
         """After a long warm-up, climb twice as fast until level with the usual schedule."""
-        usual = min(warm_up, _USUAL_WARM_UP)
+        usual = min(warm_up, USUAL_WARM_UP)
         on_time = super()._climbed(elapsed, usual)
         return min(on_time, 2 * super()._climbed(elapsed - warm_up + usual, usual))

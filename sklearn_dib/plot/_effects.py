@@ -3,6 +3,7 @@
 scikit-learn's own chooses its grid itself before version 1.7, and cannot set a missing value.
 """
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -27,10 +28,15 @@ def target_column(model: Any, target: Any) -> tuple[int, str]:
     return column, f"P({classes[column]})"
 
 
+def _is_pooled(label: Any, column: pd.Series) -> bool:
+    """Whether a label stands for many levels, and is not a level that merely looks so."""
+    return bool(re.fullmatch(r"\(+(rare|other)\)+", str(label))) and label not in set(column)
+
+
 def partial_dependence(model: Any, X: Any, feature: Hashable, column: int) -> pd.Series:
     """The mean prediction with ``feature`` set to each value; NaN for pooled levels."""
-    frame, index = as_frame(X), model.value_codes(feature).index
-    frame = frame.sample(min(len(frame), _BACKGROUND_ROWS), random_state=0)
+    whole, index = as_frame(X), model.value_codes(feature).index
+    frame = whole.sample(min(len(whole), _BACKGROUND_ROWS), random_state=0)
     names = list(index.names)
     if len(names) == 1 and names[0] not in frame.columns:  # a group of one column
         [key] = model.feature_groups[feature]
@@ -39,7 +45,7 @@ def partial_dependence(model: Any, X: Any, feature: Hashable, column: int) -> pd
     effects = pd.Series(np.nan, index)
     for place, label in enumerate(index):
         values = label if len(names) > 1 else (label,)
-        if any(str(value).strip("()") in ("rare", "other") and "(" in value for value in values):
+        if any(_is_pooled(value, whole[name]) for name, value in zip(names, values, strict=True)):
             continue
         changed = frame.copy()
         for name, value in zip(names, values, strict=True):

@@ -7,6 +7,8 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_dib._information import area_from_zero
+
 _ZOOM_SHARE = 0.95
 
 
@@ -53,5 +55,5 @@ def fullest_within(model: Any, max_bits: float) -> Any:
 def ranked_features(model: Any) -> list[Hashable]:
     """Features and groups, by falling area under their bits."""
     bits = model.feature_kl_
-    widths = np.diff(model.information_path_["beta"], prepend=0)
-    return list(bits.columns[np.argsort(-(widths @ bits.to_numpy()), kind="stable")])
+    areas = area_from_zero(bits.to_numpy(), model.information_path_["beta"].to_numpy())
+    return list(bits.columns[np.argsort(-areas, kind="stable")])

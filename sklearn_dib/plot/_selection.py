@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from sklearn_dib._table.frame import as_frame, group_columns
+from sklearn_dib._table.frame import as_frame, group_columns, is_frame, spread_to_columns
 from sklearn_dib.plot._canvas import COLOURS, LITERAL, axes_grid, shorten
 
 _MAX_FEATURES, _IMAGES_ACROSS = 40, 6
@@ -68,17 +68,16 @@ class SelectionDisplay:
         """
         if not hasattr(estimator, "get_mask") or not hasattr(estimator, "feature_groups"):
             raise TypeError("Expected a fitted L2XExplainer. For text, use HighlightedText.")
-        display = cls(estimator.explain(X[:max_rows]), estimator.get_mask(X[:max_rows]))
+        rows = X.head(max_rows) if is_frame(X) else X[:max_rows]
+        display = cls(estimator.explain(rows), estimator.get_mask(rows))
         if image_shape is not None:
-            frame = as_frame(X[:max_rows])
+            frame = as_frame(rows)
             if len(image_shape) != 2 or np.prod(image_shape) != frame.shape[1]:
                 raise ValueError(
                     f"image_shape={image_shape} does not fit {frame.shape[1]} columns."
                 )
-            pixels = np.zeros(frame.shape, dtype=bool)
             groups = group_columns(estimator.feature_groups, frame.columns.tolist())
-            for members, selected in zip(groups.values(), display.mask.to_numpy().T, strict=True):
-                pixels[:, members] = selected[:, None]
+            pixels = spread_to_columns(display.mask.to_numpy(), groups)
             display.images = frame.to_numpy(float).reshape(-1, *image_shape)
             display.pixel_masks = pixels.reshape(-1, *image_shape)
         return display.plot(ax)

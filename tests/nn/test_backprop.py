@@ -43,3 +43,16 @@ def test_written_gradients_are_autograds(columns, criterion, hidden, dropout):
     ours = one_step(True, columns, criterion, hidden, dropout)
     reference = one_step(False, columns, criterion, hidden, dropout)
     torch.testing.assert_close(ours, reference, atol=1e-6, rtol=1e-4)
+
+
+@pytest.mark.parametrize("criterion", [nn.MSELoss, nn.CrossEntropyLoss])
+@pytest.mark.parametrize("decoder", ["mlp", "additive"])
+def test_a_step_stays_on_its_device_and_reads_nothing_back(criterion, decoder):
+    """Tensors on torch's "meta" device have no values, so any read by the host raises."""
+    module = Blueprint([NUMBER, LEVELS], [[0], [1]], 3, "knots", decoder, 2, (5,), 0.1, 0).build()
+    rotated = [("decoder.hidden.*", {"rotate": True})]
+    net = TableNet(module, criterion, latent_dim=2, device="meta", optimizer__param_groups=rotated)
+    targets = torch.zeros(8, 3) if criterion is nn.MSELoss else torch.zeros(8, dtype=torch.long)
+    step = net.initialize().train_step((torch.zeros(8, 2, device="meta"), targets.to("meta")))
+    assert step["loss"].is_meta
+    assert all(parameter.grad.is_meta for parameter in net.module_.parameters())

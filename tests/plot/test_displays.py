@@ -4,6 +4,7 @@ import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.text import Text
 from sklearn.linear_model import Ridge
@@ -106,3 +107,18 @@ def test_wrong_arguments_say_what_to_pass(shop_model, shop_test):
 def test_importing_the_package_does_not_import_matplotlib():
     program = "import sys, sklearn_dib.plot; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_a_level_named_like_the_pool_has_an_effect_and_the_pool_has_none(quick_regressor):
+    X = pd.DataFrame({"kind": ["(rare)"] * 100 + ["plain"] * 100 + list("abc")})
+    X["idle"] = np.arange(len(X)) % 17
+    model = quick_regressor(n_steps=200).fit(X, 3.0 * (X["kind"] == "(rare)"))
+    effects = FeatureConfusionDisplay.from_estimator(model, X, effects=True).effects["kind"]
+    assert effects["(rare)"] - effects["plain"] == pytest.approx(3, abs=0.3)
+    assert np.isnan(effects["((rare))"])
+
+
+def test_the_first_rows_are_taken_by_position():
+    X = pd.DataFrame(np.eye(30, 3), np.linspace(0, 1, 30), list("abc"))
+    explainer = L2XExplainer(Ridge(), k=1, n_steps=10, random_state=0).fit(X, X["a"])
+    assert len(SelectionDisplay.from_estimator(explainer, X, max_rows=4).mask) == 4
