@@ -36,15 +36,16 @@ def _fit(n_rows, n_columns):
 
 
 def _measure(shapes):
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
+    # A spawned process would inherit this one's peak memory.
+    fresh = multiprocessing.get_context("forkserver")
+    with ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:
         rows = [pool.submit(_fit, *shape).result() for shape in shapes]
     return pd.DataFrame(rows, columns=["rows", "columns", "s", "peak GB", "planted in top 10"])
 
 
 def growth(folder, quick):
     shapes = [(10_000, 10), (100_000, 10), (10_000, 100), (1_000_000, 10), (10_000, 1_000)]
-    return _measure(shapes[:3] if quick else shapes)
+    return _measure(shapes[:3] if quick else shapes).iloc[:, :-1]
 
 
 def planted_features(folder, quick):

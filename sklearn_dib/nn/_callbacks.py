@@ -21,7 +21,9 @@ _SETTLE = 0.03
 _AVERAGED_SHARE = 1 / 60
 _MIN_AVERAGED_STEPS = 10
 _MAX_OVERTIME = 2_000
-_QUICK_PROBE, _FULL_PROBE, _PROBE_CHUNK = 512, 16_384, 2_048
+_QUICK_PROBE, _FULL_PROBE = 512, 16_384
+# Larger chunks leave the cache, and cost several times as much for each code.
+_CHUNK_ROWS, _CHUNK_CODES = 2_048, 2**18
 
 
 class BetaSchedule(Callback):
@@ -112,6 +114,8 @@ class Checkpoints(Callback):
         self._log_beta = 0.0
         self._quick, self._full = X.probe(_QUICK_PROBE), X.probe(_FULL_PROBE)
         self._rows = X
+        n_features = len(self._average._bits(X[self._quick[0][:2]][0]))
+        self._chunk_rows = min(_CHUNK_ROWS, max(_CHUNK_CODES // n_features, 64))
 
     def on_batch_end(self, net: SweepNet, **_: Any) -> None:
         window = min(net.step_, max(_AVERAGED_SHARE * net.n_steps, _MIN_AVERAGED_STEPS))
@@ -147,7 +151,7 @@ class Checkpoints(Callback):
         return self._measure(self._full) if bits.sum() < EMPTY_BITS else bits
 
     def _measure(self, probe: tuple[Tensor, Tensor]) -> Floats:
-        chunks = zip(*(part.split(_PROBE_CHUNK) for part in probe), strict=True)
+        chunks = zip(*(part.split(self._chunk_rows) for part in probe), strict=True)
         bits = [
             (self._average._bits(self._rows[rows][0]) * shares).sum(dim=1)
             for rows, shares in chunks
