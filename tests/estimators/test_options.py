@@ -60,7 +60,7 @@ def test_a_group_has_one_bottleneck(shop, quick_regressor):
     share = ((X["colour"] == "red") & X["open"]).mean()
     assert codes["share"]["red", True] == pytest.approx(share)
     changed = model.transform(X.assign(open=~X["open"])) != model.transform(X)
-    assert changed.any(axis=0).tolist() == [False] * 4 + [True] * 2 + [False] * 2
+    assert changed.any(axis=0).tolist() == [False] * 6 + [True] * 3 + [False] * 3
 
 
 @pytest.mark.parametrize("spec", [["hour"], [0], [True, False, False, False, False]])
