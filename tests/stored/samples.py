@@ -1,18 +1,21 @@
 """Tiny models of every public estimator, and what is read from them.
 
-Run this file to store them under the current format number. It never overwrites: the files of
-a released format, and this file's data and readings, must stay as they are.
+Run this file with a folder's name to store the models that the folder lacks. It never overwrites:
+the files of a released format, and this file's data and readings, must stay as they are.
 """
 
+import datetime
 import json
+import sys
+from decimal import Decimal
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
+from torch import nn
 
 import sklearn_dib as dib
-from sklearn_dib._fitted import FORMAT_VERSION
 
 ROW = np.arange(60)
 X = pd.DataFrame(
@@ -25,6 +28,19 @@ X = pd.DataFrame(
 )
 Y = np.sin(ROW) + ROW % 3 + ROW % 2
 DOCUMENTS = [f"the {['bad', 'good'][row % 2]} film. seen {row % 5} times" for row in ROW]
+COLUMN = Y[:, None].astype(np.float32)
+LONG = np.arange(200)
+ODD = pd.DataFrame(
+    {
+        "many": np.where(LONG % 9, np.sin(LONG), 0),
+        "size": pd.Categorical.from_codes(LONG % 3, ["small", "medium", "large"], ordered=True),
+        "when": pd.date_range("2024-03-29", periods=5, tz="Europe/Paris")[LONG % 5],
+        "band": pd.cut(LONG % 4, [-1, 0.5, 3]),
+        "month": pd.Categorical(pd.period_range("2024-01", periods=2, freq="M")[LONG // 7 % 2]),
+        "mixed": [[Decimal("1.5"), "a", datetime.date(2024, 1, 2)][row // 2 % 3] for row in LONG],
+    }
+)
+Y_ODD = ODD["many"].to_numpy() + LONG % 3 + LONG % 5 / 2
 
 
 def fit_all():
@@ -47,10 +63,29 @@ def fit_all():
         "selector": dib.DIBSelector(dib.DIBRegressor(**tiny), max_features=2).fit(X, Y),
         "explainer": dib.L2XExplainer(regressor, hidden_layer_sizes=(4,), **explaining).fit(X, Y),
         "text_explainer": text,
+        "mlp_encoder": dib.DIBRegressor(encoder="mlp", **{**tiny, "n_checkpoints": 2}).fit(
+            X[["number"]], Y
+        ),
+        "targets": dib.DIBRegressor(max_features=2, **tiny).fit(X, np.column_stack([Y, ROW % 2])),
+        "odd_columns": dib.DIBRegressor(loss="absolute_error", **tiny).fit(ODD, Y_ODD),
+        "classes": dib.DIBClassifier(class_weight="balanced", max_bits=3, **tiny).fit(
+            ODD, np.array(["a", "b", "c"])[LONG % 3]
+        ),
+        "own_modules": dib.DIBRegressor(encoder=nn.Linear, decoder=nn.Linear, **tiny).fit(X, Y),
+        "net": fit_net(),
     }
 
 
-def _read_path(model):
+def fit_net():
+    from sklearn_dib.nn import BetaSchedule, Checkpoints, DistributedBottleneck, SweepNet
+
+    module = DistributedBottleneck({"a": nn.Linear(1, 2)}, nn.Linear(1, 1))
+    callbacks = [BetaSchedule(1e-3, 1e-2, until_empty=False), Checkpoints(3)]
+    net = SweepNet(module, nn.MSELoss, n_steps=40, batch_size=8, callbacks=callbacks)
+    return net.fit({"a": COLUMN}, COLUMN)
+
+
+def _read_path(model, X=X):
     return {
         "transform": model.transform(X),
         "path": model.information_path_,
@@ -64,6 +99,19 @@ def _read_path(model):
     }
 
 
+def _read_values(model, X, y):
+    """Texts, such as labels, are recorded as their bytes."""
+    readings = {**_read_path(model, X), "evaluated": model.evaluate_path(X, y)}
+    readings["information"] = model.mutual_information(X, n_samples=1024)
+    for name in model.feature_kl_:
+        codes, clusters = model.value_codes(name), model.value_clusters(name, threshold=0.9)
+        readings[f"codes {name}"], readings[f"shares {name}"] = codes, clusters["share"]
+        readings[f"labels {name}"] = list(
+            str([*map(str, codes.index), *clusters["label"]]).encode()
+        )
+    return readings
+
+
 READERS = {
     "regressor": lambda m: {"predict": m.predict(X), **_read_path(m)},
     "classifier": lambda m: {"predict_proba": m.predict_proba(X), **_read_path(m)},
@@ -71,12 +119,26 @@ READERS = {
     "selector": lambda m: {"support": m.get_support(), "predict": m.estimator_.predict(X)},
     "explainer": lambda m: {"explain": m.explain(X), "score": m.score(X)},
     "text_explainer": lambda m: {"explain": m.explain(DOCUMENTS[:1])[0][["start", "score"]]},
+    "mlp_encoder": lambda m: {"predict": m.predict(X[["number"]]), **_read_path(m, X[["number"]])},
+    "targets": lambda m: {"predict": m.predict(X), **_read_path(m)},
+    "odd_columns": lambda m: {"predict": m.predict(ODD), **_read_values(m, ODD, Y_ODD)},
+    "classes": lambda m: {
+        "predict_proba": m.predict_proba(ODD),
+        **_read_values(m, ODD, m.classes_[LONG % 3]),
+    },
+    "own_modules": lambda m: {"predict": m.predict(X), **_read_values(m, X, Y)},
+    "net": lambda m: {
+        "predict": m.predict({"a": COLUMN}),
+        "betas": [saved.beta for saved in m.callbacks_[1][1].saved_],
+    },
 }
 
 if __name__ == "__main__":
-    folder = Path(__file__).parent / f"format_{FORMAT_VERSION}"
-    folder.mkdir()
+    folder = Path(__file__).parent / sys.argv[1]
+    folder.mkdir(exist_ok=True)
     for name, model in fit_all().items():
+        if (folder / f"{name}.joblib").exists():
+            continue
         joblib.dump(model, folder / f"{name}.joblib", compress=9)
         readings = {key: np.asarray(v, float).tolist() for key, v in READERS[name](model).items()}
         (folder / f"{name}.json").write_text(json.dumps(readings) + "\n")
