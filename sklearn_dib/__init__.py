@@ -1,21 +1,32 @@
 """Where is the information in my table? The Distributed Information Bottleneck for scikit-learn."""
 
 from sklearn_dib._estimators.classifier import DIBClassifier
+from sklearn_dib._estimators.discretizer import DIBDiscretizer
 from sklearn_dib._estimators.ensemble import DIBEnsemble
 from sklearn_dib._estimators.regressor import DIBRegressor
 from sklearn_dib._estimators.selector import DIBSelector
+from sklearn_dib._estimators.survival import DIBSurvival
 from sklearn_dib._l2x.table_explainer import L2XExplainer
 from sklearn_dib._l2x.text_explainer import L2XTextExplainer
+from sklearn_dib._warnings import InputDriftWarning, NoSignalWarning
 from sklearn_dib.plot._report import DIBReport
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "DIBClassifier",
+    "DIBDiscretizer",
     "DIBEnsemble",
     "DIBRegressor",
     "DIBReport",
     "DIBSelector",
+    "DIBSurvival",
+    "InputDriftWarning",
     "L2XExplainer",
     "L2XTextExplainer",
+    "NoSignalWarning",
 ]
+
+# Pickles name a class by its module, and only this one is sure to stay.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,4 +1,4 @@
-"""Information measures of diagonal Gaussian codes. Pure functions, all in bits."""
+"""Information measures of diagonal Gaussian codes. Pure functions, in bits unless named."""
 
 import math
 
@@ -15,10 +15,14 @@ ACTIVE_BITS = 0.05
 EMPTY_BITS = 0.01
 
 
+def kl_nats(mean: torch.Tensor, log_std: torch.Tensor) -> torch.Tensor:
+    """The KL of each one-dimensional Gaussian from the standard normal."""
+    return torch.addcmul((2 * log_std).exp(), mean, mean).sub(1).mul(0.5).sub(log_std)
+
+
 def gaussian_kl(mean: torch.Tensor, log_std: torch.Tensor) -> torch.Tensor:
-    """KL from the standard normal: ``(latent, ...)`` twice to ``(...)``."""
-    nats = 0.5 * (mean.square() + (2 * log_std).expm1()) - log_std
-    return nats.sum(dim=0).clamp(min=0) / LN2
+    """The KL of whole codes: ``(latent, ...)`` twice to ``(...)``."""
+    return kl_nats(mean, log_std).sum(dim=0).clamp(min=0) / LN2
 
 
 def area_from_zero(bits: Floats, betas: Floats) -> Floats:
@@ -55,9 +59,12 @@ def information_bounds(mean: Floats, std: Floats, noise: Floats) -> tuple[float,
 
     at_own = np.arange(n_rows), own.ravel()
     log_own = log_density[at_own]
-    log_density += torch.from_numpy(counts).double().log()
-    log_density[at_own] = log_own + torch.from_numpy(counts[at_own[1]] - 1.0).log()
-    log_others = log_density.logsumexp(dim=1)
+    # Less each row's own density, single precision is enough, and several times faster.
+    ratios = log_density.sub_(log_own[:, None]).float().add_(torch.from_numpy(counts).float().log())
+    ratios[at_own] = torch.from_numpy(counts[at_own[1]] - 1.0).float().log()
+    peak = ratios.amax(dim=1, keepdim=True)
+    others = ratios.sub_(peak).clamp_(min=-60).exp_().sum(dim=1).double().log()
+    log_others = log_own + peak[:, 0] + others
     lower = (log_own - torch.logaddexp(log_others, log_own)).mean() + math.log(n_rows)
     upper = (log_own - log_others).mean() + math.log(n_rows - 1)
     return float(lower) / LN2, float(upper) / LN2

@@ -14,6 +14,17 @@ def is_missing(value: Any) -> bool:
     return not isinstance(value, tuple) and bool(pd.isna(value))
 
 
+def shorten(name: Any, width: int = 28) -> str:
+    """One line of text, cut in the middle because names often differ only at an end."""
+    text = " ".join(str(name).splitlines())
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+
+
+def quote(value: Any) -> str:
+    """A value as a message shows it."""
+    return shorten(repr(value.item() if isinstance(value, np.number | np.str_) else value), 80)
+
+
 def spell(values: Sequence[Any]) -> list[str]:
     """Each value in as few digits as keep all of them apart."""
     values = list(values)
@@ -46,8 +57,13 @@ def _spell_one(value: Any, digits: int, has_times: bool) -> str:
     return str(value)
 
 
-def describe_set(texts: Sequence[str], members: Sequence[int], n_ordered: int) -> str:
-    """Name the ``members``, with runs among the first ``n_ordered`` values as ranges."""
+def describe_set(
+    texts: Sequence[str], members: Sequence[int], n_ordered: int, ends: Sequence[str] | None = None
+) -> str:
+    """Name the ``members``, with runs among the first ``n_ordered`` values as ranges.
+
+    A value that stands for a range starts at its text, and stops at its entry in ``ends``.
+    """
     runs: list[list[int]] = []
     for member in members:
         if runs and member == runs[-1][-1] + 1 and member < n_ordered:
@@ -57,6 +73,5 @@ def describe_set(texts: Sequence[str], members: Sequence[int], n_ordered: int) -
     # A dash would be hard to find among minus signs, dates or words.
     plain = all(text.replace(".", "").isdigit() for text in texts[:n_ordered])
     dash = "–" if plain else " to "
-    return ", ".join(
-        texts[run[0]] if len(run) == 1 else texts[run[0]] + dash + texts[run[-1]] for run in runs
-    )
+    pairs = [(texts[run[0]], (ends or texts)[run[-1]]) for run in runs]
+    return ", ".join(first if first == last else first + dash + last for first, last in pairs)

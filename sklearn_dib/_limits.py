@@ -2,6 +2,11 @@
 
 MAX_COLUMNS = 20_000
 MAX_OUTPUTS = 2_000
+MAX_MEMBERS = 100
+MAX_LATENT_DIM = 256
+MAX_INFORMATION_SAMPLES = 2**22
+# Slots times classes or targets. Past this, mean_target is not stored.
+MAX_TARGET_MEANS = 2**24
 MAX_CHECKPOINT_BYTES = 4 * 2**30
 MAX_BATCH_NUMBERS = 2**28
 

@@ -1,25 +1,29 @@
-"""What the regressor and the classifier share: parameters, ``fit`` and ``transform``."""
+"""What the three estimators share: parameters, ``fit`` and ``transform``."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from sklearn_dib import _parameters as rule
 from sklearn_dib._estimators.fitted_path import FittedPath
-from sklearn_dib._estimators.sweep import run_sweep
+from sklearn_dib._estimators.fitting import fit_model, warn_of_no_signal
+from sklearn_dib._estimators.tasks import CallbackSupportMixin, fit_task, with_callbacks
 from sklearn_dib._information import Floats
-from sklearn_dib._path.objectives import Objective
+from sklearn_dib._likelihoods.base import Likelihood
+from sklearn_dib._limits import MAX_LATENT_DIM, check_limit
+from sklearn_dib._network.runtime import check_device, training_mode
+from sklearn_dib._path.model import Target
+from sklearn_dib._table.fitting import find_distinct_rows, fit_table
+from sklearn_dib._table.folds import Folds, make_folds, read_splits
 from sklearn_dib._table.frame import read_frame
-from sklearn_dib._table.rows import read_groups, read_weights
-from sklearn_dib._table.table import Split, fit_table
-from sklearn_dib.nn._runtime import check_device, training_mode
+from sklearn_dib._table.rows import Rows, read_groups, read_weights
+from sklearn_dib._table.table import Table
 
 ModuleFactory = Callable[[int, int], torch.nn.Module]
 
@@ -31,27 +35,37 @@ _RISING_PAIR = rule.Rule(
     lambda v: rule.sequence(rule.POSITIVE, "").accepts(v) and len(v) == 2 and v[0] < v[1],
     "a rising pair of positive numbers",
 )
+_SPLITS = rule.Rule(
+    lambda v: not isinstance(v, str) and (hasattr(v, "split") or isinstance(v, Iterable)),
+    "a splitter or a list of splits",
+)
+_LOSSES = ("squared_error", "absolute_error", "poisson", "gamma", "tweedie", "quantile")
+_OPEN_FRACTION = rule.number(lambda value: 0 < value < 1, "a number in (0, 1)")
 _RULES = {
     "categorical_features": rule.AUTO | rule.COLUMNS,
     "feature_groups": rule.NONE | rule.DICTIONARY,
     "beta_range": rule.AUTO | _RISING_PAIR,
     "n_steps": rule.AUTO | rule.integer(1),
     "n_checkpoints": rule.integer(2),
-    "validation_fraction": rule.NONE | rule.number(lambda v: 0 < v < 1, "a number in (0, 1)"),
+    "cv": rule.AUTO | rule.NONE | rule.integer(2) | _SPLITS,
+    "validation_fraction": rule.NONE | _OPEN_FRACTION,
     "encoder": rule.one_of("knots", "mlp") | _FACTORY,
     "decoder": rule.one_of("mlp", "additive") | _FACTORY,
     "latent_dim": rule.integer(1),
     "hidden_layer_sizes": rule.AUTO | rule.LAYER_SIZES,
     "dropout": rule.AUTO | rule.FRACTION,
-    "loss": rule.one_of("squared_error", "absolute_error") | rule.Rule(callable, "a function"),
+    "loss": rule.one_of(*_LOSSES) | rule.Rule(callable, "a function"),
+    "power": rule.number(lambda value: 1 <= value <= 3, "a number from 1 to 3"),
+    "quantile": _OPEN_FRACTION,
     "class_weight": rule.NONE | rule.one_of("balanced") | rule.DICTIONARY,
     "skorch_callbacks": rule.NONE | rule.instance(list | tuple, "a list of skorch callbacks"),
     **rule.TRAINING_RULES,
+    "batch_size": rule.AUTO | rule.integer(1),
 }
 
 
-class BaseDIB(TransformerMixin, FittedPath):
-    """A Distributed Information Bottleneck. Subclasses supply the target and the objective."""
+class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
+    """A Distributed Information Bottleneck. Subclasses supply the target and the likelihood."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
@@ -66,6 +80,7 @@ class BaseDIB(TransformerMixin, FittedPath):
         beta_range: tuple[float, float] | str,
         n_steps: int | str,
         n_checkpoints: int,
+        cv: Any,
         validation_fraction: float | None,
         encoder: str | ModuleFactory,
         decoder: str | ModuleFactory,
@@ -73,7 +88,7 @@ class BaseDIB(TransformerMixin, FittedPath):
         hidden_layer_sizes: Sequence[int] | str,
         dropout: float | str,
         learning_rate: float,
-        batch_size: int,
+        batch_size: int | str,
         skorch_callbacks: Sequence[Any] | None,
         device: str | torch.device,
         verbose: int,
@@ -87,6 +102,7 @@ class BaseDIB(TransformerMixin, FittedPath):
         self.beta_range = beta_range
         self.n_steps = n_steps
         self.n_checkpoints = n_checkpoints
+        self.cv = cv
         self.validation_fraction = validation_fraction
         self.encoder = encoder
         self.decoder = decoder
@@ -105,12 +121,18 @@ class BaseDIB(TransformerMixin, FittedPath):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit_targets(self, y: Any, weights: Floats) -> NDArray[Any]:
+    @property
+    def _log_link_power(self) -> float | None:
+        """The Tweedie power of a loss under which weights are exposures."""
+        return None
+
+    def _fit_targets(self, y: Any, weights: Floats) -> tuple[NDArray[Any], Target]:
         raise NotImplementedError
 
-    def _fit_objective(self, split: Split) -> Objective:
+    def _fit_likelihood(self, targets: NDArray[Any], weights: Floats) -> Likelihood:
         raise NotImplementedError
 
+    @with_callbacks
     def fit(
         self,
         X: Any,
@@ -129,11 +151,12 @@ class BaseDIB(TransformerMixin, FittedPath):
         X : array-like or DataFrame of shape (n_samples, n_features)
             Numbers, text, categories, booleans, dates and durations, with missing values.
         y : array-like of shape (n_samples,), or (n_samples, n_targets) for the regressor
-            The target, matched to ``X`` by position.
+            The target, matched to ``X`` by position. For survival, times and events.
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 fits exactly like two copies of a row.
         groups : array-like of shape (n_samples,), optional
-            Rows with one value stay on one side of the validation split.
+            Rows with one value stay on one side of every split, and count as one
+            observation in the evidence. They are passed to a splitter in ``cv``.
         X_val, y_val, sample_weight_val : array-like, optional
             Validation rows of your own. All of ``X`` then trains.
 
@@ -142,43 +165,79 @@ class BaseDIB(TransformerMixin, FittedPath):
         self
             The fitted estimator. After an error or Ctrl-C it is as it was before the call.
         """
-        with self._all_or_nothing():
-            device = self._check_settings(X_val, y_val, sample_weight_val)
-            split_seed, network_seed = rule.draw_seeds(self.random_state, 2)
-            split = self._prepare_rows(X, y, sample_weight, groups, X_val is None, split_seed)
-            if X_val is not None:
-                validation = self._read_rows(X_val, y_val, sample_weight_val, "_val")
-                split = replace(split, validation=validation)
+        device = self._check_settings(X_val, y_val, sample_weight_val)
+        split_seed, network_seed = rule.draw_seeds(self.random_state, 2)
+        with fit_task(self, X, y, sample_weight) as relays, self._draft() as draft:
+            frame = read_frame(draft, X, None)
+            weights = read_weights(sample_weight, len(frame), "sample_weight")
+            targets, target = draft._fit_targets(y, weights)
             with training_mode(device):
-                objective = self._fit_objective(split)
-                self._path = run_sweep(self, self._table, split, objective, device, network_seed)
-            self.held_out_ = split.validation is not None
-            self._choose_checkpoint()
+                table, likelihood, folds = draft._prepare_rows(
+                    frame, targets, weights, groups, X_val is None, split_seed
+                )
+                if X_val is not None:
+                    positions = table.positions(
+                        read_frame(draft, X_val, table.column_names, "X_val")
+                    )
+                    n_rows = len(positions)
+                    extra = draft._read_targets(target, likelihood, y_val, n_rows, "y_val")
+                    weights = read_weights(sample_weight_val, n_rows, "sample_weight_val")
+                    folds = folds.with_validation(Rows(positions, extra, weights))
+                model = fit_model(
+                    self, table, target, likelihood, folds, device, network_seed, relays
+                )
+            draft._choose_checkpoint(model)
+            if not model.importances.any():
+                warn_of_no_signal()
         return self
 
     def _check_settings(self, X_val: Any, y_val: Any, sample_weight_val: Any) -> torch.device:
         self._check_choice()
         rule.check_values(_RULES, **self.get_params(deep=False))
+        check_limit(self.latent_dim, MAX_LATENT_DIM, "latent_dim", "Lower latent_dim.")
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
             raise ValueError("X_val and y_val go together, and sample_weight_val needs both.")
+        if X_val is not None and not (self.cv is None or isinstance(self.cv, str)):
+            raise ValueError("cv and X_val both say which rows are held out. Give only one.")
         return check_device(self.device)
 
     def _prepare_rows(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, hold_out: bool, seed: int
-    ) -> Split:
-        frame = read_frame(self, X, None)
-        weights = read_weights(sample_weight, len(frame), "sample_weight")
-        self._table, split = fit_table(
+        self,
+        frame: pd.DataFrame,
+        targets: NDArray[Any],
+        weights: Floats,
+        groups: Any,
+        hold_out: bool,
+        seed: int,
+    ) -> tuple[Table, Likelihood, Folds]:
+        """Merge equal rows, fit the table and the likelihood to them, and deal the folds."""
+        numbered = None if groups is None else read_groups(groups, len(frame))
+        labels = targets.reshape(len(targets), -1)[:, -1]  # classes, events or a target
+        splits = read_splits(self.cv, frame, labels, groups)
+        keys = [] if numbered is None else [numbered]
+        rows = find_distinct_rows(
             frame,
-            self._fit_targets(y, weights),
+            targets,
             weights,
-            groups=None if groups is None else read_groups(groups, len(frame)),
             categorical_features=self.categorical_features,
             feature_groups=self.feature_groups,
-            validation_fraction=self.validation_fraction if hold_out else None,
+            keys=keys if splits is None else [*keys, *splits.reshape(-1, len(frame))],
+            weights_are_exposure=self._log_link_power is not None,
+        )
+        likelihood = self._fit_likelihood(rows.targets, rows.weights)
+        table, positions = fit_table(rows, likelihood.observed(rows.targets))
+        folds = make_folds(
+            rows,
+            positions,
+            likelihood.strata(rows.targets),
+            likelihood.outcome(rows.targets),
+            cv=self.cv,
+            splits=splits,
+            groups=numbered,
+            fraction=self.validation_fraction if hold_out else None,
             rng=np.random.default_rng(seed),
         )
-        return split
+        return table, likelihood, folds
 
     def transform(self, X: Any) -> Floats:
         """Give the means of the codes at the chosen checkpoint.
@@ -191,12 +250,11 @@ class BaseDIB(TransformerMixin, FittedPath):
         Returns
         -------
         ndarray of shape (n_samples, n_codes * latent_dim)
-            ``latent_dim`` columns for each feature or group.
+            ``latent_dim`` columns for each feature or group. They are the first member's:
+            two members' codes can be mirror images, so they cannot be averaged.
         """
-        mean, _ = self._channel().codes(self._positions(X))
-        if self._kept is not None:
-            mean = np.where(self._kept[:, None], mean, 0.0)
-        return mean.reshape(len(mean), -1)
+        point, positions = self._new_rows(X)
+        return point.codes(positions).reshape(len(positions), -1)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Name the columns of ``transform``.
@@ -211,11 +269,12 @@ class BaseDIB(TransformerMixin, FittedPath):
         ndarray of str
             ``"<feature>_<dimension>"`` for each column.
         """
-        check_is_fitted(self)
-        inputs = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        fitted = self._fitted()
+        model = fitted._point.model
+        inputs = OneToOneFeatureMixin.get_feature_names_out(fitted, input_features)
         names = [
-            inputs[members[0]] if self._table.columns[members[0]].name == name else name
-            for name, members in self._table.features.items()
+            inputs[members[0]] if model.table.columns[members[0]].name == name else name
+            for name, members in model.table.features.items()
         ]
-        dimensions = range(self._path.blueprint.latent_dim)
+        dimensions = range(model.blueprint.latent_dim)
         return np.array([f"{name}_{d}" for name in names for d in dimensions], dtype=object)

@@ -13,10 +13,24 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn_dib._estimators.base import BaseDIB, ModuleFactory
 from sklearn_dib._estimators.docs import with_shared_docs
 from sklearn_dib._information import Floats
-from sklearn_dib._path.objectives import Classification
+from sklearn_dib._likelihoods.base import Likelihood
+from sklearn_dib._likelihoods.classes import Classes
+from sklearn_dib._path.model import Target
+from sklearn_dib._path.point import Point, chunks
+from sklearn_dib._table.lint import warn_about_classes
 from sklearn_dib._table.rows import Integers
-from sklearn_dib._table.table import Split
-from sklearn_dib._table.targets import read_labels
+from sklearn_dib._table.table import Positions
+from sklearn_dib._table.targets import read_labels, target_names
+
+
+def likeliest_classes(points: Sequence[Point], positions: Sequence[Positions]) -> NDArray[Any]:
+    """By the mean probability, a chunk at a time: all rows by all classes may not fit in memory."""
+    model = points[0].model
+    numbers = np.empty(len(positions[0]), dtype=np.intp)
+    for rows in chunks(model.blueprint, len(numbers)):
+        each = (point.predictions(own[rows]) for point, own in zip(points, positions, strict=True))
+        numbers[rows] = np.argmax(sum(each), axis=1)
+    return np.asarray(model.target.classes)[numbers]
 
 
 @with_shared_docs
@@ -60,6 +74,7 @@ class DIBClassifier(ClassifierMixin, BaseDIB):
         beta_range: tuple[float, float] | str = "auto",
         n_steps: int | str = "auto",
         n_checkpoints: int = 80,
+        cv: Any = "auto",
         validation_fraction: float | None = 0.1,
         encoder: str | ModuleFactory = "knots",
         decoder: str | ModuleFactory = "mlp",
@@ -67,7 +82,7 @@ class DIBClassifier(ClassifierMixin, BaseDIB):
         hidden_layer_sizes: Sequence[int] | str = "auto",
         dropout: float | str = "auto",
         learning_rate: float = 0.006,
-        batch_size: int = 256,
+        batch_size: int | str = "auto",
         skorch_callbacks: Sequence[Any] | None = None,
         device: str | torch.device = "cpu",
         verbose: int = 0,
@@ -82,6 +97,7 @@ class DIBClassifier(ClassifierMixin, BaseDIB):
             beta_range=beta_range,
             n_steps=n_steps,
             n_checkpoints=n_checkpoints,
+            cv=cv,
             validation_fraction=validation_fraction,
             encoder=encoder,
             decoder=decoder,
@@ -97,29 +113,33 @@ class DIBClassifier(ClassifierMixin, BaseDIB):
         )
         self.class_weight = class_weight
 
-    def _fit_targets(self, y: Any, weights: Floats) -> Integers:
+    def _fit_targets(self, y: Any, weights: Floats) -> tuple[Integers, Target]:
         labels = read_labels(y, len(weights), "y")
         self.classes_ = np.unique(labels[weights > 0])
         if len(self.classes_) < 2:
             raise ValueError("y has only one class among the rows with weight; it needs two.")
-        return pd.Index(self.classes_).get_indexer(labels)
+        warn_about_classes(self.classes_.tolist())
+        target = Target(target_names(y), classes=self.classes_)
+        return pd.Index(self.classes_).get_indexer(labels), target
 
-    def _read_targets(self, y: Any, n_rows: int, argument: str) -> Integers:
+    def _read_targets(
+        self, target: Target, likelihood: Likelihood, y: Any, n_rows: int, argument: str
+    ) -> Integers:
         labels = read_labels(y, n_rows, argument)
-        numbers = pd.Index(self.classes_, dtype=object).get_indexer(labels.astype(object))
+        numbers = pd.Index(target.classes, dtype=object).get_indexer(labels.astype(object))
         if (numbers < 0).any():
             unseen = pd.unique(labels[numbers < 0])[:5].tolist()
             raise ValueError(f"{argument} has classes that fit did not see, such as {unseen}.")
         return numbers
 
-    def _fit_objective(self, split: Split) -> Classification:
+    def _fit_likelihood(self, targets: Integers, weights: Floats) -> Classes:
         if self.class_weight == "balanced":
-            totals = np.bincount(split.train.targets, split.train.weights, len(self.classes_))
-            return Classification(totals.mean() / np.where(totals > 0, totals, totals.mean()))
-        weights = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
-        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            totals = np.bincount(targets, weights)
+            return Classes.fit(targets, weights, totals.mean() / totals)
+        factors = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
+        if not (np.isfinite(factors).all() and factors.min() >= 0 and factors.any()):
             raise ValueError("class_weight must be finite, not negative, and not all zero.")
-        return Classification(weights)
+        return Classes.fit(targets, weights, factors)
 
     def predict_proba(self, X: Any) -> Floats:
         """Give class probabilities from the means of the codes at the chosen checkpoint.
@@ -134,7 +154,8 @@ class DIBClassifier(ClassifierMixin, BaseDIB):
         ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``.
         """
-        return self._predictions(X)
+        point, positions = self._new_rows(X)
+        return point.predictions(positions)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give the likeliest class.
@@ -149,5 +170,5 @@ class DIBClassifier(ClassifierMixin, BaseDIB):
         ndarray of shape (n_samples,)
             Labels from ``classes_``.
         """
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        point, positions = self._new_rows(X)
+        return likeliest_classes([point], [positions])

@@ -1,14 +1,15 @@
-"""The parts of the docstring that the regressor and the classifier share."""
+"""The parts of the docstring that the three estimators share."""
 
 from typing import TypeVar
 
 Documented = TypeVar("Documented", bound=type)
 
 _PARAMETERS = """
-    beta : float or "auto", default="auto"
+    beta : float, "auto" or "sparse", default="auto"
         Which checkpoint predicts. A number takes the nearest on a log scale, and cannot go
         with a limit. "auto" takes the one with the least held-out loss within the limits,
-        and among equals the one with the fewest bits.
+        and among equals the one with the fewest bits. "sparse" is the point to read: the
+        fewest bits that keep nine tenths of the held-out gain over the empty model.
     max_bits : float, optional
         The most total KL that the chosen checkpoint may hold. Predictions come from the
         means of its codes, which this does not limit.
@@ -27,8 +28,14 @@ _PARAMETERS = """
         Planned training steps. "auto" follows the size of the table, from 200 to 10,000.
     n_checkpoints : int, default=80
         The most models to keep. They are densest where the bits change fastest.
+    cv : "auto", int, splitter, list of splits or None, default="auto"
+        One *member* trains on each split, side by side, and predictions average them. An int's
+        folds are shuffled and stratified, and keep groups and equal rows whole. Given splits
+        are obeyed as they are. None is a single hold-out. "auto" takes five folds where a
+        hold-out would be too small to judge by, unless ``X_val`` or another
+        ``validation_fraction`` is given.
     validation_fraction : float or None, default=0.1
-        The share of distinct rows, or of groups, to hold out; at most 20,000 of them. With
+        The share of distinct rows, or of groups, in a single hold-out; at most 20,000. With
         None, or too few distinct rows, checkpoints are measured on the training rows.
     encoder : {"knots", "mlp"} or callable, default="knots"
         "knots" interpolates a table of codes. "mlp" is the paper's, and much slower. A
@@ -45,10 +52,12 @@ _PARAMETERS = """
         Dropout in the decoder. "auto" follows the size of the table.
     learning_rate : float, default=0.006
         The rate of the networks. Knot tables learn five times as fast.
-    batch_size : int, default=256
-        Rows in a step, drawn by weight.
+    batch_size : int or "auto", default="auto"
+        Rows in a member's step, drawn by weight. "auto" is 128 for a small table, else 256.
+        A batch past 1,024 is cut to four times the rows.
     skorch_callbacks : list, optional
         More callbacks for the :class:`~sklearn_dib.nn.SweepNet` that trains the model.
+        Each fit uses copies of them.
     device : str or torch.device, default="cpu"
         Where to train. The fitted model always lives on the CPU.
     verbose : int or bool, default=0

@@ -1,5 +1,6 @@
 """Several fits, for better predictions and for a measure of how sure the path is."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -10,29 +11,36 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import check_is_fitted
 
 from sklearn_dib import _parameters as rule
-from sklearn_dib._estimators.base import BaseDIB
-from sklearn_dib._estimators.meta import Wrapper
+from sklearn_dib._estimators.classifier import likeliest_classes
+from sklearn_dib._estimators.explaining import Explaining
+from sklearn_dib._estimators.fitting import warn_of_no_signal
+from sklearn_dib._estimators.meta import DIB, Wrapper
+from sklearn_dib._estimators.survival import DIBSurvival, score_risks
 from sklearn_dib._information import ACTIVE_BITS, Floats
+from sklearn_dib._path.point import Point
+from sklearn_dib._table.drift import warn_about_drift
+from sklearn_dib._table.table import Positions
+from sklearn_dib._warnings import NoSignalWarning
 
 _RULES = {
-    "estimator": rule.instance(BaseDIB, "a DIBRegressor or a DIBClassifier"),
+    "estimator": DIB,
     "n_estimators": rule.integer(1),
     "n_jobs": rule.NONE | rule.instance(int | np.integer, "an integer"),
 }
 
 
-class DIBEnsemble(Wrapper):
+class DIBEnsemble(Explaining, Wrapper):
     """Clones of an estimator, each with its own seed and validation split.
 
-    It is a regressor or a classifier, as its ``estimator`` is. Where near copies of a feature
-    stand in for each other, members disagree, and the spread of their importances shows it.
+    It predicts what its ``estimator`` does. Where near copies of a feature stand in for each
+    other, members disagree, and the spread of their importances shows it. Importances are the
+    members' mean. Members share rows, so each p-value is twice their median.
 
     Parameters
     ----------
-    estimator : DIBRegressor or DIBClassifier
+    estimator : DIBRegressor, DIBClassifier or DIBSurvival
         The model to clone.
     n_estimators : int, default=8
         The number of members.
@@ -73,7 +81,15 @@ class DIBEnsemble(Wrapper):
         return tags
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **validation: Any
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
     ) -> Self:
         """Fit every member.
 
@@ -81,8 +97,8 @@ class DIBEnsemble(Wrapper):
         ----------
         X, y, sample_weight, groups
             As for :meth:`DIBRegressor.fit`.
-        **validation
-            ``X_val``, ``y_val`` and ``sample_weight_val``, which all members then share.
+        X_val, y_val, sample_weight_val : array-like, optional
+            Validation rows, which all members then share.
 
         Returns
         -------
@@ -95,29 +111,33 @@ class DIBEnsemble(Wrapper):
             clone(self.estimator).set_params(random_state=seed)
             for seed in rule.draw_seeds(source, self.n_estimators)
         ]
-        with self._all_or_nothing():
-            self.estimators_ = Parallel(n_jobs=self.n_jobs)(
-                delayed(member.fit)(X, y, sample_weight, groups=groups, **validation)
-                for member in members
-            )
-            self._adopt_columns(self.estimators_[0])
+        validation = {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
+        with self._draft() as draft:
+            with warnings.catch_warnings(action="ignore", category=NoSignalWarning):
+                draft.estimators_ = Parallel(n_jobs=self.n_jobs)(
+                    delayed(member.fit)(X, y, sample_weight, groups=groups, **validation)
+                    for member in members
+                )
+            draft._adopt_columns(draft.estimators_[0])
+            if not draft.feature_importances_.any():
+                warn_of_no_signal()
         return self
 
     @property
     def _members(self) -> list[Any]:
-        check_is_fitted(self)
-        return self.estimators_
+        return self._fitted().estimators_
+
+    def _points(self) -> list[Point]:
+        return [member._points()[0] for member in self._members]
+
+    def _read(self, X: Any, argument: str = "X") -> tuple[list[Point], pd.DataFrame]:
+        fitted = self._fitted()
+        return fitted._points(), fitted.estimators_[0]._read(X, argument)[1]
 
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels, for a classifier."""
         return self._members[0].classes_
-
-    @property
-    def feature_importances_(self) -> Floats:
-        """The mean of the members' importances, one entry a column, scaled to sum to 1."""
-        total = np.sum([member.feature_importances_ for member in self._members], axis=0)
-        return total / (total.sum() or 1)
 
     @property
     def feature_importances_std_(self) -> Floats:
@@ -138,12 +158,22 @@ class DIBEnsemble(Wrapper):
             By feature or group: the share of members in which it holds at least 0.05 bit.
         """
         members = [m if max_bits is None else m.at(max_bits=max_bits) for m in self._members]
-        in_use = [member.feature_kl_.iloc[member._checkpoint] >= ACTIVE_BITS for member in members]
-        return pd.Series(np.mean(in_use, axis=0), in_use[0].index, name="selection_frequency")
+        points = [member._points()[0] for member in members]
+        in_use = np.mean([point.feature_bits >= ACTIVE_BITS for point in points], axis=0)
+        return pd.Series(in_use, points[0].model.table.feature_labels, name="selection_frequency")
 
-    def _average(self, method: str, X: Any) -> Floats:
-        members = self._members
-        return np.asarray(sum(getattr(member, method)(X) / len(members) for member in members))
+    def _new_rows(self, X: Any) -> tuple[list[Point], list[Positions]]:
+        points, frame = self._read(X)
+        positions = [point.model.positions(frame) for point in points]
+        used = sorted({column for point in points for column in point.used_columns})
+        warn_about_drift(points[0].model.table, frame, used)
+        return points, positions
+
+    def _average(self, X: Any) -> Floats:
+        points, positions = self._new_rows(X)
+        each = map(Point.predictions, points, positions)
+        mean, target = np.asarray(sum(own / len(points) for own in each)), points[0].model.target
+        return mean if target.classes is not None else mean.reshape(-1, *target.shape)
 
     @available_if(lambda self: is_classifier(self.estimator))
     def predict_proba(self, X: Any) -> Floats:
@@ -159,7 +189,7 @@ class DIBEnsemble(Wrapper):
         ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``.
         """
-        return self._average("predict_proba", X)
+        return self._average(X)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give the mean prediction, or the class with the highest mean probability.
@@ -175,11 +205,30 @@ class DIBEnsemble(Wrapper):
             One prediction a row.
         """
         if is_classifier(self):
-            return self.classes_[self.predict_proba(X).argmax(axis=1)]
-        return self._average("predict", X)
+            return likeliest_classes(*self._new_rows(X))
+        return self._average(X)
+
+    @available_if(lambda self: isinstance(self.estimator, DIBSurvival))
+    def predict_survival_function(self, X: Any, times: Any) -> Floats:
+        """Average the members' survival curves.
+
+        Parameters
+        ----------
+        X, times : array-like
+            As for :meth:`DIBSurvival.predict_survival_function`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_times)
+            Probabilities.
+        """
+        members = self._members
+        return np.asarray(
+            sum(m.predict_survival_function(X, times) / len(members) for m in members)
+        )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Give the accuracy of a classifier, or the R² of a regressor.
+        """Give the accuracy of a classifier, the R² of a regressor, or the concordance.
 
         Parameters
         ----------
@@ -191,5 +240,7 @@ class DIBEnsemble(Wrapper):
         float
             Higher is better.
         """
+        if isinstance(self.estimator, DIBSurvival):
+            return score_risks(self.predict(X), y, sample_weight)
         metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(y, self.predict(X), sample_weight=sample_weight))

@@ -1,20 +1,17 @@
 """Everything that a fitted estimator reads from its path. Nothing here trains."""
 
-import copy
 from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 from sklearn.metrics import check_scoring
-from sklearn.utils.validation import check_is_fitted
 
-from sklearn_dib._fitted import StoredEstimator
-from sklearn_dib._information import Floats, bhattacharyya
+from sklearn_dib._estimators.explaining import Explaining
+from sklearn_dib._likelihoods.base import Likelihood
+from sklearn_dib._limits import MAX_INFORMATION_SAMPLES, check_limit
 from sklearn_dib._parameters import (
-    AUTO,
     NON_NEGATIVE,
     NONE,
     POSITIVE,
@@ -22,74 +19,73 @@ from sklearn_dib._parameters import (
     check_values,
     integer,
     number,
+    one_of,
 )
-from sklearn_dib._path.channel import Channel
-from sklearn_dib._path.clusters import cluster_values
-from sklearn_dib._path.evaluation import MIN_DRAWS, draws_of, sampled_error
-from sklearn_dib._path.path import Path
-from sklearn_dib._path.readings import information_table, shown_codes
-from sklearn_dib._table.frame import read_frame
-from sklearn_dib._table.rows import read_weights
-from sklearn_dib._table.table import Positions, Rows, Table
+from sklearn_dib._path.compact import compact
+from sklearn_dib._path.model import Model, Target
+from sklearn_dib._path.point import Point
+from sklearn_dib._readings import clusters, evaluation, matrices
+from sklearn_dib._readings.information import information_table
+from sklearn_dib._storage.estimator import StoredEstimator
+from sklearn_dib._table.drift import warn_about_drift
+from sklearn_dib._table.frame import read_frame, read_part
+from sklearn_dib._table.rows import Rows, read_weights
+from sklearn_dib._table.table import Positions
 
 _CHOICE_RULES = {
-    "beta": AUTO | POSITIVE,
+    "beta": one_of("auto", "sparse") | POSITIVE,
     "max_bits": NONE | NON_NEGATIVE,
     "max_features": NONE | integer(0),
 }
 _READING_RULES = {
-    "beta": NONE | POSITIVE,
+    "beta": NONE | one_of("auto", "sparse") | POSITIVE,
     "n_samples": integer(1),
     "threshold": number(lambda value: 0 <= value <= 1, "a number in [0, 1]"),
 }
 
 
-class FittedPath(StoredEstimator):
+class FittedPath(Explaining, StoredEstimator):
     """The readings of a Distributed Information Bottleneck estimator."""
 
     beta: float | str
     max_bits: float | None
     max_features: int | None
-    _table: Table
-    _path: Path
+    _point: Point
 
-    def _read_targets(self, y: Any, n_rows: int, argument: str) -> NDArray[Any]:
+    def _read_targets(
+        self, target: Target, likelihood: Likelihood, y: Any, n_rows: int, argument: str
+    ) -> NDArray[Any]:
         raise NotImplementedError
 
     def _check_choice(self) -> None:
         limits = {"max_bits": self.max_bits, "max_features": self.max_features}
         check_values(_CHOICE_RULES, beta=self.beta, **limits)
-        if self.beta != "auto" and any(limit is not None for limit in limits.values()):
+        if not isinstance(self.beta, str) and any(limit is not None for limit in limits.values()):
             raise ParameterError(
                 "A number for beta names one checkpoint, so it cannot go with max_bits or "
                 "max_features. Use beta='auto' with a limit."
             )
 
-    def _choose_checkpoint(self) -> None:
-        path = self._path
-        if isinstance(self.beta, str):
-            self._checkpoint = path.best(self.max_bits, self.max_features)
-        else:
-            self._checkpoint = path.nearest(self.beta)
-        self._kept = None if self.max_features is None else path.active[self._checkpoint]
-        self.beta_ = float(path.betas[self._checkpoint])
+    def _choose_checkpoint(self, model: Model) -> None:
+        self._point = Point.choose(model, self.beta, self.max_bits, self.max_features)
+        self.beta_, self.held_out_ = self._point.beta, model.held_out
 
-    def _channel(self, beta: float | None = None) -> Channel:
-        check_is_fitted(self)
-        check_values(_READING_RULES, beta=beta)
-        return self._path.channel(self._checkpoint if beta is None else self._path.nearest(beta))
+    def _points(self) -> list[Point]:
+        return [self._fitted()._point]
 
-    def _positions(self, X: Any, argument: str = "X") -> Positions:
-        return self._table.positions(read_frame(self, X, self._table.column_names, argument))
+    def _read(self, X: Any, argument: str = "X") -> tuple[list[Point], pd.DataFrame]:
+        fitted = self._fitted()
+        model = fitted._point.model
+        if model.origin is not None:
+            return [fitted._point], read_part(X, model.table.column_names, *model.origin)
+        return [fitted._point], read_frame(fitted, X, model.table.column_names, argument)
 
-    def _predictions(self, X: Any) -> Floats:
-        outputs = self._channel().outputs(self._positions(X), self._kept)
-        return self._path.objective.predictions(outputs)
-
-    def _read_rows(self, X: Any, y: Any, sample_weight: Any, suffix: str = "") -> Rows:
-        positions = self._positions(X, f"X{suffix}")
-        weights = read_weights(sample_weight, len(positions), f"sample_weight{suffix}")
-        return Rows(positions, self._read_targets(y, len(positions), f"y{suffix}"), weights)
+    def _new_rows(self, X: Any) -> tuple[Point, Positions]:
+        """The chosen checkpoint and the rows to predict, with a warning if they look wrong."""
+        [point], frame = self._read(X)
+        positions = point.model.positions(frame)
+        warn_about_drift(point.model.table, frame, point.used_columns)
+        return point, positions
 
     @property
     def information_path_(self) -> pd.DataFrame:
@@ -99,9 +95,10 @@ class FittedPath(StoredEstimator):
         ``train_error`` and ``validation_error`` come from sampled codes: RMSE in the units of
         ``y``, cross-entropy in bits, or the mean of another loss. ``validation_score`` is what
         ``score`` gives, from the codes' means, and must not be drawn against bits.
+        ``validation_error_se`` is the standard error that the choice of held-out rows leaves.
+        Each row is judged by a member that did not train on it, and bits are members' means.
         """
-        check_is_fitted(self)
-        path = self._path
+        path = self._points()[0].model.whole_path("information_path_")
         return pd.DataFrame(
             {
                 "beta": path.betas,
@@ -110,29 +107,26 @@ class FittedPath(StoredEstimator):
                 "train_error": path.train_error,
                 "validation_error": path.validation_error,
                 "validation_score": path.validation_score,
-            }
+                "validation_error_se": path.validation_error_se,
+            },
+            copy=True,
         )
 
     @property
     def feature_kl_(self) -> pd.DataFrame:
         """Bits of each feature or group, in the rows of ``information_path_``."""
-        check_is_fitted(self)
-        return pd.DataFrame(self._path.feature_bits, columns=self._table.feature_labels, copy=True)
+        model = self._points()[0].model
+        bits = model.spread(model.whole_path("feature_kl_").feature_bits)
+        return pd.DataFrame(bits, columns=model.table.feature_labels)
 
     @property
-    def feature_importances_(self) -> Floats:
-        """Each column's share of the area under the bits, as beta rises from zero.
+    def settings_(self) -> dict[str, Any]:
+        """The training settings that were used, with every "auto" resolved.
 
-        A group's share is split evenly among its columns. The shares sum to 1, or are all 0
-        where no checkpoint beats an empty model on held-out rows.
+        ``n_members`` is the number of folds, and ``n_screened`` the number of features that
+        each trained on. Keys that are not parameters may change between releases.
         """
-        check_is_fitted(self)
-        importances = np.zeros(len(self._table.columns))
-        for members, share in zip(
-            self._table.features.values(), self._path.importances(), strict=True
-        ):
-            importances[members] = share / len(members)
-        return importances
+        return dict(self._points()[0].model.settings)
 
     def at(
         self,
@@ -145,9 +139,10 @@ class FittedPath(StoredEstimator):
 
         Parameters
         ----------
-        beta : float or "auto", default="auto"
-            A number takes the nearest checkpoint on a log scale. "auto" takes the best on
-            held-out rows within the limits.
+        beta : float, "auto" or "sparse", default="auto"
+            A number takes the nearest checkpoint on a log scale. Within the limits, "auto"
+            takes the best on held-out rows, and "sparse" the fewest bits that keep nine
+            tenths of the gain.
         max_bits : float, optional
             The most total KL allowed.
         max_features : int, optional
@@ -158,12 +153,31 @@ class FittedPath(StoredEstimator):
         estimator
             A copy with these three parameters replaced. Nothing trains.
         """
-        check_is_fitted(self)
-        other = copy.copy(self)
-        other._path = copy.copy(self._path)  # shares the arrays, but not the cached network
+        other = self._fitted()
+        other._point.model.whole_path("at")
         other.beta, other.max_bits, other.max_features = beta, max_bits, max_features
         other._check_choice()
-        other._choose_checkpoint()
+        other._choose_checkpoint(other._point.model)
+        return other
+
+    def compact(self) -> Self:
+        """Return a small fitted copy with the chosen checkpoint alone.
+
+        It predicts exactly the same, from tables with or without the columns that it does not
+        use. Its ``feature_names_in_`` and its readings cover only the columns that it uses.
+        Readings of the whole path raise an error.
+
+        Returns
+        -------
+        estimator
+            The copy. Nothing trains.
+        """
+        other = self._fitted()
+        other._point = compact(other._point)
+        names = other._point.model.table.column_names
+        other.n_features_in_ = len(names)
+        if hasattr(other, "feature_names_in_"):
+            other.feature_names_in_ = np.array(names, dtype=object)
         return other
 
     def evaluate_path(
@@ -188,34 +202,36 @@ class FittedPath(StoredEstimator):
             ``beta``, ``total_kl``, ``error`` (from sampled codes) and ``score`` (from their
             means), in the rows of ``information_path_``.
         """
-        result = self.information_path_[["beta", "total_kl"]]
-        path, rows = self._path, self._read_rows(X, y, sample_weight)
-        scorer = None if scoring is None else check_scoring(self, scoring)
-        weighting = {} if sample_weight is None else {"sample_weight": rows.weights}
-        draws, channel = draws_of(rows, 8 * MIN_DRAWS), Channel(path.blueprint)
-        sampler = Channel(path.blueprint, torch.float32)
-        errors, scores = [], []
-        for beta, state in zip(path.betas, path.states, strict=True):
-            sampler.load(state)
-            errors.append(sampled_error(sampler, path.objective, draws, path.blueprint.seed))
-            if scorer is None:
-                outputs = channel.load(state).outputs(rows.positions)
-                scores.append(path.objective.score(outputs, rows.targets, rows.weights))
-            else:
-                scores.append(scorer(self.at(beta=beta), X, y, **weighting))
-        return result.assign(error=errors, score=scores)
+        fitted = self._fitted()
+        [point], frame = fitted._read(X)
+        model, n_rows = point.model, len(frame)
+        path = model.whole_path("evaluate_path")
+        rows = Rows(
+            model.positions(frame),
+            self._read_targets(model.target, model.likelihood, y, n_rows, "y"),
+            read_weights(sample_weight, n_rows, "sample_weight"),
+        )
+        if scoring is None:
+            scores = evaluation.scores(model, rows).tolist()
+        else:
+            scorer = check_scoring(fitted, scoring)
+            weighting = {} if sample_weight is None else {"sample_weight": rows.weights}
+            scores = [scorer(fitted.at(beta=beta), X, y, **weighting) for beta in path.betas]
+        errors = evaluation.sampled_errors(model, rows)
+        return fitted.information_path_[["beta", "total_kl"]].assign(error=errors, score=scores)
 
     def confusion_matrices(
-        self, beta: float | None = None, *, features: Iterable[Hashable] | None = None
+        self, beta: float | str | None = None, *, features: Iterable[Hashable] | None = None
     ) -> dict[Hashable, pd.DataFrame]:
         """Show which values of each feature the model can tell apart.
 
         An entry is the Bhattacharyya coefficient of two values' codes: 1 if the model cannot
-        tell them apart, 0 if it always can. It says nothing of the direction of an effect.
+        tell them apart, 0 if it always can. It is the mean over the members, and says
+        nothing of the direction of an effect.
 
         Parameters
         ----------
-        beta : float, optional
+        beta : float, "auto" or "sparse", optional
             Use the checkpoint nearest to this, and not the one at ``beta_``.
         features : list, optional
             Names of features or groups. By default, all.
@@ -227,17 +243,9 @@ class FittedPath(StoredEstimator):
             number, the commonest levels, sample rows of a group), then ``"(rare)"`` for
             pooled levels and NaN or NaT for missing values, where there are any.
         """
-        channel = self._channel(beta)
-        if features is None:
-            features = self._table.features
-        names = [features] if isinstance(features, str | int) else list(features)
-        matrices = {}
-        for name, (shown, mean, std) in zip(
-            names, shown_codes(channel, self._table, names), strict=True
-        ):
-            labels = self._table.label_index(name, shown)
-            matrices[name] = pd.DataFrame(bhattacharyya(mean, std), labels, labels)
-        return matrices
+        check_values(_READING_RULES, beta=beta)
+        [point] = (self if beta is None else self.at(beta=beta))._points()
+        return matrices.confusion_matrices(point, point.model.table.select(features))
 
     def value_codes(self, feature: Hashable) -> pd.DataFrame:
         """Give the Gaussians behind a feature's confusion matrix.
@@ -250,18 +258,14 @@ class FittedPath(StoredEstimator):
         Returns
         -------
         DataFrame
-            Indexed like the matrix. ``share`` is the share of rows at, or nearest to, each
-            value. ``mean_0``, ``std_0``, ... describe each dimension of its code.
+            Indexed like the matrix. ``share`` is the share of rows that each value stands for.
+            ``mean_0``, ``std_0``, ... describe each dimension of the first member's code.
         """
-        [(shown, mean, std)] = shown_codes(self._channel(), self._table, [feature])
-        dimensions = range(mean.shape[1])
-        return pd.DataFrame(
-            np.column_stack([shown.shares, mean, std]),
-            self._table.label_index(feature, shown),
-            ["share", *(f"{moment}_{d}" for moment in ("mean", "std") for d in dimensions)],
-        )
+        return matrices.value_codes(self._points()[0], feature)
 
-    def value_clusters(self, feature: Hashable, *, threshold: float = 0.5) -> pd.DataFrame:
+    def value_clusters(
+        self, feature: Hashable, *, threshold: float = 0.5, target: Any = None
+    ) -> pd.DataFrame:
         """Group the values of a feature that the model confuses.
 
         Parameters
@@ -270,16 +274,20 @@ class FittedPath(StoredEstimator):
             The name of a feature or group.
         threshold : float, default=0.5
             The least confusion between any two values of a cluster (complete linkage).
+        target : label or int, optional
+            As for :meth:`effects`.
 
         Returns
         -------
         DataFrame
-            One row a cluster: its ``values`` from the confusion matrix, a ``label`` such as
-            "7–9, 16–19", and its ``share`` of the rows. Clusters are soft, not yes/no rules.
+            One row a cluster: its ``values``, a ``label`` such as "7–9, 16–19", its ``share``
+            of the rows, and their ``mean_target``: the share of a class, or of events. For a
+            number, ``values`` are those of the matrix, and the label covers all between them.
+            Clusters are soft; :class:`DIBDiscretizer` gives yes/no rules.
         """
         check_values(_READING_RULES, threshold=threshold)
-        [(shown, mean, std)] = shown_codes(self._channel(), self._table, [feature])
-        return cluster_values(shown, bhattacharyya(mean, std), threshold)
+        [point] = self._points()
+        return clusters.value_clusters(point, feature, threshold, point.model.target.column(target))
 
     def pointwise_kl(self, X: Any) -> pd.DataFrame:
         """Show which entries carry the information.
@@ -295,9 +303,9 @@ class FittedPath(StoredEstimator):
             The KL of each code in bits, row by feature. Its column means on the training rows
             are a row of ``feature_kl_``.
         """
-        bits = self._channel().bits(self._positions(X))
-        index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(bits, index, self._table.feature_labels)
+        [point], frame = self._read(X)
+        bits = point.bits(point.model.positions(frame))
+        return pd.DataFrame(bits, frame.index, point.model.table.feature_labels)
 
     def mutual_information(self, X: Any, *, n_samples: int = 16_384) -> pd.DataFrame:
         """Bound the information that each code really holds about its feature.
@@ -309,8 +317,8 @@ class FittedPath(StoredEstimator):
         X : array-like or DataFrame of shape (n_samples, n_features)
             Rows that stand for the distribution of the features.
         n_samples : int, default=16384
-            Rows to draw, with replacement, in batches of 1,024. The default leaves a
-            sampling error of about 0.01 bit.
+            Rows to draw, with replacement, in batches of 1,024; fewer for a feature with
+            under a bit. The default leaves a sampling error of about 0.01 bit.
 
         Returns
         -------
@@ -319,7 +327,7 @@ class FittedPath(StoredEstimator):
             I(X_i; U_i), and ``kl``.
         """
         check_values(_READING_RULES, n_samples=n_samples)
-        channel = self._channel()
-        rng = np.random.default_rng(self._path.blueprint.seed)
-        table = information_table(channel, self._positions(X), n_samples, rng)
-        return pd.DataFrame(table, self._table.feature_labels, ["lower", "upper", "kl"])
+        check_limit(n_samples, MAX_INFORMATION_SAMPLES, "n_samples", "Lower n_samples.")
+        [point], frame = self._read(X)
+        table = information_table(point, point.model.positions(frame), n_samples)
+        return pd.DataFrame(table, point.model.table.feature_labels, ["lower", "upper", "kl"])

@@ -10,9 +10,18 @@ from sklearn.utils import Tags
 from sklearn_dib._estimators.base import BaseDIB, ModuleFactory
 from sklearn_dib._estimators.docs import with_shared_docs
 from sklearn_dib._information import Floats
-from sklearn_dib._path.objectives import Regression, UserLoss
-from sklearn_dib._table.table import Split
-from sklearn_dib._table.targets import read_numbers
+from sklearn_dib._likelihoods.base import Likelihood
+from sklearn_dib._likelihoods.deviance import Deviance, check_range
+from sklearn_dib._likelihoods.numbers import (
+    AbsoluteError,
+    CustomLoss,
+    Pinball,
+    SquaredError,
+    UserLoss,
+)
+from sklearn_dib._path.model import Target
+from sklearn_dib._table.targets import read_numbers, target_names
+from sklearn_dib._table.times import warn_if_times
 
 
 @with_shared_docs
@@ -24,9 +33,16 @@ class DIBRegressor(RegressorMixin, BaseDIB):
 
     Parameters
     ----------
-    loss : {"squared_error", "absolute_error"} or callable, default="squared_error"
+    loss : str or callable, default="squared_error"
+        "squared_error", "absolute_error" or "quantile"; or, with a log link, "poisson" for
+        counts, "gamma" for positive costs or "tweedie" for costs with zeros. For a rate, ``y``
+        is the count over the exposure and ``sample_weight`` is the exposure.
         A callable takes ``prediction`` and ``target`` tensors of shape (rows, targets), in the
         units of ``y``, and returns a loss for each row or entry. Targets' losses are averaged.
+    power : float, default=1.5
+        For ``loss="tweedie"``: the variance grows as this power of the mean, from 1 up to 3.
+    quantile : float, default=0.5
+        For ``loss="quantile"``: which one to predict.
     {parameters}
 
     Attributes
@@ -49,6 +65,8 @@ class DIBRegressor(RegressorMixin, BaseDIB):
         self,
         *,
         loss: str | UserLoss = "squared_error",
+        power: float = 1.5,
+        quantile: float = 0.5,
         beta: float | str = "auto",
         max_bits: float | None = None,
         max_features: int | None = None,
@@ -57,6 +75,7 @@ class DIBRegressor(RegressorMixin, BaseDIB):
         beta_range: tuple[float, float] | str = "auto",
         n_steps: int | str = "auto",
         n_checkpoints: int = 80,
+        cv: Any = "auto",
         validation_fraction: float | None = 0.1,
         encoder: str | ModuleFactory = "knots",
         decoder: str | ModuleFactory = "mlp",
@@ -64,7 +83,7 @@ class DIBRegressor(RegressorMixin, BaseDIB):
         hidden_layer_sizes: Sequence[int] | str = "auto",
         dropout: float | str = "auto",
         learning_rate: float = 0.006,
-        batch_size: int = 256,
+        batch_size: int | str = "auto",
         skorch_callbacks: Sequence[Any] | None = None,
         device: str | torch.device = "cpu",
         verbose: int = 0,
@@ -79,6 +98,7 @@ class DIBRegressor(RegressorMixin, BaseDIB):
             beta_range=beta_range,
             n_steps=n_steps,
             n_checkpoints=n_checkpoints,
+            cv=cv,
             validation_fraction=validation_fraction,
             encoder=encoder,
             decoder=decoder,
@@ -93,26 +113,49 @@ class DIBRegressor(RegressorMixin, BaseDIB):
             random_state=random_state,
         )
         self.loss = loss
+        self.power = power
+        self.quantile = quantile
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self._log_link_power is not None
         return tags
 
-    def _fit_targets(self, y: Any, weights: Floats) -> Floats:
-        targets = read_numbers(y, len(weights), "y")
-        self._target_shape = targets.shape[1:]
-        return targets.reshape(len(targets), -1)
+    @property
+    def _log_link_power(self) -> float | None:
+        powers = {"poisson": 1.0, "gamma": 2.0, "tweedie": self.power}
+        return powers.get(self.loss) if isinstance(self.loss, str) else None
 
-    def _read_targets(self, y: Any, n_rows: int, argument: str) -> Floats:
+    def _fit_targets(self, y: Any, weights: Floats) -> tuple[Floats, Target]:
+        values = read_numbers(y, len(weights), "y")
+        targets = values.reshape(len(values), -1)
+        if self._log_link_power is not None:
+            check_range(targets[weights > 0], self._log_link_power, "y")
+        warn_if_times(targets)
+        return targets, Target(target_names(y), values.shape[1:])
+
+    def _read_targets(
+        self, target: Target, likelihood: Likelihood, y: Any, n_rows: int, argument: str
+    ) -> Floats:
         targets = read_numbers(y, n_rows, argument).reshape(n_rows, -1)
-        [n_targets] = self._target_shape or [1]
+        [n_targets] = target.shape or [1]
         if targets.shape[1] != n_targets:
             raise ValueError(f"{argument} has {targets.shape[1]} targets; fit had {n_targets}.")
+        if isinstance(likelihood, Deviance):
+            check_range(targets, likelihood.power, argument)
         return targets
 
-    def _fit_objective(self, split: Split) -> Regression:
-        return Regression.fit(self.loss, split.train.targets, split.train.weights)
+    def _fit_likelihood(self, targets: Floats, weights: Floats) -> Likelihood:
+        if self._log_link_power is not None:
+            return Deviance.fit(targets, weights, self._log_link_power)
+        if callable(self.loss):
+            return CustomLoss.fit(targets, weights, self.loss)
+        if self.loss == "quantile":
+            return Pinball.fit(targets, weights, self.quantile)
+        return (SquaredError if self.loss == "squared_error" else AbsoluteError).fit(
+            targets, weights
+        )
 
     def predict(self, X: Any) -> Floats:
         """Predict from the means of the codes at the chosen checkpoint.
@@ -125,6 +168,7 @@ class DIBRegressor(RegressorMixin, BaseDIB):
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, n_targets)
-            The predictions.
+            The predictions, in the units of ``y``.
         """
-        return self._predictions(X).reshape(-1, *self._target_shape)
+        point, positions = self._new_rows(X)
+        return point.predictions(positions).reshape(-1, *point.model.target.shape)

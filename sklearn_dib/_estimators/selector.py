@@ -4,28 +4,23 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
+from scipy.stats import false_discovery_control
 from sklearn.feature_selection import SelectorMixin
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_dib import _parameters as rule
-from sklearn_dib._estimators.base import BaseDIB
-from sklearn_dib._estimators.meta import Wrapper
-from sklearn_dib._table.frame import is_frame, read_frame
+from sklearn_dib._estimators.meta import MAYBE_FROZEN, Wrapper
+from sklearn_dib._path.model import Model
+from sklearn_dib._readings.selection import fewest_features
+from sklearn_dib._table.frame import is_frame, read_frame, take_columns
 
 _RULES = {
-    "estimator": rule.Rule(
-        lambda value: isinstance(_unfrozen(value), BaseDIB), "a DIBRegressor or a DIBClassifier"
-    ),
+    "estimator": MAYBE_FROZEN,
     "max_features": rule.NONE | rule.integer(1),
     "tolerance": rule.NON_NEGATIVE,
+    "fdr": rule.NONE | rule.number(lambda value: 0 < value < 1, "a number in (0, 1)"),
 }
-
-
-def _unfrozen(estimator: Any) -> Any:
-    return estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
 
 
 class DIBSelector(SelectorMixin, Wrapper):
@@ -33,19 +28,22 @@ class DIBSelector(SelectorMixin, Wrapper):
 
     Parameters
     ----------
-    estimator : DIBRegressor or DIBClassifier
+    estimator : DIBRegressor, DIBClassifier or DIBSurvival
         The model whose path decides. One that is already fitted can be wrapped in a
         :class:`~sklearn.frozen.FrozenEstimator`.
     max_features : int, optional
         Keep this many of the most important features. A group counts as one, and stays whole.
     tolerance : float, default=0.01
-        Without ``max_features``: take the checkpoint with the fewest features whose
-        ``validation_score`` is within this of the best. For a classifier that is accuracy,
-        which no feature may improve if one class is rare; use ``max_features`` there.
+        With neither ``max_features`` nor ``fdr``: keep the fewest features that alone score
+        within this of the best on held-out rows. The score is the share of the empty model's
+        loss that is removed: R² for squared error, and a share of cross-entropy for classes.
+    fdr : float, optional
+        Keep the features that pass Benjamini–Hochberg on ``p_value_unique`` at this false
+        discovery rate. Of two near copies, neither may pass. It excludes ``max_features``.
 
     Attributes
     ----------
-    estimator_ : DIBRegressor or DIBClassifier
+    estimator_ : estimator
         The fitted model.
     support_ : ndarray of bool
         Which columns are kept.
@@ -64,11 +62,17 @@ class DIBSelector(SelectorMixin, Wrapper):
     """
 
     def __init__(
-        self, estimator: Any, *, max_features: int | None = None, tolerance: float = 0.01
+        self,
+        estimator: Any,
+        *,
+        max_features: int | None = None,
+        tolerance: float = 0.01,
+        fdr: float | None = None,
     ) -> None:
         self.estimator = estimator
         self.max_features = max_features
         self.tolerance = tolerance
+        self.fdr = fdr
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -76,16 +80,22 @@ class DIBSelector(SelectorMixin, Wrapper):
         return tags
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **validation: Any
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
     ) -> Self:
         """Fit the estimator and choose the columns.
 
         Parameters
         ----------
-        X, y, sample_weight, groups
+        X, y, sample_weight, groups, X_val, y_val, sample_weight_val
             As for :meth:`DIBRegressor.fit`.
-        **validation
-            ``X_val``, ``y_val`` and ``sample_weight_val``.
 
         Returns
         -------
@@ -93,25 +103,30 @@ class DIBSelector(SelectorMixin, Wrapper):
             The fitted selector.
         """
         rule.check_values(_RULES, **self.get_params(deep=False))
-        with self._all_or_nothing():
-            fitted = clone(self.estimator).fit(
-                X, y, sample_weight=sample_weight, groups=groups, **validation
+        if self.fdr is not None and self.max_features is not None:
+            raise rule.ParameterError("fdr and max_features exclude each other. Give only one.")
+        with self._draft() as draft:
+            point = draft._fit_estimator(
+                X, y, sample_weight, groups, X_val, y_val, sample_weight_val
             )
-            self.estimator_ = _unfrozen(fitted)
-            self._adopt_columns(self.estimator_)
-            features = list(self.estimator_._table.features.values())
-            self.support_ = np.zeros(self.n_features_in_, dtype=bool)
-            for feature in self._choose_features():
-                self.support_[features[feature]] = True
+            features = list(point.model.table.features.values())
+            draft.support_ = np.zeros(draft.n_features_in_, dtype=bool)
+            for feature in self._choose_features(point.model):
+                draft.support_[features[feature]] = True
         return self
 
-    def _choose_features(self) -> NDArray[np.intp]:
-        path = self.estimator_._path
+    def _choose_features(self, model: Model) -> NDArray[np.intp]:
+        model.whole_path("DIBSelector")
         if self.max_features is not None:
-            return np.argsort(-path.importances(), kind="stable")[: self.max_features]
-        scores = np.nan_to_num(path.validation_score)
-        n_active = np.where(scores >= scores.max() - self.tolerance, path.active.sum(1), np.inf)
-        return np.flatnonzero(path.active[np.lexsort((-scores, n_active))[0]])
+            return model.ranking[: self.max_features]
+        if self.fdr is None:
+            return fewest_features(model, self.tolerance)
+        if model.evidence is None or not model.held_out:
+            raise ValueError(
+                "fdr needs p-values, and this model has none: it held out no rows, or an earlier "
+                "release stored it. Fit it with cv=5, or use max_features."
+            )
+        return np.flatnonzero(false_discovery_control(model.evidence.p_value_unique) <= self.fdr)
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)
@@ -131,9 +146,10 @@ class DIBSelector(SelectorMixin, Wrapper):
             An array, as from any selector. A frame with columns that are not plain numbers
             stays a frame, since an array would lose their dtypes.
         """
-        support = self.get_support()
-        frame = read_frame(self, X, self.estimator_._table.column_names)
-        plain = all(isinstance(t, np.dtype) and t.kind in "fiu" for t in frame.dtypes)
-        if plain or not is_frame(X):
-            return super().transform(X)
-        return X.loc[:, support] if X is frame else X[:, np.flatnonzero(support).tolist()]
+        fitted = self._fitted()
+        frame = read_frame(fitted, X, fitted.estimator_._points()[0].model.table.column_names)
+        if not is_frame(X):
+            return SelectorMixin.transform(fitted, X)
+        if all(isinstance(t, np.dtype) and t.kind in "fiu" for t in frame.dtypes):
+            return SelectorMixin.transform(fitted, frame)
+        return take_columns(X, np.flatnonzero(fitted.support_).tolist())

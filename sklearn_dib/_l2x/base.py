@@ -12,10 +12,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_dib import _parameters as rule
-from sklearn_dib._fitted import StoredEstimator
 from sklearn_dib._information import Floats
+from sklearn_dib._network.runtime import check_device
+from sklearn_dib._storage.estimator import StoredEstimator
 from sklearn_dib._table.targets import read_numbers, standardization
-from sklearn_dib.nn._runtime import check_device
 
 _RULES = {
     "estimator": rule.ESTIMATOR,
@@ -43,6 +43,8 @@ class BaseExplainer(MetaEstimatorMixin, TransformerMixin, StoredEstimator):
     n_steps: int | str
     device: str | torch.device
     random_state: Any
+    estimator_: Any
+    _seed: int
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -76,11 +78,11 @@ class BaseExplainer(MetaEstimatorMixin, TransformerMixin, StoredEstimator):
         """
         rule.check_values(_RULES, **self.get_params(deep=False))
         device = check_device(self.device)
-        with self._all_or_nothing():
-            self._seed, estimator_seed = rule.draw_seeds(self.random_state, 2)
-            data = self._read_training_data(X)
-            self.estimator_ = self._fit_black_box(X, y, estimator_seed)
-            self._fit_selector(data, self._answers(X), device)
+        with self._draft() as draft:
+            draft._seed, estimator_seed = rule.draw_seeds(self.random_state, 2)
+            data = draft._read_training_data(X)
+            draft.estimator_ = draft._fit_black_box(X, y, estimator_seed)
+            draft._fit_selector(data, draft._answers(X), device)
         return self
 
     def _fit_black_box(self, X: Any, y: Any, seed: int) -> Any:

@@ -1,6 +1,7 @@
 """L2X for tables and image patches."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,11 @@ from sklearn_dib._l2x.filling import fill_masked, fill_value
 from sklearn_dib._l2x.table_networks import TableBatch, TablePredictor, TableSelector
 from sklearn_dib._l2x.training import Task, train_selector
 from sklearn_dib._limits import MAX_BATCH_NUMBERS, check_limit
+from sklearn_dib._network.blueprint import load_state
+from sklearn_dib._network.randomness import Randomness
+from sklearn_dib._network.runtime import inference_mode, training_mode
+from sklearn_dib._table.fitting import find_distinct_rows, fit_table
 from sklearn_dib._table.frame import group_columns, read_frame, spread_to_columns
-from sklearn_dib._table.table import fit_table
-from sklearn_dib.nn._blueprint import load_state
-from sklearn_dib.nn._layers import Randomness
-from sklearn_dib.nn._runtime import inference_mode, training_mode
 
 _MAX_STEPS, _FEW_UNITS, _CHUNK_ROWS = 3_000, 100, 2_048
 
@@ -125,24 +126,22 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
         return frame
 
     def _fit_selector(self, data: pd.DataFrame, answers: Floats, device: torch.device) -> None:
-        self._table, split = fit_table(
+        rows = find_distinct_rows(
             data,
             answers,
             np.ones(len(data)),
-            groups=None,
             categorical_features=self.categorical_features,
             feature_groups=self.feature_groups,
-            validation_fraction=None,
-            rng=np.random.default_rng(self._seed),
-            samples_groups=False,
         )
+        table, places = fit_table(rows)
+        self._table = replace(table, group_samples={})  # an explainer shows no values
         pairs = zip(self._table.columns, data.items(), strict=True)
         self._fills = [fill_value(column, values) for column, (_, values) in pairs]
         self._slots = self._table.slots(spaced=True)
-        rows, slots, units = split.train, self._slots, list(self._table.features.values())
+        slots, units = self._slots, list(self._table.features.values())
         with training_mode(device):
             randomness = Randomness(self._seed)
-            positions = torch.as_tensor(rows.positions, device=device)
+            positions = torch.as_tensor(places, device=device)
             present = torch.ones(1, len(units), dtype=torch.bool, device=device)
             sizes, sees_mask = (*self._hidden, answers.shape[1]), self.objective == "random_mask"
             task = Task(

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sklearn_dib._network.encoders import ColumnInputs
+from sklearn_dib._network.layers import MLP
+from sklearn_dib._network.randomness import Randomness
 from sklearn_dib._slots import Slots
-from sklearn_dib.nn._encoders import ColumnInputs
-from sklearn_dib.nn._layers import MLP, Randomness
 
 
 class TableBatch(NamedTuple):
@@ -26,7 +27,7 @@ class TableSelector(nn.Module):
         self, columns: Sequence[Slots], n_units: int, hidden: Sequence[int], randomness: Randomness
     ) -> None:
         super().__init__()
-        self.inputs = ColumnInputs(columns, positional=False)
+        self.inputs = ColumnInputs(columns)
         self.network = MLP((self.inputs.n_inputs, *hidden, n_units), randomness, start_at_zero=True)
 
     def score(self, positions: Tensor) -> Tensor:
@@ -50,7 +51,7 @@ class TablePredictor(nn.Module):
         randomness: Randomness,
     ) -> None:
         super().__init__()
-        self.inputs, self.sees_mask = ColumnInputs(columns, positional=False), sees_mask
+        self.inputs, self.sees_mask = ColumnInputs(columns), sees_mask
         unit_of_column = np.empty(len(columns), dtype=np.int64)
         for unit, members in enumerate(units):
             unit_of_column[members] = unit

@@ -20,9 +20,9 @@ from sklearn_dib._l2x.text_networks import TextPredictor, TextSelector
 from sklearn_dib._l2x.training import Task, train_selector
 from sklearn_dib._l2x.units import Span, keep_units, read_documents, split_units
 from sklearn_dib._limits import MAX_BATCH_NUMBERS, check_limit
-from sklearn_dib.nn._blueprint import load_state
-from sklearn_dib.nn._layers import Randomness
-from sklearn_dib.nn._runtime import inference_mode, training_mode
+from sklearn_dib._network.blueprint import load_state
+from sklearn_dib._network.randomness import Randomness
+from sklearn_dib._network.runtime import inference_mode, training_mode
 
 _MAX_STEPS, _CHUNK_DOCUMENTS = 2_000, 128
 _PROBED_DOCUMENTS, _MIN_PROBED, _NEARLY_ALL = 500, 20, 0.9

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from sklearn_dib._l2x.corpus import TextBatch
 from sklearn_dib._l2x.masks import ABSENT
-from sklearn_dib.nn._layers import MLP, Dense, Randomness
+from sklearn_dib._network.layers import MLP, Dense
+from sklearn_dib._network.randomness import Randomness
 
 _WIDTH, _HIDDEN, _N_PLACE_FEATURES = 16, 32, 4
 

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sklearn_dib._l2x.masks import random_subset, relaxed_subset, sampled_subsets
-from sklearn_dib.nn._blueprint import State
-from sklearn_dib.nn._callbacks import Progress
-from sklearn_dib.nn._net import StepNet
+from sklearn_dib._network.blueprint import State
+from sklearn_dib._training.callbacks import Progress
+from sklearn_dib._training.net import StepNet
 
 EMBEDDING_RATE_FACTOR = 5
 N_SUBSETS = 8

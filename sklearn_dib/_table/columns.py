@@ -7,6 +7,7 @@ training taught nothing about.
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from sklearn_dib._information import Floats
+from sklearn_dib._labels import quote
+from sklearn_dib._table.knots import MAX_SHOWN, between_knots, merge_cells, round_edges
 from sklearn_dib._table.targets import standardization
 from sklearn_dib._table.values import Scale, as_levels, content_of, level_family, plain_level
 
 UNKNOWN = -1
-MAX_SHOWN = 64
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,9 @@ class Shown:
     positions: Floats  # (values, the feature's columns)
     shares: Floats  # (values,)
     n_ordered: int = 0  # this many leading values follow one another, and can form ranges
+    means: Floats | None = None  # (values, columns of the target)
+    # The lowest and the highest label that each ordered value stands for, where not just itself.
+    spans: list[tuple[Any, Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,12 @@ class NumberColumn:
     scale: Scale
     knots: Floats
     has_missing: bool
-    shares: Floats  # (slots,): the share of rows nearest to each slot
+    shares: Floats  # (slots,): the share of rows in each knot's cell, then the missing ones
+    # Format 1 stored none of these. Its cells hold the values nearest to each knot.
+    edges: Floats | None = None  # (knots - 1,): a cell is edges[i - 1] < x <= edges[i]
+    pure: NDArray[np.bool_] | None = None  # (knots,): whether a cell held one value alone
+    whole: bool = False  # whether every value was a whole number
+    means: Floats | None = None  # (slots, columns of the target)
 
     def positions(self, column: pd.Series) -> Floats:
         numbers = self.scale.to_numbers(column, self.name)
@@ -54,33 +64,56 @@ class NumberColumn:
         shares = self.shares[: len(self.knots)] / self.shares[: len(self.knots)].sum()
         scores = ndtri(np.clip(shares.cumsum() - shares / 2, 1e-5, 1 - 1e-5))
         if spaced:
-            mean, std = standardization(self.knots[:, None], shares)
-            scores += 3 * np.clip((self.knots / 2 - mean / 2) / np.maximum(std / 2, 1e-320), -4, 4)
+            scores += 3 * self.standard_scores()
         mean, std = standardization(scores[:, None], shares)
         return (scores - mean) / np.maximum(std, 0.3)  # a very rare value must not become huge
 
-    def shown(self) -> Shown:
+    def standard_scores(self) -> Floats:
+        """Each knot in standard deviations from the mean, and at most four."""
+        mean, std = standardization(self.knots[:, None], self.shares[: len(self.knots)])
+        return np.clip((self.knots / 2 - mean / 2) / np.maximum(std / 2, 1e-320), -4, 4)
+
+    @property
+    def cell_edges(self) -> Floats:
+        return round_edges(self.knots) if self.edges is None else self.edges
+
+    def shown(self, whole: bool = False) -> Shown:
         n_knots = len(self.knots)
-        slots = np.linspace(0, n_knots - 1, min(n_knots, MAX_SHOWN)).round().astype(int)
+        starts, slots = self._runs()
         labels = self.scale.to_labels(self.knots[slots])
-        nearest = between_knots(np.arange(float(n_knots)), slots.astype(float)).round()
-        shares = np.bincount(nearest.astype(int), self.shares[:n_knots]).astype(float)
-        n_ordered = len(labels)
+        n_ordered, spans = len(labels), self._spans(starts)
         if self.has_missing:
             labels.append(pd.NaT if self.scale.content in ("dates", "durations") else np.nan)
-            slots, shares = np.append(slots, n_knots), np.append(shares, self.shares[-1])
-        return Shown(labels, slots[:, None].astype(float), shares, n_ordered)
+            starts, slots = np.append(starts, n_knots), np.append(slots, n_knots)
+        shares, means = pool_slots(
+            self, np.searchsorted(starts, range(len(self.shares)), "right") - 1
+        )
+        return Shown(labels, slots[:, None].astype(float), shares, n_ordered, means, spans)
 
+    def _runs(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The first cell that each shown value stands for, and its own."""
+        n_knots = len(self.knots)
+        if self.edges is None:
+            slots = np.linspace(0, n_knots - 1, min(n_knots, MAX_SHOWN)).round().astype(int)
+            nearest = between_knots(np.arange(float(n_knots)), slots.astype(float)).round()
+            return np.unique(nearest, return_index=True)[1], slots
+        shares = self.shares[:n_knots]
+        starts = merge_cells(shares)
+        runs = pairwise([*starts, n_knots])
+        return starts, np.array([low + shares[low:high].argmax() for low, high in runs], np.intp)
 
-def between_knots(numbers: Floats, knots: Floats) -> Floats:
-    """Fractional knot numbers, clamped. ``np.interp`` overflows on huge or tiny spacings."""
-    if len(knots) < 2:
-        return np.zeros(len(numbers))
-    numbers = np.clip(numbers, knots[0], knots[-1])
-    below = np.minimum(np.searchsorted(knots, numbers, side="right"), len(knots) - 1) - 1
-    if max(-knots[0], knots[-1]) > 1e307:
-        numbers, knots = numbers / 2, knots / 2
-    return below + (numbers - knots[below]) / (knots[below + 1] - knots[below])
+    def _spans(self, starts: NDArray[np.intp]) -> list[tuple[Any, Any]] | None:
+        if self.edges is None or self.pure is None or not len(starts):
+            return None
+        lows = np.where(self.pure, self.knots, np.append(self.knots[0], self.edges + self.whole))
+        highs = np.where(self.pure, self.knots, np.append(self.edges, self.knots[-1]))
+        labels = self.scale.to_labels(np.append(lows[starts], highs[np.append(starts[1:], 0) - 1]))
+        return list(zip(labels[: len(starts)], labels[len(starts) :], strict=True))
+
+    def place_among(self, shown: Shown, positions: Any) -> NDArray[np.intp]:
+        """The shown value that stands for each position, or -1."""
+        nearest = between_knots(positions.astype(float), shown.positions[:, 0]).round()
+        return np.where(positions == UNKNOWN, -1, nearest.astype(np.intp))
 
 
 @dataclass(frozen=True)
@@ -95,6 +128,7 @@ class LevelColumn:
     has_rare: bool
     has_missing: bool
     shares: Floats  # (slots,)
+    means: Floats | None = None  # (slots, columns of the target)
 
     def positions(self, column: pd.Series) -> Floats:
         content_of(column, self.name)
@@ -116,14 +150,19 @@ class LevelColumn:
         for level in unseen:
             foreign = self.families and level_family(level) not in self.families
             if foreign or _spelling(level) in spellings:
+                known = f"{' or '.join(self.families)} values" + "".join(
+                    f", such as {quote(example)}" for example in self.levels[:1]
+                )
                 raise ValueError(
-                    f"Column {self.name!r} holds {level!r}, which is of another type than its "
-                    f"levels in fit, such as {self.levels[:3]}. Convert it to the dtype it had."
+                    f"Column {self.name!r} holds {quote(level)}, which is of another type than "
+                    f"its levels in fit: {known}. Convert it to the dtype it had."
                 )
 
-    def shown(self) -> Shown:
+    def shown(self, whole: bool = False) -> Shown:
         n_levels = len(self.levels)
-        commonest = np.argsort(-self.shares[:n_levels], kind="stable")[:MAX_SHOWN]
+        commonest = np.argsort(-self.shares[:n_levels], kind="stable")[
+            : None if whole else MAX_SHOWN
+        ]
         slots = self.display_order[np.isin(self.display_order, commonest)]
         labels = [self.levels[slot] for slot in slots]
         # A range would seem to cover the pooled levels within it.
@@ -137,7 +176,12 @@ class LevelColumn:
         if self.has_missing:
             labels.append(np.nan)
         slots = np.append(slots, np.arange(n_levels, len(self.shares)))
-        return Shown(labels, slots[:, None].astype(float), self.shares[slots], n_ordered)
+        means = None if self.means is None else self.means[slots]
+        return Shown(labels, slots[:, None].astype(float), self.shares[slots], n_ordered, means)
+
+    def place_among(self, shown: Shown, positions: Any) -> NDArray[np.intp]:
+        """The shown value that stands for each position, or -1."""
+        return pd.Index(shown.positions[:, 0]).get_indexer(positions)
 
 
 def _spelling(level: Any) -> str:
@@ -145,3 +189,13 @@ def _spelling(level: Any) -> str:
 
 
 Column = NumberColumn | LevelColumn
+
+
+def pool_slots(slots: Column | Shown, pools: NDArray[np.intp]) -> tuple[Floats, Floats | None]:
+    """The share and the mean target of each pool, given the pool of each slot."""
+    shares = np.bincount(pools, slots.shares).astype(float)
+    if slots.means is None:
+        return shares, None
+    means = np.zeros((len(shares), slots.means.shape[1]))
+    np.add.at(means, pools, slots.means * (slots.shares / shares[pools])[:, None])
+    return shares, means

@@ -17,8 +17,24 @@ def is_polars(X: Any) -> bool:
     return type(X).__module__.startswith("polars.") and hasattr(X, "get_columns")
 
 
+def is_arrow(X: Any) -> bool:
+    return type(X).__module__.startswith("pyarrow.") and hasattr(X, "column_names")
+
+
 def is_frame(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) or is_polars(X)
+    return isinstance(X, pd.DataFrame) or is_polars(X) or is_arrow(X)
+
+
+def take_columns(X: Any, columns: list[int]) -> Any:
+    """Some columns of a frame, in the container that it came in."""
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[:, columns]
+    return X.select(columns) if is_arrow(X) else X[:, columns]
+
+
+def _holds_text(rows: Any) -> bool:
+    cells = np.asarray(rows, dtype=object).ravel()
+    return any(issubclass(kind, str) for kind in set(map(type, cells)))
 
 
 def as_frame(X: Any, name: str = "X") -> pd.DataFrame:
@@ -26,12 +42,14 @@ def as_frame(X: Any, name: str = "X") -> pd.DataFrame:
     if sparse.issparse(X):
         raise TypeError(f"Sparse input is not supported: pass {name}.toarray() instead.")
     if not is_frame(X):
-        # NumPy would turn the numbers in a list of mixed rows into text.
-        has_text = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
+        # NumPy would turn the numbers in a list of mixed rows into text, all as wide as the widest.
+        has_text = isinstance(X, list | tuple) and _holds_text(X)
         dtype = object if has_text else None
         X = check_array(X, dtype=dtype, ensure_all_finite=False, input_name=name)
     check_limit(X.shape[1], MAX_COLUMNS, f"The number of columns in {name}", "Pass fewer columns.")
-    if is_polars(X):
+    if is_arrow(X):
+        X = X.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    elif is_polars(X):
         X = pd.DataFrame({column.name: _from_polars(column) for column in X.get_columns()})
     elif not isinstance(X, pd.DataFrame):
         names = [f"x{index}" for index in range(X.shape[1])]
@@ -71,6 +89,24 @@ def read_frame(
         if names != list(fitted_names) and set(names) == set(fitted_names):
             raise ValueError(f"The columns of {name} must be in the same order as in fit.")
     return frame
+
+
+def read_part(X: Any, names: Sequence[Hashable], places: Any, n_columns: int) -> pd.DataFrame:
+    """The columns that a compact model uses, which stood at ``places`` among ``n_columns``."""
+    frame = as_frame(X)
+    found = frame.columns.get_indexer(pd.Index(names, tupleize_cols=False))
+    if is_frame(X) and (found >= 0).all():
+        return frame.iloc[:, found]
+    by_position = not is_frame(X) or list(names) == [f"x{place}" for place in places]
+    if by_position and frame.shape[1] in (n_columns, len(names)):
+        return frame.iloc[:, places] if frame.shape[1] == n_columns else frame
+    lacking = [name for name, place in zip(names, found, strict=True) if place < 0]
+    raise ValueError(
+        f"X has {frame.shape[1]} columns, but this compact model takes its own {len(names)} or "
+        f"the original {n_columns}."
+        if by_position
+        else f"X lacks the columns {lacking[:20]}, which this compact model uses."
+    )
 
 
 def locate_columns(keys: Iterable[Any], names: Sequence[Hashable], argument: str) -> list[int]:

@@ -1,9 +1,15 @@
 """Warnings about text columns that probably do not mean what they will be taken to mean."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Hashable
 from typing import Any
+
+import numpy as np
+
+from sklearn_dib._information import Floats
+from sklearn_dib._labels import quote, shorten
 
 _UNIT = r"\s*[%$€£¥]?\s*"
 _NUMBER = re.compile(rf"[(+\-−]?{_UNIT}[+\-−]?[.,]?\d[\d.,'’\s]*(e[+-]?\d+)?{_UNIT}[)\-]?", re.I)
@@ -13,36 +19,68 @@ _DATE = re.compile(
     rf"|{_MONTH} \d{{1,2}},? \d{{4}})([T ,].*)?",
     re.I,
 )
-_MIN_IDENTIFIER_LEVELS = 20
+_MIN_IDENTIFIER_LEVELS, _MAX_NUMBERED_CLASSES, _MOST = 20, 10, 0.75
 _MAX_INSPECTED = 2_000
 
 
-def warn_about_text(name: Hashable, levels: list[Any], n_values: int) -> None:
+def warn_about_levels(name: Hashable, levels: list[Any], counts: Floats, pooled: Any) -> None:
     """Warn, and change nothing: only the user knows what the text means."""
     texts = [level for level in levels if isinstance(level, str)]
-    if not texts:
-        return
-    for problem in (_misread_type(levels, n_values), _near_duplicates(texts)):
+    misread = _misread_type(levels, counts) if texts else None
+    for problem in (misread or _mostly_pooled(levels, counts, pooled), _near_duplicates(texts)):
         if problem:
             warnings.warn(f"Column {name!r} {problem}", UserWarning, stacklevel=2)
 
 
-def _misread_type(levels: list[Any], n_values: int) -> str | None:
-    inspected = [str(level).strip() for level in levels[:: len(levels) // _MAX_INSPECTED + 1]]
+def warn_about_classes(classes: list[Any]) -> None:
+    texts = [label for label in classes if isinstance(label, str)]
+    many = len(texts) > _MAX_NUMBERED_CLASSES
+    decimal = any(re.fullmatch(r"-?\d+[.,]\d+", text) for text in texts)
+    if many and decimal and sum(bool(_NUMBER.fullmatch(t)) for t in texts) >= _MOST * len(texts):
+        warnings.warn(
+            f"y is text that looks like numbers, such as {quote(texts[-1])}, and is used as "
+            f"{len(texts):,} classes. If they are numbers, convert them with pandas.to_numeric or "
+            "read_csv's decimal, and use DIBRegressor.",
+            UserWarning,
+            stacklevel=2,
+        )
+    if problem := _near_duplicates(texts):
+        warnings.warn(f"y {problem}", UserWarning, stacklevel=2)
+
+
+def _misread_type(levels: list[Any], counts: Floats) -> str | None:
+    stride = len(levels) // _MAX_INSPECTED + 1
+    inspected, counts = [shorten(level, 80).strip() for level in levels[::stride]], counts[::stride]
     for pattern, kind, remedy in (
         (_DATE, "dates", "pandas.to_datetime and their format"),
         (_NUMBER, "numbers", "pandas.to_numeric, or read_csv's decimal, thousands and na_values"),
     ):
-        matches = [text for text in inspected if pattern.fullmatch(text)]
-        if len(matches) >= 0.75 * len(inspected):
+        matches = np.array([bool(pattern.fullmatch(text)) for text in inspected])
+        # Most of the levels, or several that hold most of the rows.
+        most_rows = matches.sum() > 2 and counts[matches].sum() > counts.sum() / 2
+        if matches.mean() >= _MOST or most_rows:
+            texts = np.array(inspected, dtype=object)
+            others = f" beside {texts[~matches][:3].tolist()}" * (not matches.all())
             return (
-                f"is text that looks like {kind}, such as {matches[-1]!r}, and is used as "
-                f"unordered levels. If they are {kind}, convert them with {remedy}."
+                f"is text that looks like {kind}, such as {texts[matches][-1]!r}{others}, and is "
+                f"used as unordered levels. If they are {kind}, convert them with {remedy}."
             )
-    if len(levels) >= max(_MIN_IDENTIFIER_LEVELS, 0.9 * n_values):
+    return None
+
+
+def _mostly_pooled(levels: list[Any], counts: Floats, pooled: Any) -> str | None:
+    n_rows = counts.sum()
+    if len(levels) >= max(_MIN_IDENTIFIER_LEVELS, 0.9 * n_rows):
         return (
-            f"looks like an identifier: {len(levels):,} different levels in {n_values:,} rows. "
-            "Rare levels are pooled, so it can add little. Drop it, or pass it as groups."
+            f"looks like an identifier: {len(levels):,} different levels in {n_rows:,.0f} rows, "
+            f"such as {quote(levels[0])}. Rare levels are pooled, so it can add little. Drop it, "
+            "or pass it as groups. If it holds numbers, dates or times, convert it."
+        )
+    if counts[pooled].sum() > n_rows / 2:
+        return (
+            f"has {counts[pooled].sum() / n_rows:.0%} of its rows in rare levels, such as "
+            f"{quote(levels[pooled[0]])}, which are pooled and cannot be told apart. If they are "
+            "numbers, dates or times, convert them; otherwise merge them into fewer levels."
         )
     return None
 
@@ -50,10 +88,11 @@ def _misread_type(levels: list[Any], n_values: int) -> str | None:
 def _near_duplicates(texts: list[str]) -> str | None:
     seen: dict[str, str] = {}
     for text in texts:
-        twin = seen.setdefault("".join(text.casefold().split()), text)
+        twin = seen.setdefault("".join(unicodedata.normalize("NFC", text).casefold().split()), text)
         if twin != text:
             return (
-                f"has levels that differ only in case or spaces, such as {twin!r} and {text!r}. "
-                "They are kept apart; merge them if they mean the same."
+                f"has levels that differ only in case or spaces, or in how an accent is encoded, such "
+                f"as {quote(twin)} and {quote(text)}. They are kept apart; merge them if they "
+                "mean the same."
             )
     return None

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from category_encoders import OrdinalEncoder
 from numpy.typing import NDArray
+from scipy import sparse
 
 from sklearn_dib._information import Floats
-from sklearn_dib._table.columns import LevelColumn, NumberColumn, between_knots
-from sklearn_dib._table.lint import warn_about_text
+from sklearn_dib._table.columns import LevelColumn, NumberColumn
+from sklearn_dib._table.knots import place_knots, round_edges
+from sklearn_dib._table.lint import warn_about_levels
 from sklearn_dib._table.values import (
     Scale,
     as_levels,
@@ -21,7 +23,7 @@ from sklearn_dib._table.values import (
     plain_level,
 )
 
-MAX_KNOTS = 128
+MIN_KNOTS, MAX_KNOTS, _ROWS_A_KNOT = 32, 128, 8
 MAX_LEVELS = 1_000
 # A level is common from this many rows or, in a small table, from this share of them.
 COMMON_ROWS = 10
@@ -34,7 +36,23 @@ class RowFacts:
 
     source: NDArray[np.intp]  # where each stands in the frame
     weight: Floats
-    evidence: Floats  # how many training observations each stands for; 0 if held out
+    evidence: Floats  # how many observations each stands for
+    observed: Any  # (rows, columns of the target), dense or sparse; or None
+
+    def means(self, slots: NDArray[np.intp], n_slots: int) -> Floats | None:
+        """The mean of what is observed in each slot, ``(slots, columns)``."""
+        if self.observed is None:
+            return None
+        shares = self.weight / np.bincount(slots, self.weight)[slots]
+        members = sparse.csc_array(
+            (shares, slots, np.arange(len(slots) + 1)), (n_slots, len(slots))
+        )
+        means = members @ self.observed
+        return np.asarray(means.toarray() if sparse.issparse(means) else means)
+
+
+def max_knots(n_rows: float) -> int:
+    return int(np.clip(n_rows / _ROWS_A_KNOT, MIN_KNOTS, MAX_KNOTS))
 
 
 class RawNumbers:
@@ -54,25 +72,23 @@ class RawNumbers:
         missing = np.isnan(numbers)
         distinct, which = np.unique(numbers[~missing], return_inverse=True)
         weight = np.bincount(which, rows.weight[~missing]).astype(float)
-        knots = _place_knots(distinct, weight)
-        shares = np.bincount(between_knots(distinct, knots).round().astype(int), weight)
-        has_missing = bool(rows.evidence[missing].any())
-        if has_missing:
-            shares = np.append(shares, rows.weight[missing].sum())
-        return NumberColumn(self.name, self.scale, knots, has_missing, shares / shares.sum())
-
-
-def _place_knots(distinct: Floats, weight: Floats) -> Floats:
-    """Quantiles, except that no one value can use up more than a knot's worth of them."""
-    if len(distinct) <= MAX_KNOTS:
-        return distinct
-    capped = np.minimum(weight, weight.sum() / MAX_KNOTS)
-    mass = capped / capped.sum() + 1 / len(distinct)
-    centres = mass.cumsum() - mass / 2
-    picks = np.interp(
-        np.linspace(centres[0], centres[-1], MAX_KNOTS), centres, np.arange(len(distinct))
-    )
-    return distinct[np.unique(picks.round().astype(int))]
+        knots = place_knots(distinct, weight, max_knots(rows.evidence.sum()))
+        edges = round_edges(knots, self.scale.clock_offsets(knots))
+        cells = np.searchsorted(edges, distinct)
+        slots = np.full(len(numbers), len(knots))
+        slots[~missing] = cells[which]
+        shares = np.bincount(slots, rows.weight)
+        return NumberColumn(
+            self.name,
+            self.scale,
+            knots,
+            has_missing=bool(missing.any()),
+            shares=shares / shares.sum(),
+            edges=edges,
+            pure=np.bincount(cells) == 1,
+            whole=self.scale.content == "numbers" and bool((distinct % 1 == 0).all()),
+            means=rows.means(slots, len(shares)),
+        )
 
 
 class RawLevels:
@@ -90,7 +106,6 @@ class RawLevels:
         self.stated_order = _stated_order(column)
         if np.inf in self.levels or -np.inf in self.levels:
             raise ValueError(f"Column {name!r} contains infinity. Replace it with NaN or a level.")
-        warn_about_text(name, self.levels, int(present.sum()))
 
     def ranks(self) -> NDArray[np.intp]:
         return self.codes
@@ -103,7 +118,10 @@ class RawLevels:
         commonest = np.argsort(-evidence[:-1], kind="stable")[:MAX_LEVELS]
         common = np.sort(commonest[evidence[commonest] >= enough])
         rare = np.setdiff1d(np.arange(n_codes - 1), common)
-        has_rare, has_missing = bool(evidence[rare].any()), bool(evidence[-1])
+        has_rare, has_missing = bool(len(rare)), bool(evidence[-1])
+        warn_about_levels(self.name, self.levels, evidence[:-1], rare)
+        slot_of = np.append(np.full(n_codes - 1, len(common)), len(common) + has_rare)
+        slot_of[common] = np.arange(len(common))
         shares = np.array(
             [*weight[common], *[weight[rare].sum()] * has_rare, *[weight[-1]] * has_missing]
         )
@@ -119,6 +137,7 @@ class RawLevels:
             has_rare=has_rare,
             has_missing=has_missing,
             shares=shares / shares.sum(),
+            means=rows.means(slot_of[codes], len(shares)),
         )
 
 

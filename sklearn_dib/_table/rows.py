@@ -63,6 +63,7 @@ class MergedRows:
     source: Integers
     weight: Floats
     pattern: Integers
+    count: Floats  # how many rows, as passed, each is
 
 
 def merge_rows(patterns: Integers, others: Iterable[Any], weights: Floats) -> MergedRows:
@@ -72,15 +73,41 @@ def merge_rows(patterns: Integers, others: Iterable[Any], weights: Floats) -> Me
     source = np.unique(numbers, return_index=True)[1]
     by_weight = np.argsort(weights, kind="stable")  # sums must not depend on the order of rows
     return MergedRows(
-        source, np.bincount(numbers[by_weight], weights[by_weight]).astype(float), patterns[source]
+        source,
+        np.bincount(numbers[by_weight], weights[by_weight]).astype(float),
+        patterns[source],
+        np.bincount(numbers).astype(float),
     )
 
 
-def spread_sample(weights: Floats, size: int) -> tuple[Integers, Floats]:
+def spread_sample(weights: Floats, size: int, always: bool = False) -> tuple[Integers, Floats]:
     """At most ``size`` rows, evenly spaced by weight, and the share that each stands for."""
-    if len(weights) <= size:
+    if len(weights) <= size and not always:
         return np.arange(len(weights)), weights / weights.sum()
     cumulative = weights.cumsum()
     picks = np.searchsorted(cumulative, (np.arange(size) + 0.5) / size * cumulative[-1])
     rows, counts = np.unique(picks, return_counts=True)
     return rows, counts / size
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows ready for a network."""
+
+    positions: NDArray[np.float32]  # (rows, columns)
+    targets: NDArray[Any]  # (rows, outputs), or (rows,) class numbers
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, picks: Integers, weights: Floats) -> "Rows":
+        return Rows(self.positions[picks], self.targets[picks], weights)
+
+    def sample(self, picks: Integers, weights: Floats, size: int) -> tuple[Integers, Floats]:
+        """At most ``size`` of the ``picks`` that stand for all, stratified by the first target."""
+        if len(picks) <= size:
+            return picks, weights
+        by_target = np.argsort(self.targets.reshape(len(self), -1)[picks, 0], kind="stable")
+        chosen, shares = spread_sample(weights[by_target], size)
+        return picks[by_target[chosen]], shares * weights.sum()

@@ -20,9 +20,14 @@ def _present_values(y: Any, n_rows: int, argument: str) -> NDArray[Any]:
         )
     if sparse.issparse(y):
         raise TypeError(f"Sparse input is not supported: pass {argument}.toarray() instead.")
-    values = np.asarray(y)
-    if values.dtype.kind == "U" and isinstance(y, list | tuple):
-        values = np.asarray(y, dtype=object)  # NumPy would spell a NaN among text as "nan"
+    # NumPy would spell a NaN among text as "nan".
+    has_text = isinstance(y, list | tuple) and any(isinstance(value, str) for value in y)
+    values = np.asarray(y, dtype=object if has_text else None)
+    if values.dtype.names:
+        raise ValueError(
+            f"{argument} is a structured array, with fields {values.dtype.names}. For a time and "
+            "an event, use DIBSurvival."
+        )
     if values.ndim == 0 or len(values) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: {argument} has shape {values.shape}, "
@@ -47,11 +52,30 @@ def read_numbers(y: Any, n_rows: int, argument: str) -> Floats:
         if values.dtype.kind != "c":
             values = values.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{argument} must be numbers for regression: {error}.") from error
+        where = _name_bad_target(y, values, argument)
+        raise ValueError(f"{where} must be numbers for regression: {error}.") from error
     with np.errstate(over="ignore", invalid="ignore"):  # the check sums, and y may be huge
         values = check_array(values, ensure_2d=False, input_name=argument)
     check_limit(values[0].size, MAX_OUTPUTS, "The number of targets", "Pass fewer targets.")
     return values
+
+
+def target_names(y: Any) -> list[Any] | None:
+    """The name of a Series, or the column names of a frame."""
+    if hasattr(y, "columns"):
+        return list(getattr(y, "column_names", y.columns))
+    name = getattr(y, "name", None)
+    return None if name is None or name == "" else [name]
+
+
+def _name_bad_target(y: Any, values: NDArray[Any], argument: str) -> str:
+    if values.ndim == 2:
+        for name, column in zip(target_names(y) or range(values.shape[1]), values.T, strict=True):
+            try:
+                column.astype(np.float64)
+            except (TypeError, ValueError):
+                return f"Column {name!r} of {argument}"
+    return argument
 
 
 def read_labels(y: Any, n_rows: int, argument: str) -> NDArray[Any]:

@@ -12,7 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
+from sklearn_dib._labels import quote
+
 _EXACT_INTEGERS = 2**53
+_MICROSECOND = datetime.timedelta(microseconds=1)
+# Python's own dates, which time zones go through, end with the year 9999.
+_FIRST_TIME, _LAST_TIME = np.array(["0001-01-02", "9999-12-31"], "datetime64[us]").astype(float)
 _CONTENT = {
     **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], "numbers"),
     **dict.fromkeys(["datetime64", "datetime", "date", "period"], "dates"),
@@ -97,8 +102,8 @@ class Scale:
     def _convert(self, present: pd.Series, name: Hashable, content: str) -> Any:
         if content != self.content and (content, self.content) != ("booleans", "numbers"):
             raise ValueError(
-                f"Column {name!r} held {self.content} in fit, but now holds {content}. "
-                "Convert it to the dtype that it had."
+                f"Column {name!r} held {self.content} in fit, but now holds {content}, such as "
+                f"{quote(_odd_one(present))}. Convert it to the dtype that it had."
             )
         if content == "dates":
             dates = _as_dates(present, name)
@@ -116,9 +121,19 @@ class Scale:
             present = present.astype(object) - self.origin
         return (present if is_numeric_dtype(present) else present.astype(object)).astype(float)
 
+    def clock_offsets(self, numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
+        """What turns each time into that of a local clock; None for plain numbers."""
+        if self.content not in ("dates", "durations"):
+            return None
+        if self.timezone is None:
+            return np.zeros(len(numbers))
+        offsets = [date.utcoffset() / _MICROSECOND for date in self.to_labels(numbers)]
+        return np.array(offsets, dtype=float)
+
     def to_labels(self, numbers: NDArray[np.float64]) -> list[Any]:
         """Floats back as the user's own values."""
         if self.content == "dates":
+            numbers = np.clip(numbers, _FIRST_TIME - 86_400e6 * (not self.timezone), _LAST_TIME)
             dates = pd.DatetimeIndex(numbers.astype(np.int64).astype("datetime64[us]"))
             zoned = dates.tz_localize("UTC").tz_convert(self.timezone) if self.timezone else dates
             return list(zoned)
@@ -127,6 +142,14 @@ class Scale:
         if np.all((numbers == np.round(numbers)) & (np.abs(numbers) <= _EXACT_INTEGERS)):
             return [int(number) + self.origin for number in numbers]
         return list(numbers.tolist())
+
+
+def _odd_one(present: pd.Series) -> Any:
+    """A value that is no number, if there is one."""
+    values = present.astype(object)
+    is_text = values.map(lambda value: isinstance(value, str)).astype(bool)
+    unreadable = is_text & pd.to_numeric(values.where(is_text), errors="coerce").isna()
+    return values.iloc[int(np.argmax(is_text.astype(int) + unreadable))]
 
 
 def _as_dates(present: pd.Series, name: Hashable) -> pd.DatetimeIndex:

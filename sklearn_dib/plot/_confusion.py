@@ -9,7 +9,6 @@ import pandas as pd
 from sklearn_dib._labels import is_missing
 from sklearn_dib._table.columns import MAX_SHOWN
 from sklearn_dib.plot._canvas import COLOURS, LITERAL, axes_grid, shorten, value_ticks
-from sklearn_dib.plot._effects import partial_dependence, target_column
 from sklearn_dib.plot._reading import (
     check_model,
     fullest_within,

@@ -4,8 +4,8 @@ import torch
 from torch import nn
 
 from sklearn_dib._slots import Slots
-from sklearn_dib.nn._blueprint import Blueprint
-from sklearn_dib.nn._table_net import TableNet
+from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._training.table_net import TableNet
 
 NUMBER = Slots(np.arange(5.0), np.array([0.1, 0.2, 0.3, 0.1, 0.3]))
 NUMBER_WITH_GAPS = Slots(np.arange(3.0), np.full(4, 0.25))

@@ -1,0 +1,119 @@
+"""The readings that single models and ensembles share."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import pandas as pd
+
+from sklearn_dib._information import Floats
+from sklearn_dib._path.point import Point
+from sklearn_dib._readings.contributions import contributions
+from sklearn_dib._readings.effects import effects
+from sklearn_dib._readings.interactions import interactions
+from sklearn_dib._readings.summary import by_column, combined_evidence, feature_summary
+
+
+class Explaining:
+    """Evidence, effects, contributions and interactions of the models behind a prediction."""
+
+    def _points(self) -> list[Point]:
+        """Each model at its chosen checkpoint. Figures and wrappers read all else from these."""
+        raise NotImplementedError
+
+    def _read(self, X: Any, argument: str = "X") -> tuple[list[Point], pd.DataFrame]:
+        """The same, with ``X`` checked against them."""
+        raise NotImplementedError
+
+    @property
+    def feature_summary_(self) -> pd.DataFrame:
+        """What held-out rows say of each feature or group, in input order.
+
+        ``importance`` is its share of what the model gains, shrunk by its uncertainty, between
+        ``importance_low`` and ``importance_high`` (95%). ``p_value`` asks whether rows are
+        predicted worse without the feature, and ``p_value_unique`` whether they are even when
+        it is redrawn to agree with the other columns. ``stand_in`` is the other feature that
+        carries most of the same information, if one does. Where nothing was held out,
+        ``importance`` is the area under the bits and the rest is missing.
+        """
+        return feature_summary([point.model for point in self._points()])
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """The ``importance`` of each column. A group's is split evenly among its columns.
+
+        They sum to 1, or are all 0, and then ``fit`` gave a :class:`NoSignalWarning`.
+        """
+        models = [point.model for point in self._points()]
+        return by_column(models[0].table, combined_evidence(models).importance)
+
+    def effects(
+        self, X: Any, *, features: Iterable[Hashable] | None = None, target: Any = None
+    ) -> dict[Hashable, pd.DataFrame]:
+        """Show which way each feature moves the prediction (partial dependence).
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows to average over. Past 1,000, a typical 1,000 stand for them.
+        features : list, optional
+            Names of features or groups. By default, all.
+        target : label or int, optional
+            A class, or the name or number of a target. By default, the last class or the
+            first target.
+
+        Returns
+        -------
+        dict of DataFrame
+            For each feature, indexed like its confusion matrix: the ``share`` of training rows
+            at each value; the ``effect``, which is the mean prediction with the feature set to
+            it; and ``member_min`` and ``member_max``. These are the range over the members,
+            not a confidence interval, and are missing where there is only one.
+        """
+        points, frame = self._read(X)
+        model = points[0].model
+        return effects(points, frame, model.table.select(features), model.target.column(target))
+
+    def contributions(self, X: Any, *, target: Any = None) -> pd.DataFrame:
+        """Say why each row's prediction is high or low (approximate Shapley values).
+
+        The background is the product of the columns' distributions in ``fit``, so a row's
+        values do not depend on the other rows passed.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows.
+        target : label or int, optional
+            As for :meth:`effects`.
+
+        Returns
+        -------
+        DataFrame
+            Row by feature or group, in the units of the prediction: a probability, for a
+            classifier. A prediction less its row's sum is the same for every row.
+        """
+        points, frame = self._read(X)
+        model = points[0].model
+        values = contributions(points, frame, model.target.column(target))
+        return pd.DataFrame(values, frame.index, model.table.feature_labels, copy=False)
+
+    def interactions(self, X: Any, *, target: Any = None) -> pd.DataFrame:
+        """Rank the pairs of features that work together.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Rows that stand for the distribution of the features.
+        target : label or int, optional
+            As for :meth:`effects`.
+
+        Returns
+        -------
+        DataFrame
+            ``feature_1``, ``feature_2`` and ``strength``, strongest first. For independent
+            features, that is the share of the model's variance in all terms that hold both:
+            0 for a sum and 1 for XOR. It is measured on the link scale (log-odds, log-rate or
+            log-hazard). Only the 24 least additive features in use are paired.
+        """
+        points, frame = self._read(X)
+        return interactions(points, frame, points[0].model.target.column(target))

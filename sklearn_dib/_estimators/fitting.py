@@ -1,0 +1,145 @@
+"""From prepared rows to a fitted model: screen, train, measure, weigh the evidence."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.exceptions import ConvergenceWarning
+
+from sklearn_dib._information import EMPTY_BITS
+from sklearn_dib._likelihoods.base import Likelihood
+from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._path.measure import Gauge
+from sklearn_dib._path.model import Evidence, Model, Target
+from sklearn_dib._path.path import Path
+from sklearn_dib._readings.evidence import weigh_evidence
+from sklearn_dib._readings.selection import nested_scores
+from sklearn_dib._table.folds import Folds
+from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.table import Table
+from sklearn_dib._training.callbacks import crowding, place_on_path
+from sklearn_dib._training.recipe import MIN_TRUSTED_STEPS, Recipe
+from sklearn_dib._training.screen import screen_features
+from sklearn_dib._training.sweep import check_size, run_sweep
+from sklearn_dib._warnings import NoSignalWarning
+
+
+def fit_model(
+    settings: Any,
+    table: Table,
+    target: Target,
+    likelihood: Likelihood,
+    folds: Folds,
+    device: torch.device,
+    seed: int,
+    callbacks: Sequence[Any],
+) -> Model:
+    """``settings`` is the estimator, for its parameters."""
+    automatic = Recipe.automatic(folds, target.classes is not None, settings)
+    recipe = automatic.overridden(settings)
+    layout = screen_features(table, likelihood, folds)
+    blueprint, inputs = _draw_up(settings, recipe, table, likelihood, layout, seed)
+    check_size(settings, blueprint, recipe, blueprint.estimate_n_parameters())
+    narrow = folds.only_columns(inputs)
+    with blueprint.seeded(device):
+        betas, weights = run_sweep(
+            settings, recipe, blueprint, likelihood, narrow, device, callbacks
+        )
+        with torch.no_grad():
+            gauge = Gauge(blueprint, likelihood, narrow)
+            path = gauge.measure(betas, weights)
+            _warn_if_untrustworthy(path, recipe, automatic)
+            model = Model(
+                table,
+                target,
+                likelihood,
+                blueprint,
+                inputs,
+                modelled=np.unique(layout),
+                path=path.without_immature_start()
+                if isinstance(settings.beta_range, str)
+                else path,
+                empty_loss=gauge.empty_loss(path),
+                held_out=folds.held_out,
+                evidence=None,
+                settings={
+                    "n_members": len(layout),
+                    "n_screened": layout.shape[1],
+                    **asdict(recipe),
+                },
+            )
+            model = _with_evidence(model, narrow, folds)
+    return _thinned(model, int(settings.n_checkpoints))
+
+
+def _draw_up(
+    settings: Any, recipe: Recipe, table: Table, likelihood: Likelihood, layout: Integers, seed: int
+) -> tuple[Blueprint, Integers]:
+    """The blueprint, and the table's columns that it takes."""
+    groups, modelled = list(table.features.values()), np.unique(layout)
+    inputs = np.sort(np.concatenate([groups[feature] for feature in modelled]))
+    blueprint = Blueprint(
+        table.slots(recipe.spaced, inputs),
+        [np.searchsorted(inputs, groups[feature]).tolist() for feature in modelled],
+        np.searchsorted(modelled, layout),
+        likelihood.n_outputs,
+        settings.encoder,
+        settings.decoder,
+        int(settings.latent_dim),
+        recipe.hidden_layer_sizes,
+        recipe.dropout,
+        recipe.skip,
+        seed,
+    )
+    return blueprint, inputs
+
+
+def _with_evidence(model: Model, narrow: Folds, whole: Folds) -> Model:
+    evidence = Evidence.untested(model.areas)
+    if model.held_out:
+        evidence = weigh_evidence(model, narrow, whole.rows.positions)
+    scores = nested_scores(replace(model, evidence=evidence), narrow)
+    return replace(model, evidence=replace(evidence, nested_scores=scores))
+
+
+def _thinned(model: Model, n_checkpoints: int) -> Model:
+    """Drop checkpoints where they crowd, but none of those that are asked for by name."""
+    path = model.path
+    named = list(dict.fromkeys([path.best(), len(path) - 1, 0, model.sparse()]))[:n_checkpoints]
+    log_betas = np.log(path.betas / path.betas[0])
+    places = np.array(list(map(place_on_path, path.total_bits, log_betas / (log_betas[-1] or 1))))
+    kept = np.arange(len(path))
+    while len(kept) > n_checkpoints:
+        gaps = np.concatenate([[1e9], crowding(places[kept]), [1e9]])
+        kept = np.delete(kept, np.where(np.isin(kept, named), np.inf, gaps).argmin())
+    return replace(model, path=path.take(kept))
+
+
+def _warn_if_untrustworthy(path: Path, recipe: Recipe, automatic: Recipe) -> None:
+    if recipe.n_steps < max(MIN_TRUSTED_STEPS, automatic.n_steps / 10):
+        warnings.warn(
+            f"n_steps={recipe.n_steps} is too short a sweep to trust: the bits lag behind beta. "
+            f"Raise n_steps, or use 'auto' ({automatic.n_steps} for this table).",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+    if path.total_bits[-1] >= EMPTY_BITS:
+        warnings.warn(
+            f"The sweep stopped at beta={path.betas[-1]:.3g} with {path.total_bits[-1]:.2f} bits "
+            "left, so the path and the importances are incomplete. Use beta_range='auto' or a "
+            "higher end, or raise n_steps.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+
+
+def warn_of_no_signal() -> None:
+    warnings.warn(
+        "Nothing in X predicts y better than chance, so all importances are 0. There may be no "
+        "relation, or too few rows to show one. Check also that X and y are in the same order.",
+        NoSignalWarning,
+        stacklevel=4,
+    )

@@ -1,0 +1,181 @@
+"""The Distributed Information Bottleneck for censored times."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.utils import Tags
+
+from sklearn_dib._estimators.base import BaseDIB, ModuleFactory
+from sklearn_dib._estimators.docs import with_shared_docs
+from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.base import Likelihood
+from sklearn_dib._likelihoods.concordance import concordance
+from sklearn_dib._likelihoods.survival import Survival
+from sklearn_dib._path.model import Target
+from sklearn_dib._table.rows import read_weights
+from sklearn_dib._table.times import read_times
+
+
+def score_risks(risk: Floats, y: Any, sample_weight: Any) -> float:
+    time, event = read_times(y, len(risk), "y").T
+    return concordance(
+        risk, time, event > 0, read_weights(sample_weight, len(risk), "sample_weight")
+    )
+
+
+@with_shared_docs
+class DIBSurvival(BaseDIB):
+    """A model of the time to an event, from rows of which some are censored.
+
+    It learns a hazard for each of up to 16 intervals of time, so curves may cross. ``y`` is
+    scikit-survival's structured array of (event, time), or two columns (time, event).
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_dib import DIBSurvival
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> time = rng.exponential(np.exp(-X[:, 1]))
+    >>> y = np.column_stack([time.clip(max=2), time < 2])
+    >>> model = DIBSurvival(random_state=0).fit(X, y)
+    >>> int(model.feature_importances_.argmax())
+    1
+    >>> model.predict_survival_function(X[:5], [0.5, 1]).shape
+    (5, 2)
+    """
+
+    def __init__(
+        self,
+        *,
+        beta: float | str = "auto",
+        max_bits: float | None = None,
+        max_features: int | None = None,
+        categorical_features: Any = "auto",
+        feature_groups: Mapping[Hashable, Sequence[Any]] | None = None,
+        beta_range: tuple[float, float] | str = "auto",
+        n_steps: int | str = "auto",
+        n_checkpoints: int = 80,
+        cv: Any = "auto",
+        validation_fraction: float | None = 0.1,
+        encoder: str | ModuleFactory = "knots",
+        decoder: str | ModuleFactory = "mlp",
+        latent_dim: int = 3,
+        hidden_layer_sizes: Sequence[int] | str = "auto",
+        dropout: float | str = "auto",
+        learning_rate: float = 0.006,
+        batch_size: int | str = "auto",
+        skorch_callbacks: Sequence[Any] | None = None,
+        device: str | torch.device = "cpu",
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            beta=beta,
+            max_bits=max_bits,
+            max_features=max_features,
+            categorical_features=categorical_features,
+            feature_groups=feature_groups,
+            beta_range=beta_range,
+            n_steps=n_steps,
+            n_checkpoints=n_checkpoints,
+            cv=cv,
+            validation_fraction=validation_fraction,
+            encoder=encoder,
+            decoder=decoder,
+            latent_dim=latent_dim,
+            hidden_layer_sizes=hidden_layer_sizes,
+            dropout=dropout,
+            learning_rate=learning_rate,
+            batch_size=batch_size,
+            skorch_callbacks=skorch_callbacks,
+            device=device,
+            verbose=verbose,
+            random_state=random_state,
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _fit_targets(self, y: Any, weights: Floats) -> tuple[Floats, Target]:
+        targets = read_times(y, len(weights), "y")
+        if not targets[weights > 0, 1].any():
+            raise ValueError("y has no event among the rows with weight: every time is censored.")
+        return targets, Target()
+
+    def _read_targets(
+        self, target: Target, likelihood: Likelihood, y: Any, n_rows: int, argument: str
+    ) -> Floats:
+        return read_times(y, n_rows, argument)
+
+    def _fit_likelihood(self, targets: Floats, weights: Floats) -> Survival:
+        return Survival.fit(targets, weights)
+
+    def predict(self, X: Any) -> Floats:
+        """Give a risk score: minus the mean survival time, up to the last time seen in ``fit``.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Higher for rows whose event should come sooner.
+        """
+        point, positions = self._new_rows(X)
+        return point.predictions(positions)[:, 0]
+
+    def predict_survival_function(self, X: Any, times: Any) -> Floats:
+        """Give the chance that each row's event comes after each time.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows.
+        times : array-like of shape (n_times,)
+            In the units of ``y``. Curves are flat after the last event seen in ``fit``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_times)
+            Probabilities.
+        """
+        point, positions = self._new_rows(X)
+        times = np.atleast_1d(np.asarray(times, dtype=float))
+        if times.ndim > 1 or not (times >= 0).all():
+            raise ValueError("times must be a flat list of numbers, none negative or missing.")
+        likelihood: Any = point.model.likelihood
+        reach = likelihood.reach_at(times)
+        return point.map_rows(
+            lambda chunk: point.average(lambda outputs: likelihood.curves(outputs, reach), chunk),
+            positions,
+        )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give Harrell's concordance: the share of comparable pairs that are ranked rightly.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            The rows, their times and events, and optionally their weights.
+
+        Returns
+        -------
+        float
+            0.5 by chance and 1 at best; NaN if no pair can be compared.
+        """
+        return score_risks(self.predict(X), y, sample_weight)

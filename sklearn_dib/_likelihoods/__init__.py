@@ -1,0 +1,1 @@
+"""A class for each kind of target: its outputs, link, loss, error and score."""

@@ -1,0 +1,92 @@
+"""What every kind of target provides."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from sklearn_dib._information import Floats
+
+
+def beside(other: Tensor, values: NDArray[Any]) -> Tensor:
+    """``values`` on the device of ``other``, without waiting for that device."""
+    return torch.tensor(values, dtype=other.dtype).to(other.device, non_blocking=True)
+
+
+class Likelihood:
+    """How a network's outputs ``(rows, n_outputs)`` meet a target.
+
+    Outputs of zero are the model that knows nothing. Losses are scaled so that one range of
+    beta serves every kind of target.
+    """
+
+    score_name: ClassVar[str]
+    # Whether predictions from the codes' means need ``shift`` to be right on average.
+    needs_shift: ClassVar[bool] = False
+
+    @property
+    def n_outputs(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def error_name(self) -> str:
+        raise NotImplementedError
+
+    def encode(self, targets: NDArray[Any]) -> NDArray[Any]:
+        """The targets as ``losses`` takes them."""
+        raise NotImplementedError
+
+    def training_targets(self, targets: NDArray[Any]) -> NDArray[Any]:
+        encoded = self.encode(targets)
+        return encoded.astype(np.float32) if encoded.dtype.kind == "f" else encoded
+
+    def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        """The training loss, ``(rows, parts)``. Several targets are several parts."""
+        raise NotImplementedError
+
+    def error(self, mean_losses: Floats) -> float:
+        """Mean losses ``(parts,)`` as the error that users are shown."""
+        raise NotImplementedError
+
+    def predictions(self, outputs: Tensor) -> Tensor:
+        """What is averaged over members, ``(rows, columns)``, in the target's units."""
+        raise NotImplementedError
+
+    def link(self, outputs: Tensor, column: int) -> Tensor:
+        """One column of the predictions, ``(rows,)``, on the scale on which effects add up."""
+        return outputs[:, column]
+
+    def score(self, predictions: Floats, targets: NDArray[Any], weights: Floats) -> float:
+        """What the estimator's ``score`` gives."""
+        raise NotImplementedError
+
+    def observed(self, targets: NDArray[Any]) -> Any:
+        """What ``mean_target`` averages, ``(rows, columns)``, dense or sparse."""
+        return targets
+
+    def strata(self, targets: NDArray[Any]) -> NDArray[np.intp]:
+        """What folds are balanced in: by default, tenths of the first target."""
+        return np.searchsorted(np.sort(targets[:, 0]), targets[:, 0]) * 10 // len(targets)
+
+    def outcome(self, targets: NDArray[Any]) -> Floats:
+        """One number a row, whose tails say how many rows carry the target's variance."""
+        return targets[:, 0]
+
+    def residuals(self, targets: NDArray[Any]) -> Floats:
+        """What the empty model leaves to be explained, ``(rows, columns)``: its loss's slope."""
+        outputs = torch.zeros(len(targets), self.n_outputs, dtype=torch.float64, requires_grad=True)
+        losses = self.losses(outputs, torch.tensor(self.encode(targets)))
+        return -torch.autograd.grad(losses.sum(), outputs)[0].numpy()
+
+    def row_weights(self, targets: NDArray[Any]) -> Floats:
+        return np.ones(len(targets))
+
+    def noise(self, loss: Any) -> Any:
+        """The summed loss that one useless parameter saves by chance, at this mean loss."""
+        return loss
+
+    def shift(self, outputs: Tensor, weights: Tensor, mean_target: Floats) -> Floats:
+        """What to add to the outputs so that predictions average to ``mean_target``."""
+        raise NotImplementedError

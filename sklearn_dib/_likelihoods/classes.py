@@ -1,0 +1,76 @@
+"""Classes."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from torch import Tensor
+
+from sklearn_dib._information import LN2, Floats
+from sklearn_dib._likelihoods.base import Likelihood, beside
+
+
+@dataclass(frozen=True)
+class Classes(Likelihood):
+    """The network predicts logits, less those of the base rates. Targets are class numbers."""
+
+    class_weights: Floats
+    prior: Floats  # logits
+
+    score_name = "accuracy"
+
+    @classmethod
+    def fit(cls, targets: NDArray[Any], weights: Floats, class_weights: Floats) -> Self:
+        totals = np.bincount(targets, weights, len(class_weights)) * class_weights
+        if not totals.any():
+            raise ValueError("class_weight is 0 for every class in the training rows.")
+        return cls(class_weights, np.log(np.maximum(totals / totals.sum(), 1e-6)))
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.class_weights)
+
+    @property
+    def error_name(self) -> str:
+        return "cross-entropy (bits)"
+
+    def encode(self, targets: NDArray[Any]) -> NDArray[Any]:
+        return targets.astype(np.int64)
+
+    def _logits(self, outputs: Tensor) -> Tensor:
+        """``(classes, rows)``: a softmax along a short last axis is slow."""
+        return (outputs.T + beside(outputs, self.prior[:, None])).contiguous()
+
+    def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        return -self._logits(outputs).log_softmax(dim=0).gather(0, encoded[None]).T
+
+    def error(self, mean_losses: Floats) -> float:
+        return float(np.mean(mean_losses) / LN2)
+
+    def predictions(self, outputs: Tensor) -> Tensor:
+        return self._logits(outputs).softmax(dim=0).T
+
+    def link(self, outputs: Tensor, column: int) -> Tensor:
+        logits = self._logits(outputs)
+        return logits[column] - torch.cat([logits[:column], logits[column + 1 :]]).logsumexp(dim=0)
+
+    def score(self, predictions: Floats, targets: NDArray[Any], weights: Floats) -> float:
+        return float(np.average(predictions.argmax(axis=1) == targets, weights=weights))
+
+    def observed(self, targets: NDArray[Any]) -> Any:
+        return sparse.eye_array(self.n_outputs, format="csr")[targets]
+
+    def strata(self, targets: NDArray[Any]) -> NDArray[np.intp]:
+        return targets
+
+    def outcome(self, targets: NDArray[Any]) -> Floats:
+        return (targets != np.bincount(targets).argmax()).astype(float)
+
+    def row_weights(self, targets: NDArray[Any]) -> Floats:
+        return self.class_weights[targets]
+
+    def noise(self, loss: Any) -> Any:
+        return 0.5

@@ -1,0 +1,94 @@
+"""Counts and costs: Tweedie deviances with a log link. Power 1 is Poisson, and 2 is gamma."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.base import Likelihood, beside
+from sklearn_dib._likelihoods.numbers import r_squared
+from sklearn_dib._table.targets import standardization
+
+_MAX_LOG = 30.0  # keeps exponentials finite in single precision
+
+
+def _name(power: float) -> str:
+    return {1.0: "Poisson", 2.0: "gamma"}.get(power, f"Tweedie (power {power:g})")
+
+
+def check_range(targets: Floats, power: float, argument: str) -> None:
+    outside = targets <= 0 if power >= 2 else targets < 0
+    if outside.any():
+        need, remedy = ("positive", "Use loss='tweedie' for zeros.")
+        if power < 2:
+            need, remedy = "zero or positive", "Use loss='squared_error' for negative targets."
+        raise ValueError(
+            f"{argument} must be {need} for the {_name(power)} loss, but it holds "
+            f"{targets[outside][0]:g}. {remedy}"
+        )
+
+
+@dataclass(frozen=True)
+class Deviance(Likelihood):
+    """The network predicts the log of each target over its mean."""
+
+    power: float
+    mean: Floats
+    scale: Floats  # the empty model's deviance, on targets divided by their means
+
+    score_name = "R²"
+    needs_shift = True
+
+    @classmethod
+    def fit(cls, targets: Floats, weights: Floats, power: float) -> Self:
+        mean, _ = standardization(targets, weights)
+        if not mean.all():
+            raise ValueError(
+                f"y is 0 in every training row, which the {_name(power)} loss cannot fit."
+            )
+        plain = cls(float(power), mean, np.ones_like(mean))
+        encoded = torch.tensor(plain.encode(targets))
+        empty = plain.losses(torch.zeros(targets.shape, dtype=torch.float64), encoded).numpy()
+        scale = np.average(empty, axis=0, weights=weights)
+        return replace(plain, scale=np.where(scale > 1e-12, scale, 1))
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.mean)
+
+    @property
+    def error_name(self) -> str:
+        return f"{_name(self.power)} deviance"
+
+    def encode(self, targets: Floats) -> Floats:
+        return targets / self.mean
+
+    def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        # In double precision: for a target that hardly varies, the terms nearly cancel.
+        log, y, power = outputs.double().clamp(-_MAX_LOG, _MAX_LOG), encoded.double(), self.power
+        if power == 1:
+            half = torch.xlogy(y, y) - y - y * log + log.exp()
+        elif power == 2:
+            half = log - y.log() - 1 + y * (-log).exp()
+        else:
+            low, high = 1 - power, 2 - power
+            half = y**high / (low * high) - y * (low * log).exp() / low + (high * log).exp() / high
+        return (half * beside(half, 2 / self.scale)).to(outputs.dtype)
+
+    def error(self, mean_losses: Floats) -> float:
+        return float(np.mean(mean_losses * self.scale * self.mean ** (2 - self.power)))
+
+    def predictions(self, outputs: Tensor) -> Tensor:
+        outputs = outputs.double()
+        return outputs.clamp(-_MAX_LOG, _MAX_LOG).exp() * beside(outputs, self.mean)
+
+    def score(self, predictions: Floats, targets: Floats, weights: Floats) -> float:
+        return r_squared(predictions, targets, weights)
+
+    def shift(self, outputs: Tensor, weights: Tensor, mean_target: Floats) -> Floats:
+        # The decoder is fitted to noisy codes, and the exponential of a mean is too low.
+        predicted = (weights.double() @ self.predictions(outputs) / weights.sum()).numpy()
+        return np.log(np.where(mean_target > 0, mean_target, self.mean) / predicted)

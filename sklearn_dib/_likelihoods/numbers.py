@@ -1,0 +1,174 @@
+"""Numbers on their own scale: the mean, the median, a quantile or a user's loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.metrics import r2_score
+from torch import Tensor
+from torch.nn import functional
+
+from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.base import Likelihood, beside
+from sklearn_dib._table.targets import standardization
+
+UserLoss = Callable[[Tensor, Tensor], Tensor]
+
+
+def r_squared(predictions: Floats, targets: Floats, weights: Floats) -> float:
+    """R², on rescaled values so that nothing overflows."""
+    if len(targets) < 2:
+        return float("nan")
+    reach = np.abs(targets).max(axis=0)
+    reach[reach == 0] = 1
+    return float(r2_score(targets / reach, predictions / reach, sample_weight=weights))
+
+
+@dataclass(frozen=True)
+class SquaredError(Likelihood):
+    """The network predicts standardised targets."""
+
+    centre: Floats
+    std: Floats
+
+    score_name = "R²"
+
+    @classmethod
+    def fit(cls, targets: Floats, weights: Floats) -> Self:
+        return cls(*standardization(targets, weights))
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.centre)
+
+    @property
+    def error_name(self) -> str:
+        return "RMSE"
+
+    def encode(self, targets: Floats) -> Floats:
+        return (targets / 2 - self.centre / 2) / np.where(self.std > 0, self.std / 2, 0.5)
+
+    def predictions(self, outputs: Tensor) -> Tensor:
+        outputs = outputs.double()
+        return beside(outputs, self.centre) + outputs * beside(outputs, self.std)
+
+    def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        if not self.std.all():  # a constant target is predicted exactly, whatever the output
+            outputs = outputs * beside(outputs, self.std > 0)
+        return self._compare(outputs, encoded)
+
+    def _compare(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        return functional.mse_loss(outputs, encoded, reduction="none")
+
+    def error(self, mean_losses: Floats) -> float:
+        return float(np.mean(np.sqrt(mean_losses) * self.std))
+
+    def score(self, predictions: Floats, targets: Floats, weights: Floats) -> float:
+        return r_squared(predictions, targets, weights)
+
+
+@dataclass(frozen=True)
+class AbsoluteError(SquaredError):
+    """The median."""
+
+    @classmethod
+    def fit(cls, targets: Floats, weights: Floats) -> Self:
+        return cls(_quantiles(targets, weights, 0.5), standardization(targets, weights)[1])
+
+    @property
+    def error_name(self) -> str:
+        return "mean absolute error"
+
+    def _compare(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        return functional.l1_loss(outputs, encoded, reduction="none")
+
+    def error(self, mean_losses: Floats) -> float:
+        return float(np.mean(mean_losses * self.std))
+
+
+@dataclass(frozen=True)
+class Pinball(SquaredError):
+    """A quantile. The loss is scaled to the slopes of the absolute error."""
+
+    quantile: float = 0.5
+
+    @classmethod
+    def fit(cls, targets: Floats, weights: Floats, quantile: float = 0.5) -> Self:
+        centre = _quantiles(targets, weights, quantile)
+        return cls(centre, standardization(targets, weights)[1], float(quantile))
+
+    @property
+    def error_name(self) -> str:
+        return f"pinball loss at {self.quantile:g}"
+
+    @property
+    def _scale(self) -> float:
+        return float(np.sqrt(self.quantile * (1 - self.quantile)))
+
+    def _compare(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        excess = encoded - outputs
+        return excess * ((self.quantile - (excess < 0).to(excess.dtype)) / self._scale)
+
+    def error(self, mean_losses: Floats) -> float:
+        return float(np.mean(mean_losses * self.std) * self._scale)
+
+
+def _quantiles(targets: Floats, weights: Floats, level: float) -> Floats:
+    return np.array(
+        [np.quantile(column, level, weights=weights, method="inverted_cdf") for column in targets.T]
+    )
+
+
+@dataclass(frozen=True)
+class CustomLoss(SquaredError):
+    """A user's loss, which sees predictions and targets in the units of ``y``."""
+
+    loss: Any = None
+    # The loss is divided by this, so that beta means what it does for squared error.
+    scale: float = 1.0
+    # Tensors are single precision, as users' code assumes, unless that cannot hold y.
+    double: bool = False
+
+    @classmethod
+    def fit(cls, targets: Floats, weights: Floats, loss: Any = None) -> Self:
+        centre, std = standardization(targets, weights)
+        offset_hides_spread = (np.abs(centre) / 1e3 > std) & (std > 0)
+        squares_overflow = (std > 1e15) | ((std < 1e-15) & (std > 0))
+        plain = cls(centre, std, loss, double=bool((offset_hides_spread | squares_overflow).any()))
+        encoded = torch.tensor(plain.encode(targets))
+        guess = torch.zeros_like(encoded, requires_grad=True)
+        losses = plain.losses(guess, encoded)
+        if not losses.requires_grad:
+            raise ValueError("loss must be differentiable: compute it with torch operations.")
+        slopes = torch.autograd.grad(losses.sum(), guess)[0].numpy() * targets.shape[1]
+        scale = np.sqrt(np.average((slopes**2).mean(axis=1), weights=weights)) / 2
+        return replace(plain, scale=float(scale) if 0 < scale < np.inf else 1.0)
+
+    @property
+    def error_name(self) -> str:
+        return "mean loss"
+
+    def training_targets(self, targets: Floats) -> NDArray[Any]:
+        return self.encode(targets).astype(float if self.double else np.float32)
+
+    def _compare(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        seen = encoded.to(torch.float64 if self.double else torch.float32)
+        centre, std = beside(seen, self.centre), beside(seen, self.std)
+        losses = self.loss(centre + outputs.to(seen.dtype) * std, centre + seen * std)
+        shape = getattr(losses, "shape", None)
+        if shape not in (outputs.shape, outputs.shape[:1], (len(outputs), 1)):
+            raise ValueError(
+                f"loss must return a tensor with one loss per row, not shape {shape}: prediction "
+                f"and target have shape {tuple(outputs.shape)}, and must not be averaged over rows."
+            )
+        return (losses.reshape(len(outputs), -1) / self.scale).to(outputs.dtype)
+
+    def error(self, mean_losses: Floats) -> float:
+        return float(np.mean(mean_losses) * self.scale)
+
+    def noise(self, loss: Any) -> Any:
+        # A user's loss may hold any constant; a scaled squared error is never past 1.
+        return (abs(loss) + 1 - abs(abs(loss) - 1)) / 2

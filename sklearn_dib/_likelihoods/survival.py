@@ -1,0 +1,137 @@
+"""Censored times: a hazard for each of a few intervals, so that curves may cross."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from torch import Tensor
+
+from sklearn_dib._information import LN2, Floats
+from sklearn_dib._likelihoods.base import Likelihood, beside
+from sklearn_dib._likelihoods.concordance import concordance
+
+_MAX_INTERVALS, _MAX_TIMES, _AREA_CELLS = 16, 1_024, 64
+# Outputs weigh polynomials in time. Higher ones move the hazard less, so few events give
+# nearly proportional hazards, and many can overrule that.
+_POLYNOMIAL_SCALES = (1.0, 0.5, 0.25, 0.25)
+_MAX_LOG = 15.0
+
+
+@dataclass(frozen=True)
+class Survival(Likelihood):
+    """The network scales the Kaplan–Meier hazard of each interval. Targets are (time, event).
+
+    Time is measured by *reach*: the cumulative hazard of the whole training set.
+    """
+
+    times: Floats  # event times
+    reach: Floats  # just after each of them
+    bounds: Floats  # (intervals + 1,), in reach
+    basis: Floats  # (outputs, intervals)
+    event_share: float
+    # The area under a curve is a sum over cells of time, each with its mean reach.
+    cell_reach: Floats
+    cell_lengths: Floats
+
+    score_name = "concordance"
+
+    @classmethod
+    def fit(cls, targets: Floats, weights: Floats) -> Self:
+        time, event = targets.T
+        if not event.any():
+            raise ValueError("No training row has an event, so there is nothing to learn from.")
+        times, which = np.unique(time, return_inverse=True)
+        events = np.bincount(which, weights * event)
+        at_risk = np.bincount(which, weights)[::-1].cumsum()[::-1]
+        # Where the last rows all have events, half a row survives: the hazard stays finite.
+        half_row = np.minimum(weights.min(), at_risk) / 2
+        reach = -np.log(np.maximum(at_risk - events, half_row) / at_risk).cumsum()
+        times, reach, events = (part[events > 0] for part in (times, reach, events))
+        kept = _even_ends(events, _MAX_TIMES)
+        times, reach, events = times[kept], reach[kept], np.diff(events.cumsum()[kept], prepend=0)
+        bounds = np.append(0, reach[_even_ends(events, _MAX_INTERVALS)])
+        middles = np.linspace(-1, 1, 2 * len(bounds) - 1)[1::2]
+        scales = np.array(_POLYNOMIAL_SCALES[: len(middles)])
+        basis = (legvander(middles, len(scales) - 1) * scales).T
+        share = float(np.average(event, weights=weights))
+        return cls(times, reach, bounds, basis, share, *_area_cells(times, reach, time.max()))
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.basis)
+
+    @property
+    def error_name(self) -> str:
+        return "survival log loss (bits)"
+
+    def reach_at(self, times: Floats) -> Floats:
+        return np.append(0, self.reach)[np.searchsorted(self.times, times, side="right")]
+
+    def encode(self, targets: Floats) -> Floats:
+        """``(rows, 3)``: the reach that a row is known to survive, its interval, its event."""
+        time, event = targets.T
+        following = np.minimum(np.searchsorted(self.times, time), len(self.times) - 1)
+        interval = np.searchsorted(self.bounds, self.reach[following]) - 1
+        survived = np.where(event, self.bounds[interval], self.reach_at(time))
+        return np.column_stack([survived, interval, event])
+
+    def _rates(self, outputs: Tensor) -> Tensor:
+        """Hazards relative to the training set's, ``(rows, intervals)``."""
+        return (outputs @ beside(outputs, self.basis)).clamp(-_MAX_LOG, _MAX_LOG).exp()
+
+    def _exposures(self, reach: Tensor) -> Tensor:
+        """How much of each interval lies before each reach, ``(n, intervals)``."""
+        bounds = beside(reach, self.bounds)
+        return (reach[:, None] - bounds[:-1]).clamp(min=0).minimum(bounds.diff())
+
+    def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        rates, interval = self._rates(outputs), encoded[:, 1:2].long()
+        survived = (rates * self._exposures(encoded[:, 0])).sum(dim=1, keepdim=True)
+        last = rates.gather(1, interval) * beside(rates, np.diff(self.bounds))[interval]
+        return (survived - encoded[:, 2:] * (-(-last).expm1()).log()) / self.event_share
+
+    def error(self, mean_losses: Floats) -> float:
+        return float(np.mean(mean_losses) * self.event_share / LN2)
+
+    def curves(self, outputs: Tensor, reach: Floats) -> Tensor:
+        """The chance of surviving each reach, ``(rows, reaches)``."""
+        return (self._rates(outputs) @ -self._exposures(beside(outputs, reach)).T).exp()
+
+    def predictions(self, outputs: Tensor) -> Tensor:
+        """Minus the restricted mean survival time."""
+        shares = self.cell_lengths[:, None] / (self.cell_lengths.sum() or 1)
+        mean = self.curves(outputs, self.cell_reach) @ beside(outputs, shares)
+        return mean.double() * -self.cell_lengths.sum()
+
+    def score(self, predictions: Floats, targets: Floats, weights: Floats) -> float:
+        return concordance(predictions[:, 0], targets[:, 0], targets[:, 1] > 0, weights)
+
+    def observed(self, targets: Floats) -> Floats:
+        return targets[:, 1:]
+
+    def strata(self, targets: Floats) -> np.ndarray:
+        return super().strata(targets) + 10 * targets[:, 1].astype(np.intp)
+
+    def outcome(self, targets: Floats) -> Floats:
+        return targets[:, 1] - self.reach_at(targets[:, 0])
+
+    def noise(self, loss: object) -> float:
+        return 0.5 / self.event_share
+
+
+def _even_ends(amounts: Floats, most: int) -> np.ndarray:
+    """The last places of at most ``most`` runs that hold about equal amounts."""
+    if len(amounts) <= most:
+        return np.arange(len(amounts))
+    total = amounts.cumsum()
+    marks = np.arange(1, most) / most * total[-1]
+    return np.unique(np.append(np.searchsorted(total, marks), len(amounts) - 1))
+
+
+def _area_cells(times: Floats, reach: Floats, horizon: float) -> tuple[Floats, Floats]:
+    """The steps of a curve from 0 to ``horizon``, merged into a few cells."""
+    lengths, levels = np.diff(times, prepend=0, append=horizon), np.append(0, reach)
+    starts = np.append(0, _even_ends(np.ones(len(lengths)), _AREA_CELLS)[:-1] + 1)
+    merged = np.add.reduceat(lengths, starts)
+    return np.add.reduceat(lengths * levels, starts) / np.where(merged > 0, merged, 1), merged

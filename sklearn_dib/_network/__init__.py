@@ -1,0 +1,1 @@
+"""Encoders and decoders, with a leading axis for the members that train side by side."""

@@ -1,0 +1,152 @@
+"""A plain description of a table model, from which its torch modules are built."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from sklearn_dib._network.bottleneck import TableBottleneck
+from sklearn_dib._network.decoders import (
+    AdditiveDecoder,
+    Decoder,
+    MLPDecoder,
+    UserDecoder,
+    initial_layers,
+)
+from sklearn_dib._network.encoders import (
+    PAPER_ENCODER,
+    FeatureNetwork,
+    ModuleFactory,
+    TableEncoder,
+    call_factory,
+)
+from sklearn_dib._network.knots import knot_encoder
+from sklearn_dib._network.randomness import Randomness
+from sklearn_dib._network.runtime import seeded_globals
+from sklearn_dib._slots import Slots
+
+State = dict[str, np.ndarray]
+_CPU = torch.device("cpu")
+
+
+def load_state(module: nn.Module, state: Mapping[str, np.ndarray]) -> None:
+    # torch.tensor copies, so read-only arrays (joblib's memory maps) are fine.
+    module.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """The shape of the network. Columns and features are those that some member models."""
+
+    columns: list[Slots]
+    features: list[list[int]]  # the columns of each
+    layout: NDArray[np.intp]  # (members, own features), rising
+    n_outputs: int
+    encoder: str | ModuleFactory
+    decoder: str | ModuleFactory
+    latent_dim: int
+    hidden_layer_sizes: tuple[int, ...]
+    dropout: float
+    skip: bool
+    seed: int
+    # Hidden sizes, frequencies of the sines and the leak of the activation.
+    mlp_encoder: tuple[tuple[int, ...], tuple[float, ...], float] = PAPER_ENCODER
+
+    @cached_property
+    def n_entries(self) -> NDArray[np.intp]:
+        """Each feature's entries in a table of slots, unknown included; 0 if it has a network."""
+        return np.array(
+            [
+                1 + max(len(self.columns[own[0]].shares), 1)
+                if self.encoder == "knots" and len(own) == 1
+                else 0
+                for own in self.features
+            ],
+            dtype=np.intp,
+        )
+
+    @cached_property
+    def first_columns(self) -> NDArray[np.intp]:
+        return np.array([own[0] for own in self.features], dtype=np.intp)
+
+    @cached_property
+    def entry_shares(self) -> NDArray[np.float64]:
+        """The share of rows at each entry of the table that all members train."""
+        on_knots = self.layout[self.n_entries[self.layout] > 0]
+        columns = (self.columns[column] for column in self.first_columns[on_knots])
+        return np.concatenate([[], *(np.append(0, column.shares) for column in columns)])
+
+    def seeded(self, device: torch.device = _CPU) -> AbstractContextManager[Any]:
+        """The context in which users' modules, if there are any, are built and trained."""
+        if isinstance(self.encoder, str) and isinstance(self.decoder, str):
+            return nullcontext()
+        return seeded_globals(self.seed, device)
+
+    def build(self) -> TableBottleneck:
+        """All the members, ready to train."""
+        randomness = Randomness(self.seed)
+        with self.seeded():
+            return TableBottleneck(
+                self._build_encoder(randomness), self._build_decoder(randomness), randomness
+            )
+
+    def feature_network(self, feature: int, randomness: Randomness) -> FeatureNetwork:
+        design = self.mlp_encoder if isinstance(self.encoder, str) else self.encoder
+        return FeatureNetwork(
+            self.columns, self.features[feature], self.latent_dim, design, randomness
+        )
+
+    def _build_encoder(self, randomness: Randomness) -> TableEncoder:
+        on_knots = self.n_entries[self.layout] > 0
+        columns = self.first_columns[self.layout]
+        slots = [self.columns[column] for column in columns[on_knots]]
+        knots = knot_encoder(slots, self.latent_dim, randomness) if slots else None
+        networks = [self.feature_network(feature, randomness) for feature in self.layout[~on_knots]]
+        return TableEncoder(knots, networks, columns, on_knots, len(self.columns))
+
+    def _build_decoder(self, randomness: Randomness) -> Decoder:
+        (n_members, n_features), latent = self.layout.shape, self.latent_dim
+        sizes = (*self.hidden_layer_sizes, self.n_outputs)
+        if self.decoder == "additive":
+            tensors = AdditiveDecoder.initial(n_members, n_features, (latent, *sizes), randomness)
+            return AdditiveDecoder(tensors, self.dropout, randomness)
+        if self.decoder == "mlp":
+            tensors = initial_layers(n_members, (n_features * latent, *sizes), randomness)
+            if self.skip and self.hidden_layer_sizes:
+                shape = (n_members, self.n_outputs, n_features * latent)
+                tensors["skip"] = torch.zeros(shape, dtype=torch.float32)
+            return MLPDecoder(tensors, self.dropout, randomness)
+        return self.user_decoder(n_members, torch.ones(n_features, latent, dtype=torch.bool))
+
+    def user_decoder(self, n_members: int, fed: torch.Tensor) -> UserDecoder:
+        networks = [
+            call_factory(self.decoder, "decoder", fed.numel(), self.n_outputs)
+            for _ in range(n_members)
+        ]
+        return UserDecoder(networks, fed, self.n_outputs)
+
+    def estimate_n_parameters(self) -> int:
+        """A count made before anything is allocated. Users' modules count as nothing."""
+        (n_members, n_features), n_channels = self.layout.shape, 2 * self.latent_dim
+        count = int(self.n_entries[self.layout].sum()) * n_channels
+        if isinstance(self.encoder, str):
+            for feature in self.layout[self.n_entries[self.layout] == 0]:
+                n_inputs = 5 * len(self.features[feature])
+                count += _n_weights(n_inputs, *self.mlp_encoder[0], n_channels)
+        sizes = (*self.hidden_layer_sizes, self.n_outputs)
+        if self.decoder == "additive":
+            count += self.layout.size * _n_weights(self.latent_dim, *sizes)
+        elif self.decoder == "mlp":
+            count += n_members * _n_weights(n_features * self.latent_dim, *sizes)
+        return count
+
+
+def _n_weights(*sizes: int) -> int:
+    return sum((n_in + 1) * n_out for n_in, n_out in pairwise(sizes))

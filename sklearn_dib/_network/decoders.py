@@ -1,0 +1,208 @@
+"""Decoders: codes ``(members, features, latent, rows)`` to ``(members, outputs, rows)``.
+
+Each is ``finish(total(codes))``, where the total is a sum of one ``part`` a feature. So a
+reading can swap one feature's code and rerun only ``finish``. A decoder is made from its
+arrays, and ``narrow`` gives those of one member that sees only some of its features.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sklearn_dib._network.encoders import check_output
+from sklearn_dib._network.randomness import Randomness
+
+Tensors = dict[str, Tensor]
+
+
+def initial_layers(count: int, sizes: Sequence[int], randomness: Randomness) -> Tensors:
+    """Random weights for ``count`` perceptrons, by the names that ``Stack`` takes."""
+    names = [*(f"hidden.{depth}" for depth in range(len(sizes) - 2)), "output"]
+    tensors = {}
+    for name, (n_in, n_out) in zip(names, pairwise(sizes), strict=True):
+        tensors[f"{name}.weight"] = randomness.weights(count, n_out, n_in, fan_in=n_in)
+        tensors[f"{name}.bias"] = randomness.weights(count, n_out, 1, fan_in=n_in)
+    return tensors
+
+
+class StackedDense(nn.Module):
+    """Linear layers side by side, ``(count, inputs, rows)`` to ``(count, outputs, rows)``."""
+
+    def __init__(self, tensors: Mapping[str, Tensor], name: str) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(tensors[f"{name}.weight"])
+        self.bias = nn.Parameter(tensors[f"{name}.bias"])
+
+    def forward(self, inputs: Tensor, which: slice | None = None) -> Tensor:
+        if which is None:
+            return torch.baddbmm(self.bias, self.weight, inputs)
+        return torch.baddbmm(self.bias[which], self.weight[which], inputs)
+
+
+class Decoder(nn.Module):
+    """What every decoder offers."""
+
+    def total(self, codes: Tensor) -> Tensor:
+        """``(members, width, rows)``."""
+        raise NotImplementedError
+
+    def part(self, feature: int, code: Tensor) -> Tensor:
+        """For a single member: what ``(latent, rows)`` adds to the total, ``(width, rows)``."""
+        raise NotImplementedError
+
+    def finish(self, total: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def narrow(self, member: int, kept: Tensor) -> Tensors:
+        """The tensors of one member, in which features that are not ``kept`` send zeros."""
+        raise NotImplementedError
+
+    def forward(self, codes: Tensor) -> Tensor:
+        return self.finish(self.total(codes))
+
+
+class _Stack(Decoder):
+    """Perceptrons side by side."""
+
+    def __init__(
+        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
+    ) -> None:
+        super().__init__()
+        depth = sum(name.startswith("hidden.") for name in tensors) // 2
+        self.hidden = nn.ModuleList(StackedDense(tensors, f"hidden.{d}") for d in range(depth))
+        self.output = StackedDense(tensors, "output")
+        self.layers = [*self.hidden, self.output]
+        self.dropout, self.randomness = dropout, randomness
+
+    def _after_first(self, sums: Tensor, which: slice | None = None) -> Tensor:
+        for layer in self.layers[1:]:
+            hidden = functional.silu(sums)
+            if self.dropout and self.training and self.randomness:
+                hidden = self.randomness.dropout(hidden, self.dropout)
+            sums = layer(hidden, which)
+        return sums
+
+
+class MLPDecoder(_Stack):
+    """A perceptron a member, with a linear ``skip`` from codes to outputs if it is given one."""
+
+    def __init__(
+        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
+    ) -> None:
+        super().__init__(tensors, dropout, randomness)
+        self.skip = nn.Parameter(tensors["skip"]) if "skip" in tensors else None
+
+    def total(self, codes: Tensor) -> Tensor:
+        codes = codes.flatten(1, 2)
+        sums = self.layers[0](codes)
+        return sums if self.skip is None else torch.cat([sums, self.skip.bmm(codes)], dim=1)
+
+    def part(self, feature: int, code: Tensor) -> Tensor:
+        own = slice(feature * len(code), (feature + 1) * len(code))
+        weights = [self.layers[0].weight, *([] if self.skip is None else [self.skip])]
+        return torch.cat([weight[0, :, own] for weight in weights]) @ code
+
+    def finish(self, total: Tensor) -> Tensor:
+        if self.skip is None:
+            return self._after_first(total)
+        n_outputs = self.skip.shape[1]
+        sums, linear = total.split([total.shape[1] - n_outputs, n_outputs], dim=1)
+        return self._after_first(sums) + linear
+
+    def narrow(self, member: int, kept: Tensor) -> Tensors:
+        tensors = {name: values[member : member + 1] for name, values in self.named_parameters()}
+        first = "hidden.0.weight" if self.hidden else "output.weight"
+        inputs = kept.repeat_interleave(tensors[first].shape[2] // max(len(kept), 1))
+        return {
+            name: values[:, :, inputs] if name in (first, "skip") else values
+            for name, values in tensors.items()
+        }
+
+
+class AdditiveDecoder(_Stack):
+    """A sum of one small perceptron for each feature of each member."""
+
+    base: Tensor
+    gain: Tensor
+
+    def __init__(
+        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
+    ) -> None:
+        super().__init__(tensors, dropout, randomness)
+        self.register_buffer("base", tensors["base"])  # (members, outputs, 1)
+        self.register_buffer("gain", tensors["gain"])
+
+    @staticmethod
+    def initial(
+        n_members: int, n_features: int, sizes: Sequence[int], randomness: Randomness
+    ) -> Tensors:
+        tensors = initial_layers(n_members * n_features, sizes, randomness)
+        tensors["output.weight"].zero_()
+        tensors["output.bias"].zero_()
+        tensors["base"] = torch.zeros(n_members, sizes[-1], 1, dtype=torch.float32)
+        # The gain keeps the first steps equally small for any number of features.
+        tensors["gain"] = torch.tensor([1 / math.sqrt(n_features)], dtype=torch.float32)
+        return tensors
+
+    def _terms(self, codes: Tensor, which: slice | None = None) -> Tensor:
+        return self._after_first(self.layers[0](codes, which), which) * self.gain
+
+    def total(self, codes: Tensor) -> Tensor:
+        return self.base + self._terms(codes.flatten(0, 1)).unflatten(0, codes.shape[:2]).sum(dim=1)
+
+    def part(self, feature: int, code: Tensor) -> Tensor:
+        return self._terms(code[None], slice(feature, feature + 1))[0]
+
+    def finish(self, total: Tensor) -> Tensor:
+        return total
+
+    def narrow(self, member: int, kept: Tensor) -> Tensors:
+        own = slice(member * len(kept), (member + 1) * len(kept))
+        zeros = self.base.new_zeros(len(kept), self.layers[0].weight.shape[2], 1)
+        base = self.base[member] + self._terms(zeros, own)[~kept].sum(dim=0)
+        tensors = {name: values[own][kept] for name, values in self.named_parameters()}
+        return {**tensors, "base": base[None], "gain": self.gain}
+
+
+class UserDecoder(Decoder):
+    """A user's module for each member. It always runs in single precision."""
+
+    fed: Tensor
+
+    def __init__(self, networks: Sequence[nn.Module], fed: Tensor, n_outputs: int) -> None:
+        super().__init__()
+        self.networks, self.n_outputs = nn.ModuleList(networks), n_outputs
+        # (features, latent): which of the module's inputs are codes; the others are zeros.
+        self.register_buffer("fed", fed)
+
+    def total(self, codes: Tensor) -> Tensor:
+        inputs = codes.new_zeros(len(codes), self.fed.numel(), codes.shape[3])
+        return inputs.index_copy(1, self._places.to(codes.device), codes.flatten(1, 2))
+
+    @property
+    def _places(self) -> Tensor:
+        if not hasattr(self, "_found"):
+            self._found = torch.as_tensor(np.flatnonzero(self.fed.cpu()), device=self.fed.device)
+        return self._found
+
+    def part(self, feature: int, code: Tensor) -> Tensor:
+        places = self._places.view(-1, len(code))[feature]
+        return code.new_zeros(self.fed.numel(), code.shape[1]).index_copy(0, places, code)
+
+    def finish(self, total: Tensor) -> Tensor:
+        outputs = []
+        for network, inputs in zip(self.networks, total, strict=True):
+            outputs.append(network(inputs.T.float().contiguous()))
+            check_output(outputs[-1], "decoder", (inputs.shape[1], self.n_outputs))
+        return torch.stack(outputs).transpose(1, 2).to(total.dtype)
+
+    def narrow(self, member: int, kept: Tensor) -> Tensors:
+        fed = self.fed.clone()
+        fed[self.fed[:, 0]] = kept[:, None]
+        state = self.networks[member].state_dict()
+        return {"fed": fed, **{f"network.{name}": values for name, values in state.items()}}

@@ -1,0 +1,160 @@
+"""The knot-table encoder: every column's Gaussian code from one table, with no loop."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.autograd import Function
+
+from sklearn_dib._network.layers import float32
+from sklearn_dib._network.randomness import Randomness
+from sklearn_dib._slots import Slots
+
+INITIAL_LOG_STD = -2.0
+_INITIAL_SPREAD = 0.3
+# The steps are in units of this: to tune them, change their learning rate instead.
+_STEP_SIZE = 4.0
+
+
+def interpolate(table: Tensor, below: Tensor, fraction: Tensor) -> Tensor:
+    """Read ``(channels, entries)`` a ``fraction`` of the way past each entry ``below``."""
+    below = below.expand(len(table), -1)
+    return table.gather(1, below).addcmul_(table.diff(dim=1).gather(1, below), fraction)
+
+
+class _Interpolate(Function):
+    """``interpolate``, with its gradient written out: autograd's takes twice as long."""
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, below: Tensor, fraction: Tensor) -> Tensor:
+        ctx.below, ctx.fraction, ctx.shape = below.expand(len(table), -1), fraction, table.shape
+        return interpolate(table, below, fraction)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        above = gradient * ctx.fraction
+        table = gradient.new_zeros(ctx.shape).scatter_add_(1, ctx.below, gradient - above)
+        table[:, 1:].scatter_add_(1, ctx.below, above)
+        return table, None, None
+
+
+class _Table(Function):
+    """The parameters of a ``KnotTable`` to its entries. One node costs less than a dozen."""
+
+    @staticmethod
+    def forward(ctx: Any, knots: "KnotTable", *parameters: Tensor) -> Tensor:
+        ctx.knots = knots
+        steps, slope, offset, levels, level_offset = parameters
+        ladders = (steps * knots.step_size).cumsum(dim=2)
+        offset = offset - (ladders * knots.knot_shares).sum(dim=2, keepdim=True)
+        ladders += torch.addcmul(offset, slope, knots.scores)
+        levels = levels + level_offset.index_select(1, knots.owners)
+        return torch.cat([ladders.flatten(1), levels, ladders.new_zeros(len(ladders), 2)], dim=1)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        knots = ctx.knots
+        ladders, levels, _ = gradient.split([knots.scores.numel(), len(knots.owners), 2], dim=1)
+        ladders = ladders.view(knots.steps.shape)
+        offset = ladders.sum(dim=2, keepdim=True)
+        centred = ladders.addcmul(offset, knots.knot_shares, value=-1)
+        # A step lifts its knot and all later ones. As a ladder of ``centred`` sums to zero,
+        # their gradient is minus that of the earlier knots.
+        steps = centred.sub_(centred.cumsum(dim=2)).mul_(knots.step_size)
+        slope = (ladders * knots.scores).sum(dim=2, keepdim=True)
+        shared = torch.zeros_like(knots.level_offset).index_add_(1, knots.owners, levels)
+        return None, steps, slope, offset, levels, shared
+
+
+class KnotTable(nn.Module):
+    """A vector for each slot of each column, interpolated between knots.
+
+    Maps positions ``(columns, rows)`` to ``(channels, columns, rows)``. Rows come last because
+    element-wise operations are slow on a short last axis. A knot's vector is an offset, plus
+    a slope times its score, plus centred cumulative steps: neighbours move together,
+    yet one step can make a sharp threshold. Unknown entries and constant columns give zeros.
+    """
+
+    step_size: Tensor
+    knot_shares: Tensor
+    scores: Tensor
+    owners: Tensor
+    lookup: Tensor
+    starts: Tensor
+
+    def __init__(self, columns: Sequence[Slots], n_channels: int, randomness: Randomness) -> None:
+        super().__init__()
+        ladders = [column for column in columns if column.varies and column.n_knots]
+        width = max((column.n_knots for column in ladders), default=1)
+        step_size, shares, scores = np.zeros((3, len(ladders), width))
+        for index, column in enumerate(ladders):
+            step_size[index, 1 : column.n_knots] = _STEP_SIZE / np.sqrt(max(column.n_knots, 16))
+            on_knots = column.shares[: column.n_knots]
+            shares[index, : column.n_knots] = on_knots / on_knots.sum()
+            scores[index, : column.n_knots] = column.scores
+        lookup, starts, owners = _lay_out(columns, len(ladders), width)
+        for name, buffer in {
+            "step_size": float32(step_size),
+            "knot_shares": float32(shares),
+            "scores": float32(scores),
+            "owners": torch.tensor(owners, dtype=torch.long),
+            "lookup": torch.tensor(lookup),
+            "starts": torch.tensor(starts)[:, None],
+        }.items():
+            self.register_buffer(name, buffer, persistent=False)
+
+        self.steps = nn.Parameter(float32(np.zeros((n_channels, len(ladders), width))))
+        self.slope = nn.Parameter(randomness.normal(n_channels, len(ladders), 1) * _INITIAL_SPREAD)
+        self.offset = nn.Parameter(float32(np.zeros((n_channels, len(ladders), 1))))
+        self.levels = nn.Parameter(randomness.normal(n_channels, len(owners)) * _INITIAL_SPREAD)
+        self.level_offset = nn.Parameter(float32(np.zeros((n_channels, len(columns)))))
+
+    def _table(self) -> Tensor:
+        """``(channels, entries)``: the ladders, the unordered slots, then two zeros."""
+        return _Table.apply(
+            self, self.steps, self.slope, self.offset, self.levels, self.level_offset
+        )
+
+    def slot_vectors(self) -> Tensor:
+        """``(channels, entries)``: for each column, zeros for unknown values, then its slots."""
+        return self._table().index_select(1, self.lookup)
+
+    def forward(self, positions: Tensor) -> Tensor:
+        below = self.lookup.index_select(0, (positions.long() + self.starts).view(-1))
+        vectors = _Interpolate.apply(self._table(), below, positions.frac().view(-1))
+        return vectors.view(-1, *positions.shape)
+
+
+def _lay_out(
+    columns: Sequence[Slots], n_ladders: int, width: int
+) -> tuple[list[int], list[int], list[int]]:
+    """Each slot's table entry, each column's start in that list, each unordered slot's column."""
+    n_unordered = sum(len(c.shares) - c.n_knots for c in columns if c.varies)
+    zero_entry = n_ladders * width + n_unordered
+    lookup: list[int] = []
+    starts: list[int] = []
+    owners: list[int] = []
+    ladder_start = 0
+    for index, column in enumerate(columns):
+        lookup.append(zero_entry)  # position -1
+        starts.append(len(lookup))
+        if not column.varies:
+            lookup.append(zero_entry)
+            continue
+        lookup.extend(range(ladder_start, ladder_start + column.n_knots))
+        ladder_start += width if column.n_knots else 0
+        for _ in range(len(column.shares) - column.n_knots):
+            lookup.append(n_ladders * width + len(owners))
+            owners.append(index)
+    return lookup, starts, owners
+
+
+def knot_encoder(columns: Sequence[Slots], latent_dim: int, randomness: Randomness) -> KnotTable:
+    """A table whose channels are the means, then the log standard deviations, of the codes."""
+    table = KnotTable(columns, 2 * latent_dim, randomness)
+    with torch.no_grad():
+        table.slope[latent_dim:] = table.levels[latent_dim:] = 0
+        table.offset[latent_dim:] = table.level_offset[latent_dim:] = INITIAL_LOG_STD
+    return table

@@ -1,0 +1,158 @@
+"""One member at one checkpoint: its weights as plain arrays, and the network that runs them.
+
+Only the features that are alive are stored, encoded or decoded.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from sklearn_dib._information import Floats, gaussian_kl
+from sklearn_dib._network.blueprint import Blueprint, State, load_state
+from sklearn_dib._network.bottleneck import TableBottleneck
+from sklearn_dib._network.decoders import AdditiveDecoder, Decoder, MLPDecoder, Tensors
+from sklearn_dib._network.encoders import as_codes
+from sklearn_dib._network.knots import interpolate
+from sklearn_dib._network.randomness import Randomness
+
+# A feature is dead below this many bits on average, if no single value holds the second figure.
+_DEAD_BITS, _DEAD_PEAK_BITS = 2e-3, 0.05
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Everything that a member needs to predict, besides the blueprint."""
+
+    features: NDArray[np.intp]  # the blueprint's, rising
+    table: np.ndarray  # (2 * latent, entries): the slots of the features that have knots
+    encoders: list[State]  # for the other features
+    decoder: State
+    shift: Floats | None = None  # (outputs,), added when decoding means
+
+
+def _arrays(tensors: Tensors, halve: bool) -> State:
+    """Half precision moves a prediction by about a thousandth of the target's spread."""
+    return {
+        name: (values.half() if halve else values).detach().cpu().numpy().copy()
+        for name, values in tensors.items()
+    }
+
+
+def freeze(module: TableBottleneck, blueprint: Blueprint) -> list[Weights]:
+    """The weights of each member of a module in training, without its dead features."""
+    encoder, sizes = module.encoder, blueprint.n_entries[blueprint.layout]
+    table = torch.zeros(2 * blueprint.latent_dim, 0)
+    if encoder.knots is not None:
+        table = encoder.knots.slot_vectors()
+    owners = np.repeat(np.arange(sizes.size), sizes.ravel())
+    bits = gaussian_kl(*table.chunk(2)).numpy()
+    mean = np.bincount(owners, bits * blueprint.entry_shares, sizes.size)
+    n_telling = np.bincount(owners, bits >= _DEAD_PEAK_BITS, sizes.size)
+    alive = (mean >= _DEAD_BITS) | (n_telling > 0) | (sizes.ravel() == 0)
+    stored, networks = table.half().numpy(), iter(encoder.networks)
+    members = []
+    for member, kept in enumerate(alive.reshape(sizes.shape)):
+        entries = alive[owners] & (owners // sizes.shape[1] == member)
+        states = [next(networks).state_dict() for _ in range((sizes[member] == 0).sum())]
+        decoder = module.decoder.narrow(member, torch.tensor(kept))
+        members.append(
+            Weights(
+                blueprint.layout[member, kept],
+                stored[:, entries],
+                [_arrays(state, isinstance(blueprint.encoder, str)) for state in states],
+                _arrays(decoder, isinstance(blueprint.decoder, str)),
+            )
+        )
+    return members
+
+
+class Member:
+    """A network on the CPU that is never altered, so that threads can share it.
+
+    Predictions use float64, so that a row's result does not depend on the rows around it.
+    """
+
+    def __init__(
+        self, blueprint: Blueprint, weights: Weights, dtype: torch.dtype = torch.float64
+    ) -> None:
+        self.blueprint, self.weights, self.dtype = blueprint, weights, dtype
+        self.features = weights.features
+        sizes = blueprint.n_entries[self.features]
+        on_knots = sizes > 0
+        self._table = torch.tensor(np.pad(weights.table, [(0, 0), (0, 2)]), dtype=dtype)
+        self._columns = torch.tensor(blueprint.first_columns[self.features[on_knots]])
+        self._starts = torch.tensor((sizes.cumsum() - sizes + 1)[on_knots, None])
+        self._order = torch.tensor(np.argsort(np.argsort(~on_knots, kind="stable")))
+        self._shift = None if weights.shift is None else torch.tensor(weights.shift, dtype=dtype)
+        with blueprint.seeded():
+            pairs = zip(self.features[~on_knots], weights.encoders, strict=True)
+            self._networks = [self._encoder(feature, state) for feature, state in pairs]
+            self.decoder = self._decoder().eval().requires_grad_(False)
+
+    def _encoder(self, feature: int, state: State) -> torch.nn.Module:
+        network = self.blueprint.feature_network(feature, Randomness(0)).eval()
+        if isinstance(self.blueprint.encoder, str):  # users' modules stay in single precision
+            network.to(self.dtype)
+        load_state(network, state)
+        return network
+
+    def _decoder(self) -> Decoder:
+        arrays = self.weights.decoder
+        if isinstance(self.blueprint.decoder, str):
+            tensors = {
+                name: torch.tensor(array, dtype=self.dtype) for name, array in arrays.items()
+            }
+            return (AdditiveDecoder if "base" in tensors else MLPDecoder)(tensors)
+        decoder = self.blueprint.user_decoder(1, torch.tensor(arrays["fed"]))
+        own = {name.removeprefix("network."): a for name, a in arrays.items() if name != "fed"}
+        load_state(decoder.networks[0], own)
+        return decoder
+
+    def encode(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """``(rows, columns)`` to means and log standard deviations, ``(latent, features, rows)``."""
+        places = positions.T.index_select(0, self._columns)
+        below = (places.long() + self._starts).view(-1)
+        gaussians = interpolate(self._table, below, places.frac().view(-1).to(self.dtype))
+        gaussians = gaussians.view(len(self._table), *places.shape)
+        if self._networks:
+            others = as_codes([network(positions) for network in self._networks]).to(self.dtype)
+            gaussians = torch.cat([gaussians, others], dim=1).index_select(1, self._order)
+        mean, log_std = gaussians.chunk(2)
+        return mean, log_std
+
+    def total(self, codes: Tensor) -> Tensor:
+        """Codes ``(latent, features, rows)`` to the sum of their parts, ``(width, rows)``."""
+        return self.decoder.total(codes.transpose(0, 1)[None])[0]
+
+    def finish(self, total: Tensor) -> Tensor:
+        """The outputs ``(rows, outputs)`` for a total of means."""
+        outputs = self.decoder.finish(total[None])[0].T
+        return outputs if self._shift is None else outputs + self._shift
+
+    def decode(self, mean: Tensor) -> Tensor:
+        return self.finish(self.total(mean))
+
+    def decode_sample(self, mean: Tensor, log_std: Tensor, noise: Tensor) -> Tensor:
+        codes = torch.addcmul(mean, log_std.exp(), noise)
+        return self.decoder(codes.transpose(0, 1)[None])[0].T
+
+    def only(self, kept: NDArray[np.bool_]) -> Weights:
+        """The weights with which features that are not ``kept``, of the blueprint's, send zeros."""
+        weights, kept = self.weights, kept[self.features]
+        if kept.all():
+            return weights
+        sizes = self.blueprint.n_entries[self.features]
+        narrowed = _arrays(self.decoder.narrow(0, torch.tensor(kept)), halve=False)
+        for name, values in narrowed.items():
+            if name != "base":  # the only one that is computed, and not merely picked
+                narrowed[name] = values.astype(weights.decoder[name].dtype)
+        return replace(
+            weights,
+            features=self.features[kept],
+            table=weights.table[:, np.repeat(kept, sizes)],
+            encoders=[s for s, own in zip(weights.encoders, kept[sizes == 0], strict=True) if own],
+            decoder=narrowed,
+        )

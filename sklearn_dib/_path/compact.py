@@ -1,0 +1,66 @@
+"""A model reduced to one checkpoint, and to the columns that predict there."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sklearn_dib._path.model import Evidence
+from sklearn_dib._path.point import Point
+from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.table import Table
+
+
+def compact(point: Point) -> Point:
+    model, blueprint = point.model, point.model.blueprint
+    used = point.used_features
+    if not len(used):  # a model needs a column, if only to count the rows
+        used = np.zeros(1, dtype=np.intp)
+    own = np.sort(np.concatenate([blueprint.features[feature] for feature in used]))
+    features, columns = model.modelled[used], model.inputs[own]
+    weights = [
+        replace(m.weights, features=np.searchsorted(used, m.features)) for m in point.members
+    ]
+    path = model.path.take([point.checkpoint])
+    places, n_columns = model.origin or (
+        np.arange(len(model.table.columns)),
+        len(model.table.columns),
+    )
+    small = replace(
+        model,
+        table=_narrow_table(model.table, features, columns),
+        blueprint=replace(
+            blueprint,
+            columns=[blueprint.columns[column] for column in own],
+            features=[np.searchsorted(own, blueprint.features[f]).tolist() for f in used],
+            layout=np.tile(np.arange(len(used)), (len(weights), 1)),
+        ),
+        inputs=np.arange(len(own)),
+        modelled=np.arange(len(used)),
+        path=replace(path, weights=[weights], feature_bits=path.feature_bits[:, used]),
+        evidence=_narrow_evidence(model.evidence or Evidence.untested(model.areas), features),
+        origin=(places[columns], n_columns),
+    )
+    return Point(small, 0)
+
+
+def _narrow_table(table: Table, features: Integers, columns: Integers) -> Table:
+    names = [table.feature_names[feature] for feature in features]
+    return replace(
+        table,
+        columns=[table.columns[column] for column in columns],
+        features={name: np.searchsorted(columns, table.features[name]).tolist() for name in names},
+        group_samples={n: table.group_samples[n] for n in names if n in table.group_samples},
+    )
+
+
+def _narrow_evidence(evidence: Evidence, features: Integers) -> Evidence:
+    return replace(
+        evidence,
+        importance=evidence.importance[features],
+        importance_low=evidence.importance_low[features],
+        importance_high=evidence.importance_high[features],
+        p_value=evidence.p_value[features],
+        p_value_unique=evidence.p_value_unique[features],
+        stand_in=[evidence.stand_in[feature] for feature in features],
+        nested_scores=np.empty(0),
+    )

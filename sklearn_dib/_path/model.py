@@ -1,0 +1,134 @@
+"""All that a fit produces, as one object that nothing alters."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sklearn_dib._information import EMPTY_BITS, Floats
+from sklearn_dib._likelihoods.base import Likelihood
+from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._path.path import Path
+from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.table import Positions, Table
+
+
+class CompactError(ValueError, AttributeError):
+    """As for an unfitted model, ``hasattr`` is false for what is not there."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """What is predicted, in the user's terms."""
+
+    names: list[Hashable] | None = None
+    shape: tuple[int, ...] = ()  # of one row's prediction
+    classes: NDArray[Any] | None = None
+
+    def column(self, target: Any) -> int:
+        """The column of the predictions that a ``target`` argument picks."""
+        if self.classes is not None:
+            valid = self.classes.tolist()
+            if target is None:
+                return len(valid) - 1
+            if isinstance(target, Hashable) and target in valid:
+                return int(valid.index(target))
+            raise ValueError(f"target={target!r} is not one of the model's classes: {valid[:20]}.")
+        numbers = list(range(self.shape[0] if self.shape else 1))
+        names = self.names if self.names and len(self.names) == len(numbers) else []
+        if target is None:
+            return 0
+        if isinstance(target, Integral) and -len(numbers) <= int(target) < len(numbers):
+            return numbers[int(target)]
+        if isinstance(target, Hashable) and target in names:
+            return names.index(target)
+        valid = numbers[:20] + names[:20]
+        raise ValueError(f"target={target!r} is not one of the model's targets: {valid}.")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What held-out rows say of each of the table's features. NaN where there were none."""
+
+    importance: Floats
+    importance_low: Floats
+    importance_high: Floats
+    p_value: Floats
+    p_value_unique: Floats
+    stand_in: list[Any]  # a feature's name, or None
+    p_model: float  # does the model as a whole beat chance?
+    # The share of the empty model's loss that is removed by the first 0, 1, 2, ... features of
+    # the ranking alone. NaN for the counts that were not measured.
+    nested_scores: Floats
+
+    @classmethod
+    def untested(cls, importance: Floats) -> "Evidence":
+        low, high, p_value, unique = np.full((4, len(importance)), np.nan)
+        return cls(importance, low, high, p_value, unique, [None] * len(low), np.nan, np.empty(0))
+
+
+@dataclass(frozen=True)
+class Model:
+    """A table, a likelihood and a path of networks. The networks may cover part of the table."""
+
+    table: Table
+    target: Target
+    likelihood: Likelihood
+    blueprint: Blueprint
+    inputs: Integers  # the table's number for each of the blueprint's columns
+    modelled: Integers  # the table's number for each of the blueprint's features
+    path: Path
+    empty_loss: float
+    held_out: bool
+    evidence: Evidence | None  # format 1 stored none
+    settings: dict[str, Any]
+    # Of a compact model: where its columns stood in fit, and how many there were.
+    origin: tuple[Integers, int] | None = None
+
+    def whole_path(self, reading: str) -> Path:
+        if self.origin is not None:
+            raise CompactError(
+                f"{reading} needs the whole path, and a compact model has one checkpoint. Use "
+                "the model that compact() was called on."
+            )
+        return self.path
+
+    def positions(self, frame: pd.DataFrame) -> Positions:
+        return self.table.positions(frame, self.inputs.tolist())
+
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Along the last axis, from the blueprint's features to the table's; the rest get 0."""
+        spread = np.zeros((*values.shape[:-1], len(self.table.features)), dtype=values.dtype)
+        spread[..., self.modelled] = values
+        return spread
+
+    def local(self, feature: Hashable) -> int:
+        """The blueprint's number for a feature, or -1."""
+        found = np.flatnonzero(self.modelled == self.table.feature_index(feature))
+        return int(found[0]) if len(found) else -1
+
+    @cached_property
+    def areas(self) -> Floats:
+        """Each feature's share of the area under the bits; zeros if the empty model is best."""
+        areas = self.spread(self.path.areas())
+        empty = self.path.total_bits[self.path.best()] < EMPTY_BITS
+        return np.zeros_like(areas) if empty else areas / areas.sum()
+
+    @property
+    def importances(self) -> Floats:
+        return self.areas if self.evidence is None else self.evidence.importance
+
+    @property
+    def ranking(self) -> Integers:
+        """The features by falling importance. Ties go to the larger area under the bits."""
+        return np.lexsort((-self.spread(self.path.areas()), -self.importances))
+
+    def sparse(self, max_bits: float | None = None, max_features: int | None = None) -> int:
+        """The checkpoint to read. Without a signal, that is the emptiest."""
+        empty_loss = self.empty_loss if self.importances.any() else -np.inf
+        return self.path.sparse(empty_loss, max_bits, max_features)

@@ -1,0 +1,129 @@
+"""One choice of checkpoint, ready to encode and decode in chunks of bounded size."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from sklearn_dib._information import Floats, gaussian_kl
+from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._network.member import Member, Weights
+from sklearn_dib._network.runtime import inference_mode
+from sklearn_dib._path.model import Model
+from sklearn_dib._table.table import Positions
+
+_CHUNK_ROWS, _CHUNK_NUMBERS = 2_048, 2**20
+
+
+def chunks(blueprint: Blueprint, n_rows: int) -> Iterator[slice]:
+    width = max(len(blueprint.columns) * blueprint.latent_dim, 1)
+    size = max(min(_CHUNK_ROWS, _CHUNK_NUMBERS // width), 16)
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+@dataclass(frozen=True)
+class Point:
+    """A model at one checkpoint."""
+
+    model: Model
+    checkpoint: int
+    only_active: bool = False  # whether features with hardly any bits send zeros
+    dtype: str = "float64"
+
+    @classmethod
+    def choose(
+        cls, model: Model, beta: float | str, max_bits: float | None, max_features: int | None
+    ) -> "Point":
+        if not isinstance(beta, str):
+            return cls(model, model.path.nearest(beta))
+        choose = model.sparse if beta == "sparse" else model.path.best
+        return cls(model, choose(max_bits, max_features), max_features is not None)
+
+    @property
+    def beta(self) -> float:
+        return float(self.model.path.betas[self.checkpoint])
+
+    @property
+    def feature_bits(self) -> Floats:
+        return self.model.spread(self.model.path.feature_bits[self.checkpoint])
+
+    def _member(self, weights: Weights) -> Member:
+        return Member(self.model.blueprint, weights, getattr(torch, self.dtype))
+
+    @cached_property
+    def coders(self) -> list[Member]:
+        """The members as they were trained."""
+        with inference_mode():
+            stored = self.model.path.weights[self.checkpoint]
+            return [self._member(weights) for weights in stored]
+
+    @cached_property
+    def members(self) -> list[Member]:
+        """The members as they predict."""
+        if not self.only_active:
+            return self.coders
+        active = self.model.path.active[self.checkpoint]
+        with inference_mode():
+            return [self._member(coder.only(active)) for coder in self.coders]
+
+    @cached_property
+    def used_features(self) -> NDArray[np.intp]:
+        """The blueprint's features that any member predicts from."""
+        return np.unique(np.concatenate([member.features for member in self.members]))
+
+    @cached_property
+    def used_columns(self) -> list[int]:
+        """Their columns, by the table's numbers."""
+        groups = self.model.blueprint.features
+        return sorted(int(self.model.inputs[c]) for f in self.used_features for c in groups[f])
+
+    def map_rows(self, function: Callable[[Tensor], Tensor], positions: Positions) -> NDArray[Any]:
+        """Apply a function of ``(rows, columns)`` a chunk at a time."""
+        result = np.empty(0)
+        with inference_mode():
+            for rows in chunks(self.model.blueprint, len(positions)):
+                part = function(torch.tensor(positions[rows])).numpy()
+                if not rows.start:
+                    result = np.empty((len(positions), *part.shape[1:]), dtype=part.dtype)
+                result[rows] = part
+        return result
+
+    def average(self, read: Callable[[Tensor], Tensor], positions: Tensor) -> Tensor:
+        """The members' mean of something that is read from their outputs."""
+        first, *others = (read(m.decode(m.encode(positions)[0])) for m in self.members)
+        if not others:
+            return first
+        # As differences, so that members who agree give exactly their common value.
+        return first + sum((other - first) / len(self.members) for other in others)
+
+    def predictions(self, positions: Positions) -> Floats:
+        """``(rows, columns of the prediction)``."""
+        read = self.model.likelihood.predictions
+        return self.map_rows(lambda chunk: self.average(read, chunk), positions)
+
+    def codes(self, positions: Positions) -> Floats:
+        """The first member's means, ``(rows, features, latent)``."""
+        member, model = self.members[0], self.model
+        codes = np.zeros((len(positions), len(model.table.features), model.blueprint.latent_dim))
+        codes[:, model.modelled[member.features]] = self.map_rows(
+            lambda chunk: member.encode(chunk)[0].permute(2, 1, 0), positions
+        )
+        return codes
+
+    def bits(self, positions: Positions) -> Floats:
+        """The members' mean KL, ``(rows, features)``."""
+
+        def mean_kl(chunk: Tensor) -> Tensor:
+            bits = torch.zeros(len(self.model.modelled), len(chunk), dtype=torch.float64)
+            for member in self.coders:
+                bits.index_add_(
+                    0, torch.tensor(member.features), gaussian_kl(*member.encode(chunk))
+                )
+            return bits.T / len(self.coders)
+
+        return self.model.spread(self.map_rows(mean_kl, positions))

@@ -1,0 +1,148 @@
+"""Hard bins of a column: the runs of its slots whose codes are most alike."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sklearn_dib._information import Floats
+from sklearn_dib._labels import MISSING, describe_set, spell
+from sklearn_dib._path.point import Point
+from sklearn_dib._readings.evidence import SIGNAL_LEVEL
+from sklearn_dib._readings.matrices import gaussians_at
+from sklearn_dib._table.columns import UNKNOWN, Column, NumberColumn, pool_slots
+from sklearn_dib._table.rows import Integers
+
+# One more bin must explain this share of the variance of a column's codes, and must be worth
+# this many times the loss that one parameter saves by chance.
+_LEAST_SHARE, _LEAST_WORTH = 0.003, 4.0
+
+
+@dataclass(frozen=True)
+class Bins:
+    """A column, and the bin of each of its slots. Missing values have the last to themselves."""
+
+    column: Column
+    of_slot: Integers
+
+    @property
+    def default(self) -> int:
+        """The bin of what ``fit`` never saw: that of the rare levels, or else the fullest."""
+        if not isinstance(self.column, NumberColumn) and self.column.has_rare:
+            return int(self.of_slot[len(self.column.levels)])
+        shares = np.bincount(self.of_slot, self.column.shares)
+        return int(shares[: max(len(shares) - self.column.has_missing, 1)].argmax())
+
+    def apply(self, values: pd.Series) -> Integers:
+        column = self.column
+        if isinstance(column, NumberColumn):
+            numbers = column.scale.to_numbers(values, column.name)
+            missing = len(column.knots) if column.has_missing else UNKNOWN
+            slots = np.where(
+                np.isnan(numbers), missing, np.searchsorted(column.cell_edges, numbers)
+            )
+        else:
+            slots = column.positions(values).astype(np.intp)
+        return np.append(self.of_slot, self.default)[slots]
+
+    def describe(self, target: int) -> pd.DataFrame:
+        shares, means = pool_slots(self.column, self.of_slot)
+        labels, bounds = self._ranges() if isinstance(self.column, NumberColumn) else self._levels()
+        # Levels such as 1 and "1" read alike, and categories must differ.
+        labels = [
+            f"{text} [{n}]" if labels.count(text) > 1 else text for n, text in enumerate(labels)
+        ]
+        return pd.DataFrame(
+            {
+                "label": labels,
+                "share": shares,
+                "mean_target": np.nan if means is None else means[:, target],
+                **bounds,
+                "takes_unseen": np.arange(len(shares)) == self.default,
+            }
+        )
+
+    def _ranges(self) -> tuple[list[str], dict[str, Any]]:
+        column: Any = self.column
+        if not len(column.knots):
+            return [MISSING], {"lower": [np.nan], "upper": [np.nan]}
+        cuts = column.cell_edges[np.flatnonzero(np.diff(self.of_slot[: len(column.knots)]))]
+        edges, numeric = column.scale.to_labels(cuts), column.scale.content == "numbers"
+        texts = [f"{edge:.15g}" if isinstance(edge, float) else str(edge) for edge in edges]
+        labels = [f"({low}, {high}]" for low, high in pairwise(texts if numeric else spell(edges))]
+        texts = texts if numeric else spell(edges)
+        labels = [f"≤ {texts[0]}", *labels, f"> {texts[-1]}"] if edges else ["all"]
+        ends = (-np.inf, np.inf, np.nan) if numeric else (pd.NaT,) * 3
+        last = [ends[2]] * column.has_missing
+        bounds = {"lower": [ends[0], *edges, *last], "upper": [*edges, ends[1], *last]}
+        return labels + [MISSING] * column.has_missing, bounds
+
+    def _levels(self) -> tuple[list[str], dict[str, Any]]:
+        shown = self.column.shown(whole=True)
+        bins, texts = self.of_slot[shown.positions[:, 0].astype(int)], spell(shown.labels)
+        members = [np.flatnonzero(bins == number).tolist() for number in range(bins.max() + 1)]
+        labels = [describe_set(texts, own, shown.n_ordered) for own in members]
+        return labels, {"values": [[shown.labels[member] for member in own] for own in members]}
+
+
+def find_bins(point: Point, max_bins: int) -> list[Bins]:
+    """For a model without groups."""
+    model, result = point.model, []
+    gain = max(model.empty_loss - model.path.loss[point.checkpoint], 1e-12)
+    chance = model.likelihood.noise(model.path.loss.min()) / (model.table.n_rows or np.inf)
+    p_values = (
+        np.zeros(len(model.importances)) if model.evidence is None else model.evidence.p_value
+    )
+    for column, importance, p_value in zip(
+        model.table.columns, model.importances, p_values, strict=True
+    ):
+        n_slots = len(column.shares) - column.has_missing
+        of_slot = np.zeros(n_slots, dtype=np.intp)
+        if n_slots > 1 and importance > 0 and not p_value >= SIGNAL_LEVEL:
+            least = max(_LEAST_SHARE, _LEAST_WORTH * chance / (importance * gain))
+            of_slot = _bin_slots(point, column, n_slots, max_bins, least)
+        missing = np.full(int(column.has_missing), of_slot.max(initial=-1) + 1)
+        result.append(Bins(column, np.append(of_slot, missing)))
+    return result
+
+
+def _bin_slots(point: Point, column: Column, n_slots: int, max_bins: int, least: float) -> Integers:
+    slots = {column.name: np.arange(float(n_slots))[:, None]}
+    mean, std = gaussians_at(point.model, point.members, slots)[column.name]
+    shares = column.shares[:n_slots] / column.shares[:n_slots].sum()
+    # In units of each dimension's noise, with the members side by side.
+    codes = np.hstack(list(mean / (shares @ std)[:, None]))
+    codes -= shares @ codes
+    order = np.arange(n_slots)
+    if not isinstance(column, NumberColumn):
+        main = np.linalg.svd(codes * np.sqrt(shares)[:, None], full_matrices=False)[2][0]
+        along = codes @ main
+        if column.means is not None and along @ (shares * column.means[:n_slots, -1]) < 0:
+            along = -along  # so that the numbers of the bins rise with the target
+        order = np.argsort(along, kind="stable")
+    starts = _best_runs(codes[order], shares[order], max_bins, least)
+    return np.searchsorted(starts, np.argsort(order), side="right") - 1
+
+
+def _best_runs(codes: Floats, shares: Floats, most: int, least: float) -> NDArray[np.intp]:
+    """Where each run starts, by dynamic programming, if each costs ``least`` of the variance."""
+    mass = np.append(0, shares.cumsum())
+    sums = np.vstack([np.zeros(codes.shape[1]), (codes * shares[:, None]).cumsum(axis=0)])
+    squares = np.square(sums).sum(axis=1)
+    spans = mass - mass[:, None]  # from the row's slot up to the column's
+    explained = (squares + squares[:, None] - 2 * sums @ sums.T) / np.where(spans > 0, spans, 1)
+    explained[spans <= 0] = -np.inf
+    best, starts, totals = explained[0], [], [explained[0, -1]]
+    for _ in range(min(most, len(shares)) - 1):
+        options = best[:, None] + explained
+        starts.append(options.argmax(axis=0))
+        best = options.max(axis=0)
+        totals.append(best[-1])
+    price = least * (shares @ np.square(codes).sum(axis=1)) + 1e-12
+    cuts = [len(shares)]
+    for previous in reversed(starts[: np.argmax(totals - price * np.arange(len(totals)))]):
+        cuts.append(previous[cuts[-1]])
+    return np.array([0, *cuts[:0:-1]])

@@ -1,0 +1,115 @@
+"""Partial dependence: the mean prediction with a feature set to each of its values."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+
+from sklearn_dib._information import Floats
+from sklearn_dib._network.runtime import inference_mode
+from sklearn_dib._path.point import Point
+from sklearn_dib._readings.voices import positions_for, some_rows, voices_of
+from sklearn_dib._table.columns import UNKNOWN, Shown
+from sklearn_dib._table.table import Table
+
+_MAX_ROWS, _JOINT_ROWS, _POOL, _JOINT_VALUES = 1_000, 100, 20_000, 25
+
+
+def _typical_rows(point: Point, frame: pd.DataFrame, column: int, most: int) -> pd.DataFrame:
+    """At most ``most`` rows, evenly spaced in their predictions, so that their mean is close."""
+    if len(frame) <= most:
+        return frame
+    frame = some_rows(frame, _POOL)
+    read = point.model.likelihood.predictions
+    predicted = point.map_rows(
+        lambda chunk: point.average(read, chunk)[:, column], point.model.positions(frame)
+    )
+    places = ((np.arange(most) + 0.5) * len(frame) / most).astype(int)
+    return frame.iloc[np.argsort(predicted, kind="stable")[places]]
+
+
+def _positions_in(table: Table, name: Hashable, index: pd.Index) -> Floats:
+    """Where the values of ``index`` lie in a table, which may have pooled other levels."""
+    own = table.shown(name)
+    if table.label_index(name, own).equals(index):
+        return own.positions
+    found = table.label_index(name, own).get_indexer(index)
+    return np.where(found[:, None] < 0, UNKNOWN, own.positions[found])
+
+
+def effects(
+    points: Sequence[Point], frame: pd.DataFrame, names: Sequence[Hashable], column: int
+) -> dict[Hashable, pd.DataFrame]:
+    table = points[0].model.table
+    shown = {name: table.shown(name) for name in names}
+    indices = {name: table.label_index(name, shown[name]) for name in names}
+    frame, voices = _typical_rows(points[0], frame, column, _MAX_ROWS), voices_of(points, column)
+    curves = {name: np.empty((len(voices), len(indices[name]))) for name in names}
+    with inference_mode():
+        pairs = zip(voices, positions_for(points, frame), strict=True)
+        for number, (voice, positions) in enumerate(pairs):
+            codes, own = voice.codes(positions), voice.model.table
+            total = voice.member.total(codes)
+            level = float(voice.predict(total).mean())
+            used = [name for name in names if table.feature_index(name) in voice.places]
+            parts = voice.parts_at({n: _positions_in(own, n, indices[n]) for n in used})
+            for name in names:
+                curves[name][number] = level
+                if name in parts:
+                    rest = total - voice.part(table.feature_index(name), codes)
+                    totals = parts[name][:, :, None] + rest[:, None]
+                    curves[name][number] = voice.predict(totals).mean(dim=1).numpy()
+    shares = np.array([voice.share for voice in voices])
+    return {name: _as_frame(curves[name], shares, shown[name], indices[name]) for name in names}
+
+
+def _as_frame(curves: Floats, shares: Floats, shown: Shown, index: pd.Index) -> pd.DataFrame:
+    low, high = curves.min(axis=0), curves.max(axis=0)
+    several = len(curves) > 1
+    return pd.DataFrame(
+        {
+            "share": shown.shares,
+            "effect": np.clip(shares @ curves, low, high),
+            "member_min": low if several else np.nan,
+            "member_max": high if several else np.nan,
+        },
+        index,
+        copy=True,
+    )
+
+
+def joint_effect(
+    points: Sequence[Point], frame: pd.DataFrame, pair: Sequence[Hashable], column: int
+) -> pd.DataFrame:
+    """The mean prediction with two features set: the first down, the second across."""
+    table = points[0].model.table
+    indices = {name: _few_values(table, name) for name in pair}
+    frame = _typical_rows(points[0], frame, column, _JOINT_ROWS)
+    grid = np.zeros([len(index) for index in indices.values()])
+    with inference_mode():
+        for voice, positions in zip(
+            voices_of(points, column), positions_for(points, frame), strict=True
+        ):
+            codes = voice.codes(positions)
+            rest = voice.member.total(codes)
+            parts = voice.parts_at(
+                {n: _positions_in(voice.model.table, n, indices[n]) for n in pair}
+            )
+            for name in parts:
+                rest = rest - voice.part(table.feature_index(name), codes)
+            down, across = (parts.get(name, torch.zeros_like(rest[:, :1])) for name in pair)
+            totals = down[:, :, None, None] + across[:, None, :, None] + rest[:, None, None]
+            grid += voice.share * voice.predict(totals).mean(dim=2).numpy()
+    return pd.DataFrame(grid, *indices.values())
+
+
+def _few_values(table: Table, name: Hashable) -> pd.Index:
+    """Evenly spaced ordered values, then the commonest of the others."""
+    shown = table.shown(name)
+    n_ordered = shown.n_ordered
+    ordered = np.linspace(0, n_ordered - 1, min(n_ordered, _JOINT_VALUES)).round().astype(int)
+    others = n_ordered + np.sort(
+        np.argsort(-shown.shares[n_ordered:], kind="stable")[:_JOINT_VALUES]
+    )
+    return table.label_index(name, shown)[np.append(ordered, others)]

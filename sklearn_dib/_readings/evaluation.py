@@ -1,0 +1,40 @@
+"""Every checkpoint, measured on other rows."""
+
+import numpy as np
+import torch
+
+from sklearn_dib._information import Floats
+from sklearn_dib._network.member import Member
+from sklearn_dib._network.runtime import inference_mode
+from sklearn_dib._path.measure import MIN_DRAWS, Batch, repeats_for, sampled_losses
+from sklearn_dib._path.model import Model
+from sklearn_dib._path.point import Point, chunks
+from sklearn_dib._table.rows import Rows
+
+
+def sampled_errors(model: Model, rows: Rows) -> Floats:
+    """Members take the rows in turn: each keeps within its bits, which their mean would not."""
+    blueprint, likelihood = model.blueprint, model.likelihood
+    picks, weights = repeats_for(rows.weights, 8 * MIN_DRAWS)
+    shares = weights * likelihood.row_weights(rows.targets[picks])
+    shares = shares / shares.sum() if shares.any() else weights / weights.sum()
+    generator, n_members = torch.Generator().manual_seed(blueprint.seed), len(blueprint.layout)
+    losses = [0.0] * len(model.path)
+    with inference_mode():
+        for number, own in enumerate(blueprint.layout):
+            members = [Member(blueprint, at[number], torch.float32) for at in model.path.weights]
+            turns = np.arange(number, len(picks), n_members)
+            for chunk in (turns[part] for part in chunks(blueprint, len(turns))):
+                batch = Batch(blueprint, likelihood, rows.take(picks[chunk], weights[chunk]))
+                shape = (blueprint.latent_dim, len(own), len(chunk))
+                noise = torch.randn(shape, generator=generator, dtype=torch.float32)
+                for checkpoint, member in enumerate(members):
+                    losses[checkpoint] += shares[chunk] @ sampled_losses(batch, member, noise, own)
+    return np.array([likelihood.error(np.asarray(loss)) for loss in losses])
+
+
+def scores(model: Model, rows: Rows) -> Floats:
+    """What ``score`` gives at each checkpoint."""
+    points = (Point(model, number, dtype="float32") for number in range(len(model.path)))
+    predictions = (point.predictions(rows.positions) for point in points)
+    return np.array([model.likelihood.score(p, rows.targets, rows.weights) for p in predictions])

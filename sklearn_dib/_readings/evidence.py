@@ -1,0 +1,200 @@
+"""Importances and p-values: how much worse held-out rows fare when a code is swapped."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy import stats
+from torch import Tensor
+
+from sklearn_dib._information import Floats
+from sklearn_dib._network.member import Member
+from sklearn_dib._path.measure import Batch, judged_rows
+from sklearn_dib._path.model import Evidence, Model
+from sklearn_dib._readings.conditional import Conditional
+from sklearn_dib._readings.stand_ins import find_stand_ins
+from sklearn_dib._readings.swaps import Swapper, UnitMeans, draw_donors
+from sklearn_dib._table.folds import Folds
+from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.table import Positions
+
+SIGNAL_LEVEL = 0.05
+# Members train on each other's test rows, and the checkpoint is the best of many. So where
+# nothing is real, means vary more than their rows suggest, by about these factors.
+_FEATURE_INFLATION, _MODEL_INFLATION = 1.2, 2.0
+# An importance is shrunk by this over its squared z-score (the non-negative garrote).
+_GARROTE = 2.5
+# A row moves an importance once by taking codes and once by giving them; pulls show the first.
+_INTERVAL_FACTOR = 2.0
+# A feature that chance could hide costs less than this many times noise / rows when swapped.
+_HIDDEN_RISE = 16.0
+_TOTAL_DRAWS, _MIN_DRAWS, _MAX_DRAWS, _CONTROL_ROWS = 16_384, 2, 16, 8_192
+_MIN_DONOR_UNITS = 5
+_HOPELESS = 0.5  # the unique p-value is at least the plain one, so past this it needs no test
+
+
+def weigh_evidence(model: Model, folds: Folds, positions: Positions) -> Evidence:
+    """``positions`` has all the table's columns for the rows of ``folds``."""
+    trial = _Trial(model, folds)
+    p_model = trial.test_model()
+    rises, moves = trial.swap_features()
+    z_scores = np.array([trial.means.z_score(rise, _FEATURE_INFLATION) for rise in rises])
+    p_value = np.maximum(trial.means.p_values(z_scores), p_model)
+    stand_ins = find_stand_ins(model.table, positions, model.modelled)
+    unique = trial.test_uniqueness(p_value, z_scores, positions, stand_ins)
+    shares = np.array([[0.0], [0.0], [1.0]]) * np.ones(len(model.table.features))
+    if p_model < SIGNAL_LEVEL and z_scores.max() > 0:
+        shares = trial.shares(rises, moves, z_scores)
+    names = model.table.feature_names
+    return replace(
+        Evidence.untested(shares[0]),
+        importance_low=shares[1],
+        importance_high=shares[2],
+        p_value=_or_one(model, p_value),
+        p_value_unique=_or_one(model, unique),
+        stand_in=[None if feature < 0 else names[feature] for feature in stand_ins],
+        p_model=p_model,
+    )
+
+
+def _or_one(model: Model, p_values: Floats) -> Floats:
+    spread = np.ones(len(model.table.features))
+    spread[model.modelled] = p_values
+    return spread
+
+
+class _Trial:
+    """Every member at the best checkpoint, on the rows that it did not train on."""
+
+    def __init__(self, model: Model, folds: Folds) -> None:
+        self.model, self.folds = model, folds
+        self.rng = np.random.default_rng(model.blueprint.seed)
+        stored = model.path.weights[model.path.best()]
+        self.members = [Member(model.blueprint, weights, torch.float32) for weights in stored]
+        judged = judged_rows(folds)
+        self.tests = [self._swapper(m, *rows) for m, rows in zip(self.members, judged, strict=True)]
+        self.picks = np.concatenate([picks for picks, _ in judged])
+        weights = np.concatenate([test.batch.weights for test in self.tests])
+        self.means = UnitMeans.of(folds.units[self.picks], weights)
+        ends = np.cumsum([len(picks) for picks, _ in judged])
+        self.spans = [
+            slice(end - len(own), end) for end, (own, _) in zip(ends, judged, strict=True)
+        ]
+        self.n_draws = int(np.clip(_TOTAL_DRAWS / len(self.picks), _MIN_DRAWS, _MAX_DRAWS))
+        self.donors = list(map(self._donor_pool, self.tests, self.spans))
+
+    def _swapper(self, member: Member, picks: Integers, weights: Floats) -> Swapper:
+        rows = self.folds.rows.take(picks, weights)
+        return Swapper(member, Batch(self.model.blueprint, self.model.likelihood, rows))
+
+    def _donor_pool(self, test: Swapper, span: slice) -> Swapper:
+        """A member's own test rows are exchangeable with each other, but may be too few."""
+        if len(np.unique(self.means.units[span])) >= _MIN_DONOR_UNITS:
+            return test
+        picks = np.arange(len(self.folds.rows))
+        return self._swapper(
+            test.member, *self.folds.rows.sample(picks, self.folds.rows.weights, 1_024)
+        )
+
+    def _draw(self, test: Swapper, pool: Swapper, n_draws: int) -> Tensor:
+        return draw_donors(pool.batch.weights, (n_draws, len(test.losses)), self.rng)
+
+    def test_model(self) -> float:
+        """Do rows fare worse with other rows' predictions?"""
+        rises = [
+            test.swap_all(pool.outputs, self._draw(test, pool, 4 * self.n_draws))
+            for test, pool in zip(self.tests, self.donors, strict=True)
+        ]
+        z_score = self.means.z_score(np.concatenate(rises), _MODEL_INFLATION)
+        return float(self.means.p_values(np.array(z_score)))
+
+    def swap_features(self) -> tuple[Floats, Floats]:
+        """Rises of the loss and moves of the outputs, each ``(features, rows)``."""
+        both = np.zeros((2, len(self.model.modelled), len(self.picks)), dtype=np.float32)
+        for test, pool, span in zip(self.tests, self.donors, self.spans, strict=True):
+            donors = self._draw(test, pool, self.n_draws)
+            for place, feature in enumerate(test.member.features):
+                both[:, feature, span] = test.swap(place, pool.codes[:, place][:, donors])
+        return both[0], both[1]
+
+    def test_uniqueness(
+        self, p_values: Floats, z_scores: Floats, positions: Positions, stand_ins: Integers
+    ) -> Floats:
+        model, tested = self.model, np.flatnonzero(p_values < _HOPELESS)
+        if not len(tested):
+            return p_values
+        rows, which = np.unique(self.picks, return_inverse=True)
+        ranked = model.modelled[np.argsort(-z_scores, kind="stable")]
+        others = np.setdiff1d(stand_ins[model.modelled[tested]], [-1, *ranked])
+        conditional = Conditional(model.table, positions[rows], np.append(ranked, others))
+        everyone = [self._swapper(m, rows, np.ones(len(rows))).codes for m in self.members]
+        unique = np.zeros(len(p_values))
+        for feature in tested:
+            places = [
+                (m, np.flatnonzero(member.features == feature))
+                for m, member in enumerate(self.members)
+            ]
+            users = [(m, int(found[0])) for m, found in places if len(found)]
+            codes = torch.cat([everyone[m][:, place] for m, place in users]).T.double().numpy()
+            predicted, donors = conditional.redraw(
+                model.modelled[feature], codes, self.n_draws, self.rng
+            )
+            redrawn = torch.tensor(predicted + (codes - predicted)[donors], dtype=torch.float32)
+            rises = np.zeros(len(self.picks))
+            for (m, place), own in zip(users, redrawn.chunk(len(users), dim=2), strict=True):
+                own = own[:, which[self.spans[m]]].permute(2, 0, 1)
+                rises[self.spans[m]] = self.tests[m].swap(place, own)[0]
+            unique[feature] = self.means.z_score(rises, _FEATURE_INFLATION)
+        unique[tested] = self.means.p_values(unique[tested])
+        return np.maximum(p_values, unique)
+
+    def shares(self, rises: Floats, moves: Floats, z_scores: Floats) -> Floats:
+        """``(3, the table's features)``: importances, and the ends of their intervals."""
+        gains, pulls = self._gains(rises, moves)
+        real = (gains > 0) & (z_scores > 0)
+        shrunk = np.where(real, gains * (1 - _GARROTE / np.maximum(z_scores**2, _GARROTE)), 0)
+        if not shrunk.any():  # the whole is clear, but none of its parts
+            shrunk = np.maximum(z_scores, 0) * np.abs(gains)
+        total = max(gains[gains > 0].sum(), shrunk.sum())
+        plain = np.maximum(gains, 0) / total
+        pulls = pulls - np.outer(plain, pulls[gains > 0].sum(axis=0))
+        critical = stats.t.isf(0.025, max(self.means.n_units - 1, 1))
+        margin = critical * _INTERVAL_FACTOR * np.linalg.norm(pulls, axis=1) / total
+        importance, plain, margin = self.model.spread(
+            np.array([shrunk / shrunk.sum(), plain, margin])
+        )
+        noise = self.model.likelihood.noise(self.model.path.loss.min())
+        hidden = _HIDDEN_RISE * noise / self.folds.n_observations / total
+        low = np.minimum(plain - margin, importance)
+        high = np.maximum(plain + np.maximum(margin, hidden), importance)
+        return np.clip([importance, low, high], 0, 1)
+
+    def _gains(self, rises: Floats, moves: Floats) -> tuple[Floats, Floats]:
+        """Each feature's mean rise, and the pulls on it, ``(features, units)``.
+
+        Much of a hold-out's luck lies in how far its own values move the outputs. That needs
+        no target, so the training rows can say how far is usual: a control variate.
+        """
+        if len(self.tests) > 1 or not self.folds.shuffled:
+            gains, pulls = zip(*map(self.means.pulls, rises), strict=True)
+            return np.array(gains), np.array(pulls)
+        picks, weights = self.folds.rows.sample(*self.folds.trained_on(0), _CONTROL_ROWS)
+        control = self._swapper(self.members[0], picks, weights)
+        usual = UnitMeans.of(self.folds.units[picks], control.batch.weights)
+        donors = self._draw(control, control, _MIN_DRAWS)
+        found = np.zeros(len(rises))
+        stacked = np.zeros((len(rises), self.means.units.max() + usual.units.max() + 2))
+        for place, feature in enumerate(self.members[0].features):
+            rise, rise_pulls = self.means.pulls(rises[feature])
+            move, move_pulls = self.means.pulls(moves[feature])
+            more, more_pulls = usual.pulls(
+                control.swap(place, control.codes[:, place][:, donors])[1]
+            )
+            slope = (
+                rise_pulls
+                @ move_pulls
+                / (move_pulls @ move_pulls + more_pulls @ more_pulls + 1e-300)
+            )
+            found[feature] = rise + slope * (more - move)
+            stacked[feature] = np.append(rise_pulls - slope * move_pulls, slope * more_pulls)
+        return found, stacked

@@ -1,0 +1,35 @@
+"""Bounds on the information that each code holds about its feature."""
+
+import numpy as np
+import torch
+
+from sklearn_dib._information import Floats, information_bounds
+from sklearn_dib._network.runtime import inference_mode
+from sklearn_dib._path.point import Point
+from sklearn_dib._table.table import Positions
+
+BOUND_BATCH = 1_024
+_NEGLIGIBLE_BITS = 1e-3
+
+
+def information_table(point: Point, positions: Positions, n_samples: int) -> Floats:
+    """Lower bound, upper bound and KL of each of the table's features, ``(features, 3)``."""
+    model, members = point.model, point.coders
+    rng = np.random.default_rng(model.blueprint.seed)
+    kl = point.bits(positions)[:, model.modelled].mean(axis=0)
+    n_batches = np.full(len(kl), n_samples / BOUND_BATCH / len(members))
+    if model.evidence is not None:  # a model in format 1 keeps its numbers
+        n_batches *= np.minimum(kl, 1)  # the variance of a sample grows with the bits
+    n_batches = np.where(kl >= _NEGLIGIBLE_BITS, np.ceil(n_batches), 0).astype(int)
+    bounds = np.column_stack([np.zeros_like(kl), np.where(n_batches, 0, kl)])
+    for batch in range(n_batches.max()):
+        for member in members:
+            drawn = torch.tensor(positions[rng.integers(len(positions), size=BOUND_BATCH)])
+            with inference_mode():
+                mean, log_std = (moment.permute(1, 2, 0).numpy() for moment in member.encode(drawn))
+                noise = rng.standard_normal((BOUND_BATCH, mean.shape[2]))
+                for place, feature in enumerate(member.features):
+                    if batch < n_batches[feature]:
+                        found = information_bounds(mean[place], np.exp(log_std[place]), noise)
+                        bounds[feature] += np.array(found) / (n_batches[feature] * len(members))
+    return model.spread(np.column_stack([np.clip(bounds, 0, kl[:, None]), kl]).T).T

@@ -1,0 +1,55 @@
+"""Evidence as users see it, for one model or for several."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sklearn_dib._information import Floats
+from sklearn_dib._path.model import Evidence, Model
+from sklearn_dib._table.table import Table
+
+_NUMBERS = ["importance", "importance_low", "importance_high", "p_value", "p_value_unique"]
+
+
+def combined_evidence(models: Sequence[Model]) -> Evidence:
+    """Models that share rows are not independent, but twice their median p-value is valid."""
+    each = [model.evidence or Evidence.untested(model.areas) for model in models]
+    if len(each) == 1:
+        return each[0]
+    shares, low, high, plain, unique = ([getattr(e, name) for e in each] for name in _NUMBERS)
+    importance = np.sum(shares, axis=0)
+    tested = not np.isnan(each[0].p_model)
+    if tested and 2 * sum(own.any() for own in shares) <= len(each):
+        importance[:] = 0  # one member in several can find something by chance
+    importance /= importance.sum() or 1
+    return Evidence(
+        importance,
+        np.minimum(np.mean(low, axis=0), importance),
+        np.maximum(np.mean(high, axis=0), importance),
+        np.minimum(2 * np.median(plain, axis=0), 1),
+        np.minimum(2 * np.median(unique, axis=0), 1),
+        each[0].stand_in,
+        float(np.minimum(2 * np.median([e.p_model for e in each]), 1)),
+        np.empty(0),
+    )
+
+
+def feature_summary(models: Sequence[Model]) -> pd.DataFrame:
+    evidence, index = combined_evidence(models), models[0].table.feature_labels
+    summary = pd.DataFrame({name: getattr(evidence, name) for name in _NUMBERS}, index, copy=True)
+    return summary.assign(stand_in=pd.Series(evidence.stand_in, index, dtype=object))
+
+
+def by_column(table: Table, shares: Floats) -> Floats:
+    """A group's share is split evenly among its columns."""
+    result = np.zeros(len(table.columns))
+    for columns, share in zip(table.features.values(), shares, strict=True):
+        result[columns] = share / len(columns)
+    return result
+
+
+def ranking(models: Sequence[Model]) -> np.ndarray:
+    """Features by falling importance. Ties go to the larger area under the bits."""
+    areas = sum(model.spread(model.path.areas()) for model in models)
+    return np.lexsort((-areas, -combined_evidence(models).importance))

@@ -1,0 +1,73 @@
+"""The members behind a prediction, of one model or of several, as readings vary them."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from sklearn_dib._information import Floats
+from sklearn_dib._network.member import Member
+from sklearn_dib._path.point import Point
+from sklearn_dib._readings.matrices import gaussians_at
+
+_CHUNK_NUMBERS = 2**19
+
+
+class Voice:
+    """One member, with its features under the table's numbers and one column of its prediction."""
+
+    def __init__(self, point: Point, member: Member, column: int, share: float) -> None:
+        self.model, self.member, self.column, self.share = point.model, member, column, share
+        self.places = {int(f): p for p, f in enumerate(point.model.modelled[member.features])}
+
+    def codes(self, positions: Tensor) -> Tensor:
+        """``(latent, own features, rows)``."""
+        return self.member.encode(positions)[0]
+
+    def part(self, feature: int, codes: Tensor) -> Tensor:
+        """What a feature's entry in ``codes`` adds to the total, ``(width, rows)``."""
+        return self.member.decoder.part(self.places[feature], codes[:, self.places[feature]])
+
+    def parts_at(self, values: dict[Hashable, Floats]) -> dict[Hashable, Tensor]:
+        """The same at given positions of each of the member's features, ``(width, values)``."""
+        numbers = {name: self.model.table.feature_index(name) for name in values}
+        own = {name: values[name] for name, number in numbers.items() if number in self.places}
+        return {
+            name: self.member.decoder.part(self.places[numbers[name]], torch.tensor(mean[0].T))
+            for name, (mean, _) in gaussians_at(self.model, [self.member], own).items()
+        }
+
+    def predict(self, totals: Tensor, link: bool = False) -> Tensor:
+        """``(width, ...)`` to ``(...)``."""
+        likelihood, flat = self.model.likelihood, totals.flatten(1)
+        size = max(_CHUNK_NUMBERS // max(len(flat), likelihood.n_outputs), 64)
+        results = [
+            likelihood.link(outputs, self.column)
+            if link
+            else likelihood.predictions(outputs)[:, self.column]
+            for outputs in map(self.member.finish, flat.split(size, dim=1))
+        ]
+        return torch.cat(results).view(totals.shape[1:])
+
+
+def voices_of(points: Sequence[Point], column: int) -> list[Voice]:
+    return [
+        Voice(point, member, column, 1 / (len(points) * len(point.members)))
+        for point in points
+        for member in point.members
+    ]
+
+
+def positions_for(points: Sequence[Point], frame: pd.DataFrame) -> list[Tensor]:
+    """The rows' positions, for each voice."""
+    each = [torch.tensor(point.model.positions(frame)) for point in points]
+    return [own for point, own in zip(points, each, strict=True) for _ in point.members]
+
+
+def some_rows(frame: pd.DataFrame, most: int) -> pd.DataFrame:
+    """All the rows, or always the same random ``most`` of them."""
+    if len(frame) <= most:
+        return frame
+    return frame.iloc[np.sort(np.random.default_rng(0).choice(len(frame), most, replace=False))]

@@ -1,0 +1,1 @@
+"""The stored format, and the migrations from earlier ones."""

@@ -1,0 +1,70 @@
+"""Whether rows at prediction are unlike those of ``fit``."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import bdtrc
+
+from sklearn_dib._labels import quote
+from sklearn_dib._table.columns import UNKNOWN, Column, NumberColumn
+from sklearn_dib._table.table import Table
+from sklearn_dib._warnings import InputDriftWarning
+
+_MIN_ROWS, _MAX_ROWS, _MAX_NAMED = 4, 2_000, 5
+# What fit never saw may still be this common, or as common as five of its rows.
+_LEAST_RATE, _UNSEEN_ROWS, _ASSUMED_ROWS = 0.01, 5, 100
+_MARGIN, _CHANCE = 0.03, 1e-6
+
+
+def warn_about_drift(table: Table, frame: pd.DataFrame, columns: Sequence[int]) -> None:
+    """Warn once, about the columns in which far more is odd than chance allows."""
+    if len(frame) < _MIN_ROWS:
+        return
+    if len(frame) > _MAX_ROWS:
+        frame = frame.iloc[np.random.default_rng(0).choice(len(frame), _MAX_ROWS, replace=False)]
+    least = max(_LEAST_RATE, _UNSEEN_ROWS / (table.n_rows or _ASSUMED_ROWS))
+    findings = []
+    for index in columns:
+        column, values = table.columns[index], frame.iloc[:, index]
+        for odd, usual, what in _oddities(column, values):
+            count, expected = int(odd.sum()), min(usual + least, 1)
+            threshold = min(2 * expected, (1 + expected) / 2) + _MARGIN
+            if count > threshold * len(odd) and bdtrc(count - 1, len(odd), expected) < _CHANCE:
+                example = values[odd].iloc[0]
+                such_as = "" if pd.isna(example) else f", such as {quote(example)}"
+                findings.append(
+                    f"{column.name!r} is {what} in {odd.mean():.0%} of the rows{such_as} "
+                    f"({usual:.0%} in fit)"
+                )
+    if findings:
+        more = f"; and {len(findings) - _MAX_NAMED} more" * (len(findings) > _MAX_NAMED)
+        warnings.warn(
+            f"These rows are unlike those of fit: column {'; '.join(findings[:_MAX_NAMED])}{more}. "
+            "Check spellings, units and joins, or fit again on rows like these.",
+            InputDriftWarning,
+            stacklevel=2,
+        )
+
+
+def _oddities(column: Column, values: pd.Series) -> Iterator[tuple[NDArray[np.bool_], float, str]]:
+    """Each way to be odd: which rows are, and what share was in ``fit``."""
+    missing = values.isna().to_numpy()
+    yield missing, column.shares[-1] * column.has_missing, "missing"
+    if not isinstance(column, NumberColumn):
+        positions = column.positions(values)
+        unseen = ~missing & ((positions == UNKNOWN) | (positions >= len(column.levels)))
+        pooled = column.shares[len(column.levels)] if column.has_rare else 0.0
+        yield unseen, pooled, "an unseen or rare level"
+    elif len(column.knots):
+        numbers = column.scale.to_numbers(values, column.name)
+        yield (numbers < column.knots[0]) | (numbers > column.knots[-1]), 0.0, "out of range"
+        # Numbers in too large a unit can stay in range, by crowding into one end of it.
+        if len(column.knots) > 16 and np.unique(numbers).size > 16:
+            yield (
+                numbers < column.knots[1],
+                column.shares[:2].sum(),
+                "at the very bottom of its range",
+            )

@@ -1,0 +1,223 @@
+"""Which rows each member trains on, and which it is judged by. One hold-out is one fold."""
+
+import warnings
+from dataclasses import dataclass, replace
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import check_cv
+
+from sklearn_dib._information import Floats
+from sklearn_dib._limits import MAX_MEMBERS, check_limit
+from sklearn_dib._table.fitting import DistinctRows
+from sklearn_dib._table.rows import Integers, Rows, spread_sample
+from sklearn_dib._table.table import Positions
+
+DEFAULT_FRACTION = 0.1
+MIN_PATTERNS, MAX_HELD_OUT, MAX_COPIES = 20, 20_000, 20_000
+AUTO_FOLDS = 5
+# A hold-out is too small to judge by below this many units, or this many that carry the
+# target's variance: the rows of a rare class, or of a long tail.
+_ENOUGH_UNITS, _ENOUGH_TELLING = 500, 50
+_MAX_CROSS_FITTED = 100_000
+# A few patterns are soon learnt, however often they are seen.
+_ROWS_A_PATTERN = 100
+
+Counts = NDArray[np.uint8]  # (members, rows)
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Rows, and how often each is in each member's training set and test set."""
+
+    rows: Rows
+    train: Counts
+    test: Counts
+    units: Integers  # rows of one unit are one observation
+    n_observations: float  # that a member trains on
+    n_patterns: int
+    shuffled: bool  # whether test rows were drawn at random, and so are like the training rows
+
+    @property
+    def held_out(self) -> bool:
+        return bool(self.test.any())
+
+    @property
+    def size(self) -> float:
+        """How much there is to learn, in rows."""
+        return min(self.n_observations, _ROWS_A_PATTERN * self.n_patterns)
+
+    def trained_on(self, member: int) -> tuple[Integers, Floats]:
+        """The numbers and weights of a member's training rows."""
+        return self._weighted(self.train[member])
+
+    def judged_on(self, member: int) -> tuple[Integers, Floats]:
+        """Its held-out rows or, where nothing is held out, its training rows."""
+        return self._weighted((self.test if self.held_out else self.train)[member])
+
+    def _weighted(self, counts: Counts) -> tuple[Integers, Floats]:
+        picks = np.flatnonzero(counts)
+        return picks, self.rows.weights[picks] * counts[picks]
+
+    def only_columns(self, columns: Integers) -> "Folds":
+        if len(columns) == self.rows.positions.shape[1]:
+            return self
+        return replace(
+            self, rows=replace(self.rows, positions=self.rows.positions.take(columns, 1))
+        )
+
+    def with_validation(self, rows: Rows) -> "Folds":
+        """With more rows, on which every member is tested."""
+        extra = (rows.weights > 0).astype(np.uint8) * np.ones_like(self.train[:, :1])
+        parts = zip(vars(self.rows).values(), vars(rows).values(), strict=True)
+        return replace(
+            self,
+            shuffled=False,
+            rows=Rows(*(np.concatenate(pair) for pair in parts)),
+            train=np.hstack([self.train, 0 * extra]),
+            test=np.hstack([self.test, extra]),
+            units=np.append(self.units, self.units.max() + 1 + np.arange(len(rows))),
+        )
+
+
+def read_splits(cv: Any, X: Any, y: NDArray[Any], groups: Any) -> Counts | None:
+    """``(2, members, rows)``: the training and test sets of a splitter or a list of splits."""
+    if cv is None or isinstance(cv, str | Integral):
+        return None
+    splits = list(islice(check_cv(cv).split(X, y, groups), MAX_MEMBERS + 1))
+    check_limit(len(splits), MAX_MEMBERS, "The number of splits in cv", "Use fewer splits.")
+    if not splits:
+        raise ValueError("cv gives no splits. A generator is spent after one use: pass a list.")
+    counts = np.zeros((2, len(splits), len(y)), dtype=np.uint8)
+    for number, split in enumerate(splits):
+        try:
+            train, test = (np.arange(len(y))[np.asarray(side)] for side in split)
+        except (IndexError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"Split {number} of cv must be two non-empty arrays of row numbers below "
+                f"{len(y)}: {error}."
+            ) from error
+        for side, rows in enumerate((train, test)):
+            counts[side, number] = np.bincount(rows, minlength=len(y)).clip(max=255)
+    return counts
+
+
+def make_folds(
+    distinct: DistinctRows,
+    positions: Positions,
+    strata: Integers,
+    outcome: Floats,
+    *,
+    cv: Any,
+    splits: Counts | None,
+    groups: Integers | None,
+    fraction: float | None,
+    rng: np.random.Generator,
+) -> Folds:
+    """Split the distinct rows. ``outcome`` is the target as one number a row."""
+    rows, copies = Rows(positions, distinct.targets, distinct.weights), distinct.repeats.copies
+    units = distinct.merged.pattern
+    n_patterns = int(units.max()) + 1
+    splittable = n_patterns >= MIN_PATTERNS and not distinct.repeats.closed
+    picks = np.arange(len(rows))
+    if groups is not None:
+        units, splittable = np.unique(groups[distinct.origin], return_inverse=True)[1], True
+    elif distinct.repeats.closed and len(rows) > n_patterns:
+        # The patterns recur with other targets: hold out copies, and not whole patterns.
+        picks, shares = _spell_out(copies)
+        rows = Rows(positions[picks], rows.targets[picks], rows.weights[picks] * shares)
+        units, copies = np.arange(len(picks)), copies[picks] * shares
+        splittable = len(picks) >= MIN_PATTERNS
+    strata, n_units = strata[picks], int(units.max()) + 1
+
+    if isinstance(cv, str):
+        size = min(n_units, _ROWS_A_PATTERN * n_patterns)
+        small = fraction == DEFAULT_FRACTION and _too_small(size, outcome[picks])
+        cv = min(AUTO_FOLDS, n_units) if small and splittable and n_units > 1 else None
+    if splits is not None:
+        train, test = splits[:, :, distinct.origin[picks]]
+        if not (train.any(axis=1).all() and test.any(axis=1).all()):
+            raise ValueError("Each split of cv needs training and test rows that have weight.")
+    else:
+        if cv is not None:
+            held = _deal(units, strata, int(cv), rng)
+        elif fraction and splittable:
+            if n_units < 2:
+                raise ValueError("groups has a single value, so no group can be held out.")
+            held = hold_out(units, strata, fraction, rng)[None]
+        else:
+            held = np.zeros((1, len(rows)), dtype=bool)
+            if fraction:
+                _warn_if_weights_pass_for_repeats(distinct)
+        train, test = (~held).astype(np.uint8), held.astype(np.uint8)
+    n_observations = float(np.mean([copies[own > 0].sum() for own in train]))
+    return Folds(rows, train, test, units, n_observations, n_patterns, splits is None)
+
+
+def _spell_out(copies: Floats) -> tuple[Integers, Floats]:
+    """Each row's number once for each copy, or in proportion, and the share that each is."""
+    counts = copies.astype(np.intp)
+    if copies.sum() > MAX_COPIES:
+        counts = np.ones(len(copies), dtype=np.intp)
+        picks, shares = spread_sample(copies, MAX_COPIES, always=True)
+        counts[picks] = np.round(shares * MAX_COPIES)
+    picks = np.repeat(np.arange(len(copies)), counts)
+    return picks, 1 / counts[picks]
+
+
+def _too_small(n_units: int, outcome: Floats) -> bool:
+    spread = outcome / (np.abs(outcome).max() or 1)
+    squares = (spread - spread.mean()) ** 2
+    telling = squares.sum() ** 2 / (squares**2).sum() if squares.max() > 1e-100 else np.inf
+    few_tell = DEFAULT_FRACTION * telling < _ENOUGH_TELLING and n_units < _MAX_CROSS_FITTED
+    return bool(DEFAULT_FRACTION * n_units < _ENOUGH_UNITS or few_tell)
+
+
+def _warn_if_weights_pass_for_repeats(distinct: DistinctRows) -> None:
+    if distinct.repeats.closed and len(distinct.frame) == len(distinct.weights) >= MIN_PATTERNS:
+        warnings.warn(
+            "The weights are taken for counts of repeated rows, so nothing is held out and the "
+            "targets may be memorised. If they are exposures, use loss='poisson' or 'tweedie'; "
+            "otherwise pass cv=5.",
+            UserWarning,
+            stacklevel=2,
+        )
+
+
+def _units_by_stratum(units: Integers, strata: Integers, rng: np.random.Generator) -> Integers:
+    """The units in a random order within each stratum."""
+    # A random row speaks for its unit: the first would be the one with the lowest target.
+    shuffled = rng.permutation(len(units))
+    stratum = strata[shuffled[np.unique(units[shuffled], return_index=True)[1]]]
+    return np.lexsort((rng.random(len(stratum)), stratum))
+
+
+def _deal(
+    units: Integers, strata: Integers, n_folds: int, rng: np.random.Generator
+) -> NDArray[np.bool_]:
+    check_limit(n_folds, MAX_MEMBERS, "The number of splits in cv", "Use fewer splits.")
+    order = _units_by_stratum(units, strata, rng)
+    if n_folds > len(order):
+        raise ValueError(
+            f"cv={n_folds} needs that many distinct rows or groups, but there are {len(order)} "
+            f"(n_samples={len(units)}). Use fewer folds, or cv='auto'."
+        )
+    return np.argsort(order)[units] % n_folds == np.arange(n_folds)[:, None]
+
+
+def hold_out(
+    units: Integers, strata: Integers, fraction: float, rng: np.random.Generator
+) -> NDArray[np.bool_]:
+    """Mark the rows of a stratified ``fraction`` of the units; every stratum still trains."""
+    order = _units_by_stratum(units, strata, rng)
+    n_units = len(order)
+    n_held = int(np.clip(round(fraction * n_units), 1, min(n_units - 1, MAX_HELD_OUT)))
+    picks = ((np.arange(n_held) + rng.random()) * n_units / n_held).astype(int)
+    held = np.isin(units, order[picks])
+    for lost in np.setdiff1d(strata, strata[~held]):
+        returned = held & (units != units[strata == lost][0])
+        held = returned if returned.any() else held
+    return held

@@ -1,0 +1,57 @@
+"""Censored times as a target: ``(rows, 2)``, the time and then the event as 0 or 1."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sklearn_dib._information import Floats
+from sklearn_dib._labels import quote
+from sklearn_dib._table.targets import read_numbers
+
+_FORMS = "a structured array of (event, time), as in scikit-survival, or two columns (time, event)"
+
+
+def _yes_or_no(values: Any) -> Any:
+    return pd.Series(values, dtype=object).isin([0, 1]).to_numpy()
+
+
+def read_times(y: Any, n_rows: int, argument: str) -> Floats:
+    if y is None:
+        read_numbers(y, n_rows, argument)
+    values = np.asarray(y)
+    if values.dtype.names and len(values.dtype.names) == 2 and values.ndim == 1:
+        event, time = (values[name] for name in values.dtype.names)
+        order = "a structured array holds the event first, then the time"
+    elif values.ndim == 2 and values.shape[1] == 2 and not values.dtype.names:
+        time, event = values.T
+        order = "two columns hold the time first, then the event"
+    else:
+        raise ValueError(f"{argument} must be {_FORMS}; got shape {values.shape}.")
+    valid = _yes_or_no(event)
+    if not valid.all():
+        if _yes_or_no(time).all():
+            raise ValueError(f"The time and the event in {argument} look swapped: {order}.")
+        raise ValueError(
+            f"Each event in {argument} must be yes or no (True or False, 1 or 0), but one is "
+            f"{quote(event[~valid][0])}. Compare the column with the code for an event."
+        )
+    time = read_numbers(time, n_rows, f"the time in {argument}")
+    if (time < 0).any():
+        raise ValueError(f"{argument} holds a negative time, {time.min():g}. Times count from 0.")
+    return np.column_stack([time, event.astype(float)])
+
+
+def warn_if_times(targets: Floats) -> None:
+    """Warn of two regression targets that look like a time and an event."""
+    if targets.shape[1] != 2:
+        return
+    for time, event in (targets.T, targets.T[::-1]):
+        if set(np.unique(event)) == {0, 1} and time.min() >= 0 and len(np.unique(time)) > 2:
+            warnings.warn(
+                "y looks like a time and an event, and is fitted as two regressions. If the "
+                "times are censored, use DIBSurvival.",
+                UserWarning,
+                stacklevel=2,
+            )

@@ -1,0 +1,1 @@
+"""The sweep: its settings, its schedule, the optimizer and the skorch nets."""

@@ -1,0 +1,113 @@
+"""Train all members of a blueprint while beta rises, and give their checkpoints."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.base import Likelihood
+from sklearn_dib._limits import MAX_BATCH_NUMBERS, MAX_CHECKPOINT_BYTES, check_limit
+from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._network.bottleneck import TableBottleneck
+from sklearn_dib._network.member import Weights, freeze
+from sklearn_dib._table.folds import Folds
+from sklearn_dib._training.callbacks import Checkpoint, Progress
+from sklearn_dib._training.net import SweepNet
+from sklearn_dib._training.recipe import Recipe
+from sklearn_dib._training.table_net import (
+    FollowSchedule,
+    LikelihoodLoss,
+    RoughCheckpoints,
+    TableNet,
+)
+
+# Slower knot tables predict as well, but their bits lag behind beta and the path is wrong.
+KNOT_RATE_FACTOR = 5
+# Evidence comes from at least this many checkpoints, however few of them are kept.
+MIN_POOL = 80
+
+
+def run_sweep(
+    settings: Any,
+    recipe: Recipe,
+    blueprint: Blueprint,
+    likelihood: Likelihood,
+    folds: Folds,
+    device: torch.device,
+    callbacks: Sequence[Any],
+) -> tuple[Floats, Iterator[list[Weights]]]:
+    """The betas, and the members' weights at each. ``settings`` is the estimator."""
+    n_checkpoints = max(int(settings.n_checkpoints), MIN_POOL)
+    module = blueprint.build()
+    check_size(settings, blueprint, recipe, sum(p.numel() for p in module.parameters()))
+    checkpoints = RoughCheckpoints(n_checkpoints)
+    schedule = FollowSchedule(recipe.schedule, until_empty=isinstance(settings.beta_range, str))
+    progress = [Progress(lambda net: _describe(net, likelihood))] if settings.verbose else []
+    users = copy.deepcopy(list(settings.skorch_callbacks or []))
+    # An epoch offers one checkpoint: often enough to choose from, but not at every step.
+    spacing = recipe.n_steps / n_checkpoints
+    net = TableNet(
+        module,
+        LikelihoodLoss(likelihood),
+        n_steps=recipe.n_steps,
+        steps_per_epoch=int(max(np.clip(spacing, 5, 10), spacing / 10)),
+        lr=settings.learning_rate,
+        batch_size=recipe.batch_size,
+        seed=blueprint.seed,
+        device=device,
+        callbacks=[schedule, checkpoints, *progress, *callbacks, *users],
+        optimizer__param_groups=_parameter_groups(recipe, settings.learning_rate),
+    )
+    rows = folds.rows
+    weights = folds.train * (rows.weights * likelihood.row_weights(rows.targets))
+    if not weights.any(axis=1).all():
+        raise ValueError("class_weight is 0 for every row that one of the folds trains on.")
+    net.fit(rows.positions, likelihood.training_targets(rows.targets), sample_weight=weights)
+    betas = np.array([saved.beta for saved in checkpoints.saved_])
+    return betas, _frozen(module.cpu().eval(), blueprint, checkpoints.saved_)
+
+
+def _parameter_groups(recipe: Recipe, rate: float) -> list[tuple[str, dict[str, Any]]]:
+    knot_rate = KNOT_RATE_FACTOR * rate
+    return [
+        ("encoder.knots.steps", {"lr": recipe.step_rate * knot_rate, "shrink": recipe.shrink}),
+        ("encoder.knots.*", {"lr": knot_rate}),
+        ("decoder.hidden.*.weight", {"rotate": recipe.rotate, "weight_decay": recipe.weight_decay}),
+        ("decoder.output.weight", {"weight_decay": recipe.weight_decay * recipe.skip}),
+    ]
+
+
+def _frozen(
+    module: TableBottleneck, blueprint: Blueprint, saved: list[Checkpoint]
+) -> Iterator[list[Weights]]:
+    while saved:  # each is let go as soon as its smaller form exists
+        module.load_state_dict(saved.pop(0).state)
+        yield freeze(module, blueprint)
+
+
+def check_size(settings: Any, blueprint: Blueprint, recipe: Recipe, n_weights: int) -> None:
+    check_limit(
+        4 * n_weights * max(int(settings.n_checkpoints), MIN_POOL),
+        MAX_CHECKPOINT_BYTES,
+        "The estimated memory of the checkpoints, in bytes,",
+        "Lower n_checkpoints, hidden_layer_sizes, latent_dim or cv.",
+    )
+    n_members, n_features = blueprint.layout.shape
+    networks = n_features if blueprint.decoder == "additive" else 1
+    width = n_features * blueprint.latent_dim + blueprint.n_outputs + len(blueprint.columns)
+    check_limit(
+        n_members * recipe.batch_size * (width + networks * sum(blueprint.hidden_layer_sizes)),
+        MAX_BATCH_NUMBERS,
+        "The count of numbers in a batch",
+        "Lower batch_size, hidden_layer_sizes or latent_dim.",
+    )
+
+
+def _describe(net: SweepNet, likelihood: Likelihood) -> str:
+    epoch = net.history[-1]
+    error = likelihood.error(np.array([epoch["train_error"]]))
+    bits = f"{epoch['bits']:.2f}" if "bits" in epoch else "warming up"
+    return f"beta={net.beta_:.2g}, bits={bits}, error={error:.4g}"

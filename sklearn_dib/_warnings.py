@@ -1,0 +1,9 @@
+"""The package's own warnings."""
+
+
+class NoSignalWarning(UserWarning):
+    """A fit found nothing in ``X`` that predicts held-out targets better than chance."""
+
+
+class InputDriftWarning(UserWarning):
+    """Far more of a column is unseen, missing or out of range than it was in ``fit``."""
