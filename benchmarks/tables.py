@@ -30,6 +30,7 @@ class Table:
     y: pd.Series
     metric: str
     groups: pd.Series | None = None
+    n_folds: int = 5
 
     def __post_init__(self):
         self.X, self.y = pd.DataFrame(self.X).rename(columns=str), pd.Series(self.y)
@@ -42,7 +43,8 @@ class Table:
         )
         if self.groups is not None:
             splitter = model_selection.StratifiedGroupKFold
-        return list(splitter(5, shuffle=True, random_state=0).split(self.X, self.y, self.groups))
+        folds = splitter(self.n_folds, shuffle=True, random_state=0)
+        return list(folds.split(self.X, self.y, self.groups))
 
     def dib(self):
         return (DIBRegressor if self.metric == "RMSE" else DIBClassifier)(random_state=0)
@@ -61,7 +63,7 @@ class Table:
             return metrics.log_loss(y, model.predict_proba(X), labels=model.classes_)
         return model.score(X, y)
 
-    def cross_validate(self, model, n_folds):
+    def cross_validate(self, model, n_folds=None):
         """The mean test score, and the mean CPU seconds of a fit."""
         ours = type(model).__module__.startswith("sklearn_dib")
         X, results = self.X if ours else self.categorised, []

@@ -15,6 +15,7 @@ from sklearn_dib._likelihoods.concordance import concordance
 from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._path.model import Target
 from sklearn_dib._table.rows import read_weights
+from sklearn_dib._table.targets import target_names
 from sklearn_dib._table.times import read_times
 
 
@@ -113,7 +114,9 @@ class DIBSurvival(BaseDIB):
         targets = read_times(y, len(weights), "y")
         if not targets[weights > 0, 1].any():
             raise ValueError("y has no event among the rows with weight: every time is censored.")
-        return targets, Target()
+        fields = np.asarray(y).dtype.names
+        names = list(fields[::-1]) if fields else target_names(y)
+        return targets, Target(names and names[:1])
 
     def _read_targets(
         self, target: Target, likelihood: Likelihood, y: Any, n_rows: int, argument: str

@@ -34,6 +34,18 @@ class Likelihood:
     def error_name(self) -> str:
         raise NotImplementedError
 
+    def subject(self, target: str) -> str:
+        """What a model of the target of this name predicts, to go into a sentence."""
+        return target
+
+    def observed_name(self, target: str) -> str:
+        """What the mean of ``observed`` is."""
+        return f"average {target}"
+
+    def describe(self, target: str) -> str:
+        """What a prediction of the target of this name is."""
+        return f"predicted {target}"
+
     def encode(self, targets: NDArray[Any]) -> NDArray[Any]:
         """The targets as ``losses`` takes them."""
         raise NotImplementedError

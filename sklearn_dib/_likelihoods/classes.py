@@ -37,6 +37,9 @@ class Classes(Likelihood):
     def error_name(self) -> str:
         return "cross-entropy (bits)"
 
+    def subject(self, target: str) -> str:
+        return f"the class of {target}"
+
     def encode(self, targets: NDArray[Any]) -> NDArray[Any]:
         return targets.astype(np.int64)
 

@@ -104,6 +104,12 @@ class Pinball(SquaredError):
     def error_name(self) -> str:
         return f"pinball loss at {self.quantile:g}"
 
+    def subject(self, target: str) -> str:
+        return f"the {self.describe(target)}"
+
+    def describe(self, target: str) -> str:
+        return f"{self.quantile:g} quantile of {target}"
+
     @property
     def _scale(self) -> float:
         return float(np.sqrt(self.quantile * (1 - self.quantile)))

@@ -42,7 +42,7 @@ class Survival(Likelihood):
         if not event.any():
             raise ValueError("No training row has an event, so there is nothing to learn from.")
         times, which = np.unique(time, return_inverse=True)
-        events = np.bincount(which, weights * event)
+        events = np.bincount(which, weights * event).astype(float)
         at_risk = np.bincount(which, weights)[::-1].cumsum()[::-1]
         # Where the last rows all have events, half a row survives: the hazard stays finite.
         half_row = np.minimum(weights.min(), at_risk) / 2
@@ -64,6 +64,15 @@ class Survival(Likelihood):
     @property
     def error_name(self) -> str:
         return "survival log loss (bits)"
+
+    def subject(self, target: str) -> str:
+        return f"the time until an event ({target})"
+
+    def observed_name(self, target: str) -> str:
+        return "share of rows whose event was seen"
+
+    def describe(self, target: str) -> str:
+        return "risk (minus mean survival time)"
 
     def reach_at(self, times: Floats) -> Floats:
         return np.append(0, self.reach)[np.searchsorted(self.times, times, side="right")]

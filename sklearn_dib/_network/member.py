@@ -112,7 +112,7 @@ class Member:
         return decoder
 
     def encode(self, positions: Tensor) -> tuple[Tensor, Tensor]:
-        """``(rows, columns)`` to means and log standard deviations, ``(latent, features, rows)``."""
+        """``(rows, columns)`` to means and log deviations, each ``(latent, features, rows)``."""
         places = positions.T.index_select(0, self._columns)
         below = (places.long() + self._starts).view(-1)
         gaussians = interpolate(self._table, below, places.frac().view(-1).to(self.dtype))

@@ -69,7 +69,8 @@ def sampled_losses(batch: Batch, member: Member, noise: Tensor, own: Integers) -
 def pooled(batches: Sequence[Batch], losses: Iterable[Floats]) -> Floats:
     """The mean loss over all members' rows, ``(parts,)``."""
     total = sum(batch.weights.sum() for batch in batches)
-    return sum(b.weights / total @ own for b, own in zip(batches, losses, strict=True))
+    parts = [b.weights / total @ own for b, own in zip(batches, losses, strict=True)]
+    return np.sum(parts, axis=0)
 
 
 def held_out_batches(blueprint: Blueprint, likelihood: Likelihood, folds: Folds) -> list[Batch]:

@@ -23,7 +23,8 @@ class Conditional:
 
     def __init__(self, table: Table, positions: Positions, features: Integers) -> None:
         groups = list(table.features.values())
-        terms, owners, firsts = [], [], {}
+        terms, owners = [], []
+        firsts: dict[int, np.ndarray] = {}
         for feature in features:
             own = groups[feature]
             terms.append(feature_terms([table.columns[c] for c in own], positions[:, own], _DEGREE))
@@ -40,7 +41,7 @@ class Conditional:
     def redraw(
         self, feature: int, codes: Floats, n_draws: int, rng: np.random.Generator
     ) -> tuple[Floats, Integers]:
-        """Predictions of ``codes (rows, dimensions)``, and donors ``(draws, rows)`` of residuals."""
+        """Predictions of ``codes (rows, dimensions)``, and residuals' donors ``(draws, rows)``."""
         centred = codes - codes.mean(axis=0)
         main = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -_MAX_DIRECTIONS:]
         basis = self._select(feature, (centred @ main).astype(np.float32))

@@ -100,7 +100,7 @@ class _Trial:
         return draw_donors(pool.batch.weights, (n_draws, len(test.losses)), self.rng)
 
     def test_model(self) -> float:
-        """Do rows fare worse with other rows' predictions?"""
+        """The p-value for rows faring worse with other rows' predictions."""
         rises = [
             test.swap_all(pool.outputs, self._draw(test, pool, 4 * self.n_draws))
             for test, pool in zip(self.tests, self.donors, strict=True)

@@ -41,7 +41,7 @@ def overlaps(point: Point, shown: dict[Hashable, Shown]) -> dict[Hashable, Float
     """The members' mean Bhattacharyya coefficients."""
     positions = {name: values.positions for name, values in shown.items()}
     return {
-        name: sum(map(bhattacharyya, mean, std)) / len(mean)
+        name: np.mean(list(map(bhattacharyya, mean, std)), axis=0)
         for name, (mean, std) in gaussians_at(point.model, point.coders, positions).items()
     }
 

@@ -20,7 +20,7 @@ def _score(model: Model, loss: Floats) -> Floats:
 
 def nested_scores(model: Model, folds: Folds) -> Floats:
     """The best held-out score of the first 0, 1, 2, ... features, with all others removed."""
-    path, n_ranked = model.path, np.count_nonzero(model.importances)
+    path, n_ranked = model.path, int(np.count_nonzero(model.importances))
     batches = held_out_batches(model.blueprint, model.likelihood, folds)
     places = np.argsort(model.ranking)[model.modelled]
     n_active, members = path.active.sum(axis=1), {}

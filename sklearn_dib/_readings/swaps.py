@@ -92,7 +92,8 @@ class UnitMeans:
 
     def z_score(self, values: Floats, inflation: float) -> float:
         mean, pulls = self.pulls(values)
-        return mean / np.sqrt(inflation * (pulls @ pulls) + 1e-24) if self.n_units > 1.5 else 0.0
+        error = float(np.sqrt(inflation * (pulls @ pulls) + 1e-24))
+        return mean / error if self.n_units > 1.5 else 0.0
 
     def p_values(self, z_scores: Floats) -> Floats:
         """One-sided: is the mean above zero? Where nothing moved at all, 1."""

@@ -57,7 +57,7 @@ class StoredEstimator(BaseEstimator):
         self.__dict__ = draft.__dict__
 
     def _fitted(self) -> Self:
-        """This estimator as it is now, whatever another thread goes on to fit."""
+        """A copy of the estimator as it is now, whatever another thread goes on to fit."""
         snapshot = copy.copy(self)
         check_is_fitted(snapshot)
         return snapshot

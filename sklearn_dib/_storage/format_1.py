@@ -34,7 +34,7 @@ class Record:
 
 # Modules that format 1 names and that are gone, with where each of their classes lives now.
 # It also names classes that have kept their places; a test holds them there.
-_MOVED = {
+_MOVED: dict[str, dict[str, str | None]] = {
     "_path.objectives": {"Regression": None, "Classification": None},
     "nn._blueprint": {"Blueprint": None},
     "nn._bottleneck": {"DistributedBottleneck": "_network.bottleneck"},

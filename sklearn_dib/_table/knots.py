@@ -35,7 +35,8 @@ def round_edges(knots: Floats, clock_offsets: Floats | None = None) -> Floats:
     middle = low / 2 + high / 2
     with np.errstate(all="ignore"):
         if clock_offsets is None:
-            power = np.floor(np.log10(high / 2 - low / 2) + np.log10(2)) + [[1], [0], [0], [-1]]
+            order = np.floor(np.log10(high / 2 - low / 2) + np.log10(2))
+            power = order + np.array([[1], [0], [0], [-1]])
             digits = np.array([[1], [5], [1], [1]])
             # Dividing by a power of ten is exact where multiplying by its inverse is not.
             up, down = digits * 10 ** np.maximum(power, 0), 10 ** np.maximum(-power, 0)

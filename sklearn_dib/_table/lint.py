@@ -91,8 +91,8 @@ def _near_duplicates(texts: list[str]) -> str | None:
         twin = seen.setdefault("".join(unicodedata.normalize("NFC", text).casefold().split()), text)
         if twin != text:
             return (
-                f"has levels that differ only in case or spaces, or in how an accent is encoded, such "
-                f"as {quote(twin)} and {quote(text)}. They are kept apart; merge them if they "
-                "mean the same."
+                "has levels that differ only in case or spaces, or in how an accent is encoded, "
+                f"such as {quote(twin)} and {quote(text)}. They are kept apart; merge them if "
+                "they mean the same."
             )
     return None

@@ -113,7 +113,7 @@ class RawLevels:
     def fit(self, rows: RowFacts) -> LevelColumn:
         codes, n_codes = self.codes[rows.source], len(self.levels) + 1
         weight = np.bincount(codes, rows.weight, n_codes)
-        evidence = np.bincount(codes, rows.evidence, n_codes)
+        evidence = np.bincount(codes, rows.evidence, n_codes).astype(float)
         enough = min(COMMON_ROWS, COMMON_SHARE * evidence.sum())
         commonest = np.argsort(-evidence[:-1], kind="stable")[:MAX_LEVELS]
         common = np.sort(commonest[evidence[commonest] >= enough])

@@ -1,6 +1,7 @@
 """The settings that "auto" stands for, from the size of the table."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +21,7 @@ _LAST_BETA = 2.2
 _MAX_COPIES = 4
 
 
-def _by_size(size: float, points: dict[int, float]) -> float:
+def _by_size(size: float, points: Mapping[int, float]) -> float:
     """Interpolate on a log scale, and level off past the ends."""
     return float(np.interp(math.log(size), np.log(list(points)), list(points.values())))
 

@@ -1,15 +1,23 @@
 """Figures and a report. Figures need matplotlib, which is imported only when one is drawn."""
 
 from sklearn_dib.plot._confusion import FeatureConfusionDisplay
+from sklearn_dib.plot._contributions import ContributionDisplay
+from sklearn_dib.plot._effects import EffectDisplay
 from sklearn_dib.plot._embedding import EmbeddingDisplay
 from sklearn_dib.plot._highlight import HighlightedText
+from sklearn_dib.plot._importance import ImportanceDisplay
+from sklearn_dib.plot._interactions import InteractionDisplay
 from sklearn_dib.plot._plane import InformationPlaneDisplay
 from sklearn_dib.plot._selection import SelectionDisplay
 
 __all__ = [
+    "ContributionDisplay",
+    "EffectDisplay",
     "EmbeddingDisplay",
     "FeatureConfusionDisplay",
     "HighlightedText",
+    "ImportanceDisplay",
     "InformationPlaneDisplay",
+    "InteractionDisplay",
     "SelectionDisplay",
 ]

@@ -5,8 +5,9 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from sklearn_dib._labels import is_missing, spell
+from sklearn_dib._labels import is_missing, shorten, spell
 
 # Okabe and Ito's colour-blind safe set, without black and with the faint yellow last.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#F0E442")
@@ -41,10 +42,48 @@ def axes_grid(ax: Any, shape: tuple[int, int], size: tuple[float, float], **spec
     return bounding.get_subplotspec().subgridspec(*shape, **spec).subplots(squeeze=False)
 
 
-def shorten(name: Any, width: int = 28) -> str:
-    """One line of text, cut in the middle because names often differ only at an end."""
-    text = " ".join(str(name).splitlines())
-    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+def ink() -> str:
+    """The colour of text and of main curves, which a dark style makes light."""
+    return pyplot().rcParams["text.color"]
+
+
+def add_note(axes: Any, text: str, own_figure: bool) -> None:
+    """Print a note under our own figure or, in a user's, above the first of our axes."""
+    if text and own_figure:
+        axes.figure.supxlabel(text, size=9, style="italic")
+    elif text:
+        place = {"xycoords": "axes fraction", "xytext": (0, 20), "textcoords": "offset points"}
+        axes.annotate(text, (0, 1), size=9, style="italic", in_layout=False, **place)
+
+
+def literal_legend(axes: Any, handles: Sequence[Any], texts: Sequence[str], title: Any) -> None:
+    """A legend of users' text, to the right of the axes."""
+    # Texts are set afterwards: matplotlib drops labels that start with an underscore.
+    legend = axes.legend(
+        handles,
+        ["value"] * len(handles),
+        loc="center left",
+        bbox_to_anchor=(1.02, 0.5),
+        fontsize=8,
+        frameon=False,
+        title=shorten(title, 20),
+    )
+    legend.get_title().set(**LITERAL)
+    for text, label in zip(legend.get_texts(), texts, strict=True):
+        text.set(text=shorten(label, 20), **LITERAL)
+
+
+def n_joined(values: pd.Index) -> int:
+    """How many leading values are numbers or times, which a line can join."""
+    return len(values) - is_missing(values[-1]) if values.dtype.kind in "iufmM" else 0
+
+
+def label_values(axis: Any, values: pd.Index) -> None:
+    """Name the values that stand at 0, 1, 2, ...: every level, and some of the numbers."""
+    places, texts = value_ticks(list(values), 8 if n_joined(values) else len(values))
+    crowded = axis.axis_name == "x" and max(map(len, texts)) * len(texts) > 30
+    turned = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axis.set_ticks(places, texts, size=8, **turned, **LITERAL)
 
 
 def value_ticks(values: Sequence[Any], most: int) -> tuple[list[int], list[str]]:

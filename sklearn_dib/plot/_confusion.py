@@ -6,14 +6,23 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from sklearn_dib._labels import is_missing
-from sklearn_dib._table.columns import MAX_SHOWN
-from sklearn_dib.plot._canvas import COLOURS, LITERAL, axes_grid, shorten, value_ticks
+from sklearn_dib._information import ACTIVE_BITS
+from sklearn_dib._labels import shorten
+from sklearn_dib._table.knots import MAX_SHOWN
+from sklearn_dib.plot._canvas import (
+    COLOURS,
+    LITERAL,
+    add_note,
+    axes_grid,
+    n_joined,
+    value_ticks,
+)
 from sklearn_dib.plot._reading import (
-    check_model,
-    fullest_within,
-    model_telling_bits,
+    caveat,
+    model_of,
+    prediction_name,
     ranked_features,
+    sparse_bits,
 )
 
 _DEFAULT_FEATURES = 6
@@ -37,6 +46,8 @@ class FeatureConfusionDisplay:
         By feature, the partial dependence at each value.
     effect_label : str, default=""
         The title of that row.
+    note : str, default=""
+        A warning to print with the figure.
 
     Attributes
     ----------
@@ -53,9 +64,11 @@ class FeatureConfusionDisplay:
         shares: dict[Hashable, pd.Series],
         effects: dict[Hashable, pd.Series] | None = None,
         effect_label: str = "",
+        *,
+        note: str = "",
     ) -> None:
         self.matrices, self.feature_bits, self.shares = matrices, feature_bits, shares
-        self.effects, self.effect_label = effects, effect_label
+        self.effects, self.effect_label, self.note = effects, effect_label, note
 
     @classmethod
     def from_estimator(
@@ -73,15 +86,15 @@ class FeatureConfusionDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor or DIBClassifier
+        estimator : DIBRegressor, DIBClassifier or DIBSurvival
             The fitted model.
         X : array-like or DataFrame, optional
             Rows to average over; needed only for ``effects``.
         features : list, optional
             Names of features or groups. By default, the six most important.
         max_bits : list of float, optional
-            Budgets of total KL; each shows the fullest checkpoint within it. By default, four
-            powers of two that span the fall of the error.
+            Budgets of total KL; each shows the fullest checkpoint within it, where ``at``
+            takes the best. By default, the sparse point and three halvings of its bits.
         effects : bool, default=False
             Add a last row with the partial dependence of the model's chosen checkpoint.
         target : label or int, optional
@@ -95,27 +108,28 @@ class FeatureConfusionDisplay:
         FeatureConfusionDisplay
             The drawn display.
         """
-        check_model(estimator)
+        model = model_of(estimator)
         if effects and X is None:
             raise ValueError("effects=True needs X, the rows to average over.")
         if features is None:
             features = ranked_features(estimator)[:_DEFAULT_FEATURES]
-        names = [features] if isinstance(features, str) else list(features)
+        names, path = model.table.select(features), model.path
         if max_bits is None:
-            top = np.round(np.log2(max(model_telling_bits(estimator), 1)))
-            least = estimator.information_path_["total_kl"].min()
-            max_bits = np.unique(np.maximum(2 ** (top - np.arange(4)), least)).tolist()
-        points = {b: fullest_within(estimator, b) for b in np.atleast_1d(max_bits).tolist()}
+            halves = sparse_bits(model) / 2 ** np.arange(4)
+            enough = halves >= max(path.total_bits.min(), min(halves[0], ACTIVE_BITS))
+            max_bits = halves[enough][::-1].tolist()
+        points = {budget: path.fullest(budget) for budget in np.atleast_1d(max_bits).tolist()}
         matrices = {
-            budget: estimator.confusion_matrices(point["beta"], features=names)
+            budget: estimator.confusion_matrices(path.betas[point], features=names)
             for budget, point in points.items()
         }
-        bits = estimator.feature_kl_.loc[[point.name for point in points.values()], names]
+        bits = estimator.feature_kl_.loc[list(points.values()), names]
         shares = {name: estimator.value_codes(name)["share"] for name in names}
-        display = cls(matrices, bits.set_axis(list(points)), shares)
+        display = cls(matrices, bits.set_axis(list(points)), shares, note=caveat(estimator))
         if effects:
-            column, display.effect_label = target_column(estimator, target)
-            display.effects = {n: partial_dependence(estimator, X, n, column) for n in names}
+            tables = estimator.effects(X, features=names, target=target)
+            display.effects = {name: table["effect"] for name, table in tables.items()}
+            display.effect_label = prediction_name(model, target)
         return display.plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -138,6 +152,7 @@ class FeatureConfusionDisplay:
                 axes.autoscale_view(scalex=False)
         bar = self.figure_.colorbar(image, ax=self.axes_, shrink=0.5, aspect=25, pad=0.02)
         bar.set_label("Confusion (0: told apart, 1: alike)")
+        add_note(self.axes_[0, 0], self.note, ax is None)
         return self
 
     def _draw_feature(self, column: Any, name: Hashable) -> Any:
@@ -155,10 +170,10 @@ class FeatureConfusionDisplay:
             )
             axes.set_yticks(places, texts, size=7, **LITERAL)
             bits = self.feature_bits.loc[budget][name]
-            axes.set_title(f"{bits:.2f} bits", size=7, loc="right", pad=2, color="#444")
+            axes.set_title(f"{bits:.2f} bits", size=7, loc="right", pad=2, alpha=0.75)
         if self.effects:
             effect = self.effects[name].to_numpy()
-            joined = len(along) - is_missing(shares.index[-1]) if numeric else 0
+            joined = n_joined(shares.index)
             column[-1].plot(along[:joined], effect[:joined], color=COLOURS[1])
             column[-1].plot(along[joined:], effect[joined:], "o", ms=4, color=COLOURS[1])
             column[-1].tick_params(labelsize=7)

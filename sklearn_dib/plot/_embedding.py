@@ -8,8 +8,16 @@ import pandas as pd
 
 from sklearn_dib._information import Floats
 from sklearn_dib._labels import is_missing, spell
-from sklearn_dib.plot._canvas import COLOURS, LITERAL, axes_grid, pyplot, shorten, value_ticks
-from sklearn_dib.plot._reading import check_model, fullest_within, model_telling_bits
+from sklearn_dib.plot._canvas import (
+    COLOURS,
+    add_note,
+    axes_grid,
+    ink,
+    literal_legend,
+    pyplot,
+    value_ticks,
+)
+from sklearn_dib.plot._reading import caveat, model_of, sparse_bits
 
 _MAX_NAMED = 12
 _ANGLES = np.linspace(0, 2 * np.pi, 60)
@@ -31,6 +39,8 @@ class EmbeddingDisplay:
         Its ``value_codes`` for each panel.
     points : DataFrame
         ``beta``, ``total_kl`` and ``feature_kl`` for each panel.
+    note : str, default=""
+        A warning to print with the figure.
 
     Attributes
     ----------
@@ -40,8 +50,10 @@ class EmbeddingDisplay:
         The figure.
     """
 
-    def __init__(self, feature: Hashable, codes: list[pd.DataFrame], points: pd.DataFrame) -> None:
-        self.feature, self.codes, self.points = feature, codes, points
+    def __init__(
+        self, feature: Hashable, codes: list[pd.DataFrame], points: pd.DataFrame, *, note: str = ""
+    ) -> None:
+        self.feature, self.codes, self.points, self.note = feature, codes, points, note
 
     @classmethod
     def from_estimator(
@@ -56,13 +68,13 @@ class EmbeddingDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor or DIBClassifier
+        estimator : DIBRegressor, DIBClassifier or DIBSurvival
             The fitted model.
         feature : str
             The name of a feature or group.
         max_bits : list of float, optional
             Budgets of total KL, one a panel. By default, four points over which this
-            feature's bits grow.
+            feature's bits grow, up to the sparse point.
         ax : matplotlib Axes, or an array of them, optional
             Where to draw.
 
@@ -71,18 +83,18 @@ class EmbeddingDisplay:
         EmbeddingDisplay
             The drawn display.
         """
-        check_model(estimator)
+        model = model_of(estimator)
         estimator.value_codes(feature)  # refuses an unknown feature by name
         path = estimator.information_path_.assign(feature_kl=estimator.feature_kl_[feature])
         if max_bits is None:
-            own = path["feature_kl"][path["total_kl"] <= 2 * model_telling_bits(estimator)]
+            own = path["feature_kl"][path["total_kl"] <= sparse_bits(model)]
             goals = own.max() * np.array([0.1, 0.3, 0.6, 1])
             rows = list(dict.fromkeys((own - goal).abs().idxmin() for goal in goals))
         else:
-            rows = [fullest_within(estimator, budget).name for budget in np.atleast_1d(max_bits)]
+            rows = [model.path.fullest(budget) for budget in np.atleast_1d(max_bits)]
         points = path.loc[rows, ["beta", "total_kl", "feature_kl"]]
         codes = [estimator.at(beta=beta).value_codes(feature) for beta in points["beta"]]
-        return cls(feature, codes, points).plot(ax)
+        return cls(feature, codes, points, note=caveat(estimator)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the display, on ``ax`` if it is given."""
@@ -98,25 +110,15 @@ class EmbeddingDisplay:
                 axes.fill(*shape, facecolor=(colour, 0.15), edgecolor=colour, lw=1.1)[0]
                 for shape, colour in zip(shapes, colours, strict=True)
             ]
-            axes.plot(*_CIRCLE, "k--", lw=0.8)
+            axes.plot(*_CIRCLE, "--", color=ink(), lw=0.8)
             axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
             axes.set_title(f"{point.feature_kl:.2f} of {point.total_kl:.2f} bits", size=10)
             axes.tick_params(labelsize=8, labelleft=axes is self.axes_[0])
 
         places, _ = value_ticks(values, _MAX_NAMED)
-        # Texts are set afterwards: matplotlib drops labels that start with an underscore.
-        legend = self.axes_[-1].legend(
-            [patches[place] for place in places],
-            ["value"] * len(places),
-            loc="center left",
-            bbox_to_anchor=(1.02, 0.5),
-            fontsize=8,
-            frameon=False,
-            title=shorten(self.feature, 20),
-        )
-        legend.get_title().set(**LITERAL)
-        for text, label in zip(legend.get_texts(), spell([values[p] for p in places]), strict=True):
-            text.set(text=shorten(label, 20), **LITERAL)
+        texts = spell([values[place] for place in places])
+        literal_legend(self.axes_[-1], [patches[place] for place in places], texts, self.feature)
+        add_note(self.axes_[0], self.note, ax is None)
         return self
 
 

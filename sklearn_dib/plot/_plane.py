@@ -1,5 +1,6 @@
 """The information plane: error against bits, with each feature's share of them."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,12 +9,29 @@ from scipy.stats import entropy
 from sklearn.base import is_classifier
 
 from sklearn_dib._information import ACTIVE_BITS
+from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, one_of
-from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, axes_grid, shorten, spread_apart
-from sklearn_dib.plot._reading import check_model, error_name, model_telling_bits, telling_bits
+from sklearn_dib.plot._canvas import (
+    COLOURS,
+    GREY,
+    LITERAL,
+    add_note,
+    axes_grid,
+    ink,
+    spread_apart,
+)
+from sklearn_dib.plot._reading import (
+    CHANCE,
+    caveat,
+    model_of,
+    sparse_bits,
+    telling_bits,
+    verdicts,
+)
 
+_MARKS = {"sparse": ("o", COLOURS[1]), "predicts": ("D", COLOURS[2])}
 _TRUE_PLANE_POINTS, _TRUE_PLANE_SAMPLES = 30, 4_096
-_CHARACTER_INCHES = 0.075
+_CHARACTER_INCHES, _MAX_LINES = 0.075, 200
 
 
 class InformationPlaneDisplay:
@@ -25,11 +43,17 @@ class InformationPlaneDisplay:
     ----------
     curve : DataFrame
         One row a checkpoint: ``bits``, then ``error`` or ``target_information``, and
-        optionally ``bits_upper``.
+        optionally ``error_se`` or ``bits_upper``.
     feature_bits : DataFrame
         The bits of each feature, in the same rows.
     labels : (str, str, str)
         The titles of the horizontal, left and right axes.
+    marks : dict, optional
+        The rows of ``curve`` to mark, under the keys "sparse" and "predicts".
+    doubtful : list, optional
+        Features that are never named or coloured, as their bits could be chance.
+    note : str, default=""
+        A warning to print with the figure.
 
     Attributes
     ----------
@@ -44,9 +68,17 @@ class InformationPlaneDisplay:
     """
 
     def __init__(
-        self, curve: pd.DataFrame, feature_bits: pd.DataFrame, labels: tuple[str, str, str]
+        self,
+        curve: pd.DataFrame,
+        feature_bits: pd.DataFrame,
+        labels: tuple[str, str, str],
+        *,
+        marks: dict[str, int] | None = None,
+        doubtful: Sequence[Hashable] = (),
+        note: str = "",
     ) -> None:
         self.curve, self.feature_bits, self.labels = curve, feature_bits, labels
+        self.marks, self.doubtful, self.note = marks or {}, doubtful, note
 
     @classmethod
     def from_estimator(
@@ -64,7 +96,7 @@ class InformationPlaneDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor or DIBClassifier
+        estimator : DIBRegressor, DIBClassifier or DIBSurvival
             The fitted model.
         X, y : array-like, optional
             Rows on which to measure the error. By default, the model's validation error.
@@ -73,10 +105,9 @@ class InformationPlaneDisplay:
             a classifier, and needs ``X`` and ``y``: a lower bound on the information about the
             target, H(Y) less the sampled cross-entropy, against summed mutual information.
         max_bits : float, optional
-            Where the horizontal axis ends. By default, a little past where the error has made
-            95% of its fall.
+            Where the horizontal axis ends. By default, a little past the sparse point.
         n_labelled : int, default=6
-            How many features to name. The rest are grey.
+            How many features to name. The rest are grey, as are all that could be chance.
         ax : matplotlib Axes, optional
             Where to draw.
 
@@ -85,42 +116,38 @@ class InformationPlaneDisplay:
         InformationPlaneDisplay
             The drawn display.
         """
-        check_model(estimator)
+        model = model_of(estimator)
         check_values({"kind": one_of("error", "information")}, kind=kind)
         if (X is None) != (y is None) or (kind == "information" and X is None):
             raise ValueError("X and y go together, and kind='information' needs both.")
         if kind == "information":
             display = cls(*_true_plane(estimator, X, y, max_bits))
         else:
-            path = estimator.information_path_
-            error = (
-                path["validation_error"] if X is None else estimator.evaluate_path(X, y)["error"]
-            )
-            rows = "" if X is not None else "held-out " if estimator.held_out_ else "training "
-            name = rows + error_name(estimator)
-            display = cls(
-                pd.DataFrame({"bits": path["total_kl"], "error": error}),
-                estimator.feature_kl_,
-                ("Total KL (bits)", name[0].upper() + name[1:], "KL of each feature (bits)"),
-            )
+            display = cls(*_error_plane(estimator, X, y))
+            display.marks = {
+                "sparse": model.sparse(),
+                "predicts": estimator._points()[0].checkpoint,
+            }
+        judged = verdicts(estimator.feature_summary_)
+        display.doubtful, display.note = list(judged.index[judged == CHANCE]), caveat(estimator)
         return display.plot(ax, max_bits=max_bits, n_labelled=n_labelled)
 
     def plot(self, ax: Any = None, *, max_bits: float | None = None, n_labelled: int = 6) -> Self:
         """Draw the display. The parameters are those of :meth:`from_estimator`."""
-        self.ax_ = axes_grid(ax, (1, 1), (6.8, 4.2)).item()
+        self.ax_ = axes_grid(ax, (1, 1), (6.8, 4.5)).item()
         self.figure_, self.feature_ax_ = self.ax_.figure, self.ax_.twinx()
         bits, values = self.curve["bits"], self.curve.iloc[:, 1]
         if max_bits is None:
             max_bits = 1.2 * telling_bits(bits, values if "error" in self.curve else -values)
+            if "sparse" in self.marks:
+                max_bits = max(1.5 * bits[self.marks["sparse"]], min(1, max_bits))
         shown = bits <= max(max_bits, bits.min())
         end = max(bits[shown].max(), ACTIVE_BITS)
 
-        [self.line_] = self.ax_.plot(bits[shown], values[shown], "k.-", lw=2, ms=5)
-        if "bits_upper" in self.curve:
-            upper = self.curve["bits_upper"][shown]
-            self.ax_.fill_betweenx(values[shown], bits[shown], upper, color="k", alpha=0.15, lw=0)
+        self._draw_curve(self.curve[shown])
+        self._draw_marks(shown, end)
         self._draw_features(bits[shown], self.feature_bits[shown], end, n_labelled)
-        self.ax_.set(xlabel=self.labels[0], ylabel=f"{self.labels[1]}, black line")
+        self.ax_.set(xlabel=self.labels[0], ylabel=f"{self.labels[1]}, thick line")
         self.ax_.set_xticks([tick for tick in self.ax_.get_xticks() if 0 <= tick <= end * 1.02])
         longest = max((len(text.get_text()) for text in self.feature_ax_.texts), default=0)
         margin = longest * _CHARACTER_INCHES * self.figure_.dpi / self.ax_.bbox.width
@@ -129,11 +156,44 @@ class InformationPlaneDisplay:
         self.ax_.patch.set_visible(False)
         for axes in (self.ax_, self.feature_ax_):
             axes.spines["top"].set_visible(False)
+        if self.marks:
+            above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+            self.ax_.legend(ncols=2, fontsize=8, frameon=False, **above)
+        add_note(self.ax_, self.note, ax is None)
         return self
+
+    def _draw_curve(self, curve: pd.DataFrame) -> None:
+        bits, values, band = (
+            curve["bits"],
+            curve.iloc[:, 1],
+            {"color": ink(), "alpha": 0.15, "lw": 0},
+        )
+        [self.line_] = self.ax_.plot(bits, values, ".-", color=ink(), lw=2, ms=5)
+        if "bits_upper" in curve:
+            self.ax_.fill_betweenx(values, bits, curve["bits_upper"], **band)
+        if "error_se" in curve and curve["error_se"].notna().all():
+            low, high = values - curve["error_se"], values + curve["error_se"]
+            self.ax_.fill_between(bits, low, high, label="± one standard error", **band)
+
+    def _draw_marks(self, shown: pd.Series, end: float) -> None:
+        for name, row in self.marks.items():
+            (marker, colour), (bits, error) = _MARKS[name], self.curve.loc[row].iloc[:2]
+            label = f"{name}: {bits:.3g} bits" + ("" if shown[row] else ", to the right")
+            place = ([bits], [error]) if shown[row] else ([], [])
+            self.ax_.plot(*place, marker, color=colour, mec=ink(), ms=8, label=label, zorder=4)
+        if self.marks:
+            least = self.curve["bits"][self.curve["error"].idxmin()]
+            if least < end:
+                label = "more bits only memorise"
+                self.ax_.axvspan(least, end, color=COLOURS[1], alpha=0.08, lw=0, label=label)
 
     def _draw_features(self, bits: pd.Series, each: pd.DataFrame, end: float, n_named: int) -> None:
         ax, top = self.feature_ax_, max(each.to_numpy().max(), ACTIVE_BITS) * 1.08
-        leading = each.mean()[each.max() >= ACTIVE_BITS].nlargest(n_named).index.tolist()
+        # A feature without held-out evidence stays grey, however many bits it has memorised.
+        telling = (each.max() >= ACTIVE_BITS) & ~each.columns.isin(self.doubtful)
+        leading = each.mean()[telling].nlargest(n_named).index.tolist()
+        if each.shape[1] > _MAX_LINES:
+            each = each.loc[:, each.max() >= ACTIVE_BITS]
         self.feature_lines_ = {
             name: ax.plot(bits, column, color=GREY, lw=0.7, zorder=1)[0]
             for name, column in each.items()
@@ -148,12 +208,26 @@ class InformationPlaneDisplay:
         ax.set(ylim=(0, top), ylabel=self.labels[2])
 
 
+def _error_plane(estimator: Any, X: Any, y: Any) -> tuple[Any, ...]:
+    path, name = estimator.information_path_, model_of(estimator).likelihood.error_name
+    curve = path[["total_kl", "validation_error", "validation_error_se"]]
+    curve = curve.set_axis(["bits", "error", "error_se"], axis=1)
+    if X is None:
+        name = ("held-out " if estimator.held_out_ else "training ") + name
+    else:
+        curve = curve[["bits"]].assign(error=estimator.evaluate_path(X, y)["error"])
+    labels = ("Total KL (bits)", name[0].upper() + name[1:], "KL of each feature (bits)")
+    return curve, estimator.feature_kl_, labels
+
+
 def _true_plane(model: Any, X: Any, y: Any, max_bits: float | None) -> tuple[Any, ...]:
     if not is_classifier(model) or model.class_weight is not None:
         raise ValueError("kind='information' needs a classifier fitted without class_weight.")
     path = model.evaluate_path(X, y)
     if max_bits is None:  # measuring is slow, so skip what the default view leaves out
-        path = path[path["total_kl"] <= max(2 * model_telling_bits(model), path["total_kl"].min())]
+        path = path[
+            path["total_kl"] <= max(3 * sparse_bits(model_of(model)), 1, path["total_kl"].min())
+        ]
     path = path.iloc[np.unique(np.linspace(0, len(path) - 1, _TRUE_PLANE_POINTS).astype(int))]
     bounds = [
         model.at(beta=beta).mutual_information(X, n_samples=_TRUE_PLANE_SAMPLES)

@@ -1,31 +1,89 @@
-"""What figures and the report read from a model, through its public members alone."""
+"""What figures and the report read from an estimator."""
 
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.utils.validation import check_is_fitted
+import pandas as pd
+from scipy.stats import false_discovery_control
 
-from sklearn_dib._information import area_from_zero
+from sklearn_dib._estimators.explaining import Explaining
+from sklearn_dib._estimators.fitted_path import FittedPath
+from sklearn_dib._path.model import Model
+from sklearn_dib._path.point import Point
+from sklearn_dib._readings.evidence import SIGNAL_LEVEL
+from sklearn_dib._readings.summary import ranking
 
 _ZOOM_SHARE = 0.95
+# How sure a feature is: it tells what no other does; it matters; it may not; nothing was tested.
+UNIQUE, REAL, CHANCE, UNTESTED = "unique", "real", "chance", "untested"
 
 
-def check_model(model: Any) -> None:
-    if not hasattr(model, "confusion_matrices"):
+def points_of(estimator: Any) -> list[Point]:
+    """The chosen checkpoint of a fitted model, or of each of an ensemble's."""
+    if not isinstance(estimator, Explaining):
         raise TypeError(
-            f"Expected a fitted DIBRegressor or DIBClassifier, not a {type(model).__name__}. "
-            "Pass pipeline[-1], search.best_estimator_ or ensemble.estimators_[0]."
+            "Expected a fitted DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble, not a "
+            f"{type(estimator).__name__}. Pass pipeline[-1] or search.best_estimator_."
         )
-    check_is_fitted(model)
+    return estimator._points()
 
 
-def error_name(model: Any) -> str:
-    if is_classifier(model):
-        return "cross-entropy (bits)"
-    names = {"squared_error": "RMSE", "absolute_error": "mean absolute error"}
-    return names[model.loss] if isinstance(model.loss, str) else "mean loss"
+def model_of(estimator: Any) -> Model:
+    """The model behind a figure of one whole path."""
+    if not isinstance(estimator, FittedPath):
+        raise TypeError(
+            "Expected a fitted DIBRegressor, DIBClassifier or DIBSurvival, not a "
+            f"{type(estimator).__name__}. Pass pipeline[-1], search.best_estimator_ or "
+            "ensemble.estimators_[0]."
+        )
+    model = estimator._points()[0].model
+    model.whole_path("This figure")
+    return model
+
+
+def caveat(estimator: Any) -> str:
+    """What a reader must know before trusting any figure of this estimator, if anything."""
+    if not points_of(estimator)[0].model.held_out:
+        return "No rows were held out: this may be memorised."
+    if not estimator.feature_importances_.any():
+        return "Nothing beat chance on held-out rows: any pattern here may be noise."
+    return ""
+
+
+def ranked_features(estimator: Any) -> list[Hashable]:
+    return list(ranked_summary(estimator).index)
+
+
+def ranked_summary(estimator: Any) -> pd.DataFrame:
+    order = ranking([point.model for point in points_of(estimator)])
+    return estimator.feature_summary_.iloc[order].copy()
+
+
+def verdicts(summary: pd.DataFrame) -> pd.Series:
+    """Among many features some pass any test by luck, so false discoveries are controlled."""
+    if summary["p_value"].isna().any():
+        return pd.Series(UNTESTED, summary.index)
+    real, unique = (
+        false_discovery_control(summary[name]) <= SIGNAL_LEVEL
+        for name in ("p_value", "p_value_unique")
+    )
+    real = real & (summary["importance"] > 0)
+    return pd.Series(np.select([real & unique, real], [UNIQUE, REAL], CHANCE), summary.index)
+
+
+def prediction_name(model: Model, target: Any) -> str:
+    """What one column of the predictions is, in the user's words."""
+    column, names = model.target.column(target), model.target.names
+    if model.target.classes is not None:
+        return f"P({model.target.classes[column]})"
+    if names and column < len(names):
+        return model.likelihood.describe(str(names[column]))
+    return model.likelihood.describe("y" if np.prod(model.target.shape) == 1 else f"y[{column}]")
+
+
+def sparse_bits(model: Model) -> float:
+    return float(model.path.total_bits[model.sparse()])
 
 
 def telling_bits(bits: Any, error: Any) -> float:
@@ -34,26 +92,3 @@ def telling_bits(bits: Any, error: Any) -> float:
     fall = error[bits.argmin()] - error.min()
     found = float(bits[error <= error.min() + (1 - _ZOOM_SHARE) * fall].min())
     return max(found, min(1.0, float(bits.max())))
-
-
-def model_telling_bits(model: Any) -> float:
-    path = model.information_path_
-    return telling_bits(path["total_kl"], path["validation_error"])
-
-
-def fullest_within(model: Any, max_bits: float) -> Any:
-    """The row of the path with the most bits within a budget."""
-    path = model.information_path_
-    within = path["total_kl"][path["total_kl"] <= max_bits]
-    if within.empty:
-        raise ValueError(
-            f"No checkpoint is within {max_bits} bits; the least is {path['total_kl'].min():.3g}."
-        )
-    return path.loc[within.idxmax()]
-
-
-def ranked_features(model: Any) -> list[Hashable]:
-    """Features and groups, by falling area under their bits."""
-    bits = model.feature_kl_
-    areas = area_from_zero(bits.to_numpy(), model.information_path_["beta"].to_numpy())
-    return list(bits.columns[np.argsort(-areas, kind="stable")])

@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from sklearn_dib._labels import shorten
 from sklearn_dib._table.frame import as_frame, group_columns, is_frame, spread_to_columns
-from sklearn_dib.plot._canvas import COLOURS, LITERAL, axes_grid, shorten
+from sklearn_dib.plot._canvas import COLOURS, LITERAL, axes_grid
 
 _MAX_FEATURES, _IMAGES_ACROSS = 40, 6
 

@@ -3,8 +3,8 @@ import pytest
 import torch
 from torch import nn
 
-from sklearn_dib._slots import Slots
 from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._slots import Slots
 from sklearn_dib._training.table_net import TableNet
 
 NUMBER = Slots(np.arange(5.0), np.array([0.1, 0.2, 0.3, 0.1, 0.3]))

@@ -3,12 +3,12 @@ import pytest
 import torch
 from torch import nn
 
-from sklearn_dib._slots import Slots
-from sklearn_dib.nn import BetaSchedule, Checkpoints, DistributedBottleneck, SweepNet
-from sklearn_dib._training.batches import DeviceRows, WeightedBatches
 from sklearn_dib._network.knots import KnotTable
 from sklearn_dib._network.layers import Randomness
+from sklearn_dib._slots import Slots
+from sklearn_dib._training.batches import DeviceRows, WeightedBatches
 from sklearn_dib._training.optimizer import RotatedAdam
+from sklearn_dib.nn import BetaSchedule, Checkpoints, DistributedBottleneck, SweepNet
 
 
 @pytest.fixture(autouse=True)

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
+from sklearn_dib._table.holdout import hold_out
 
 from sklearn_dib import DIBClassifier, DIBRegressor
-from sklearn_dib._table.holdout import hold_out
 from sklearn_dib.datasets import make_interventions
 
 

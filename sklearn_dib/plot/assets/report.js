@@ -1,144 +1,147 @@
 "use strict";
-const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
-const rounded = (value) => String(Number(value.toPrecision(4)));
+const data = JSON.parse(byId("data").textContent);
+const slider = byId("budget");
+const LINE = 13; // pixels for a row of a matrix that has a label
+const SIDE = 200;
 
 // Users' text reaches the page through textContent only.
 function add(parent, tag, attributes = {}, text = "") {
-  const drawn = tag === "svg" || parent instanceof SVGElement;
-  const node = drawn ? document.createElementNS(byId("plane").namespaceURI, tag) : document.createElement(tag);
+  const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.textContent = text;
   return parent.appendChild(node);
 }
 
-function drawPlane() {
-  const svg = byId("plane");
-  const errors = data.points.map((point) => point.error);
-  const low = Math.min(...errors);
-  const span = Math.max(...errors) - low || 1;
-  const most = Math.max(data.points.at(-1).bits, 1);
-  const x = (bits) => 70 + 435 * Math.sqrt(bits / most);
-  const y = (error) => 265 - (250 * (error - low)) / span;
-
-  let last = -Infinity;
-  for (let bits = 0; bits <= most; bits = 2 * bits || 1) {
-    if (x(bits) - last < 24) continue;
-    last = x(bits);
-    add(svg, "line", { class: "grid", x1: last, x2: last, y1: 10, y2: 275 });
-    add(svg, "text", { x: last, y: 290, "text-anchor": "middle" }, bits);
-  }
-  const unit = 10 ** Math.floor(Math.log10(span / 6));
-  const step = unit * [1, 2, 5, 10].find((factor) => span / (unit * factor) <= 6);
-  for (let count = 0; count <= 6; count++) {
-    const error = (Math.ceil(low / step) + count) * step;
-    if (error > low + span) break;
-    add(svg, "line", { class: "grid", x1: 65, x2: 510, y1: y(error), y2: y(error) });
-    add(svg, "text", { x: 60, y: y(error) + 4, "text-anchor": "end" }, rounded(error));
-  }
-  add(svg, "text", { x: 290, y: 312, "text-anchor": "middle" }, "total KL (bits)");
-  add(svg, "text", { transform: "translate(12 140) rotate(-90)", "text-anchor": "middle" }, data.errorName);
-  add(svg, "polyline", { class: "curve", points: data.points.map((p) => `${x(p.bits)},${y(p.error)}`).join(" ") });
-  const marker = add(svg, "circle", { id: "marker", r: 7 });
-  return (point) => {
-    marker.setAttribute("cx", x(point.bits));
-    marker.setAttribute("cy", y(point.error));
-  };
-}
-
-function drawAllocation(point) {
+function drawAllocation(stop) {
   const box = byId("allocation");
   box.replaceChildren();
-  const rows = point.bars.map(([feature, bits]) => [data.names[feature], bits]);
-  const nOthers = data.names.length - rows.length;
-  if (nOthers) rows.push([`the other ${nOthers}`, point.otherBits]);
-  const longest = Math.max(1, ...rows.map(([, bits]) => bits));
-  for (const [name, bits] of rows) {
-    add(box, "span", { title: name }, name);
-    add(add(box, "div"), "div", { class: "bar" }).style.width = `${(100 * bits) / longest}%`;
+  const rows = data.features.map((feature, place) => ({ ...feature, bits: stop.bits[place] }));
+  rows.sort((first, second) => second.bits - first.bits);
+  if (data.nOthers) rows.push({ name: `the other ${data.nOthers}`, bits: stop.otherBits, doubtful: true });
+  const longest = Math.max(1, ...rows.map((row) => row.bits));
+  const holding = rows.filter((row) => row.bits >= 0.005);
+  for (const { name, bits, doubtful } of holding) {
+    add(add(box, "span"), "bdi", {}, name);
+    const bar = add(add(box, "span", { class: "track" }), "i", { class: doubtful ? "bar chance" : "bar" });
+    bar.style.width = `${(100 * bits) / longest}%`;
     add(box, "span", {}, bits.toFixed(2));
   }
+  if (!holding.length) add(box, "span", {}, "No bits at all.");
 }
 
-// A matrix is stored as its lower triangle, one byte an entry.
-function matrixReader(card) {
-  const bytes = atob(card.matrix);
-  return (i, j) => {
-    const row = Math.max(i, j);
-    return bytes.charCodeAt((row * (row + 1)) / 2 + Math.min(i, j)) / 255;
+// Where each value's row starts. Many ordered values share a scale; any other has a whole line.
+function rowEdges({ values, nOrdered }) {
+  const scaled = nOrdered > 32;
+  const line = Math.max(LINE, scaled ? 0 : Math.min(SIDE / values.length, 50));
+  const edges = [0];
+  values.forEach((_, place) => edges.push(edges.at(-1) + (scaled && place < nOrdered ? SIDE / nOrdered : line)));
+  return edges;
+}
+
+function addLabels(parent, texts, edges, side, length) {
+  const box = add(parent, "div", { class: side === "top" ? "down" : "along", "aria-hidden": true });
+  let next = Infinity;
+  for (let place = texts.length - 1; place >= 0; place--) {
+    const share = (edges[place] + edges[place + 1]) / 2 / edges.at(-1);
+    if ((next - share) * length < LINE - 0.5) continue;
+    next = share;
+    add(box, "bdi", {}, texts[place]).style[side] = `${100 * share}%`;
+  }
+  const size = 8 + 7 * Math.max(...texts.map((text) => text.length));
+  box.style[side === "top" ? "width" : "height"] = `${size}px`;
+}
+
+// Builds a card's frame once, so that nothing moves, and gives the function that fills it.
+function buildCard(node, feature) {
+  const { values } = feature;
+  const edges = rowEdges(feature);
+  const size = Math.round(edges.at(-1));
+  const texts = values.map((text) => (text.length > 16 ? `${text.slice(0, 8)}…${text.slice(-7)}` : text));
+  const readout = add(node, "small", { class: "readout" });
+  const frame = add(node, "div", { class: "matrix" });
+  addLabels(frame, texts, edges, "top", size);
+  const canvas = add(frame, "canvas", { width: size, height: size, role: "img", "aria-label": "Which values are alike" });
+  canvas.style.height = `${size}px`;
+  addLabels(frame, texts, edges, "left", 180);
+  const list = add(node, "div", { class: "clusters", tabindex: 0, role: "group", "aria-label": "Clusters" });
+  const table = add(list, "table");
+  let entry, caption;
+
+  canvas.addEventListener("pointermove", (event) => {
+    const place = (share) => Math.max(0, edges.findIndex((edge) => edge >= Math.min(share, 1) * edges.at(-1)) - 1);
+    const [i, j] = [place(event.offsetY / canvas.clientHeight), place(event.offsetX / canvas.clientWidth)];
+    readout.textContent = `${texts[i]} and ${texts[j]}: ${Math.round(100 * entry(i, j))}% alike`;
+  });
+  canvas.addEventListener("pointerleave", () => (readout.textContent = caption));
+
+  return (card, bits) => {
+    // A matrix is stored as its lower triangle, one character an entry.
+    entry = (i, j) => {
+      const row = Math.max(i, j);
+      return card ? (card.matrix.charCodeAt((row * (row + 1)) / 2 + Math.min(i, j)) - 93) / 31 : 1;
+    };
+    readout.textContent = caption = `${bits.toFixed(2)} bits${feature.doubtful ? " · could be chance" : ""}`;
+    const pen = canvas.getContext("2d");
+    values.forEach((_, i) =>
+      values.forEach((_, j) => {
+        pen.fillStyle = `rgb(${[8, 69, 148].map((dark) => 255 + (dark - 255) * entry(i, j))})`;
+        const [x, y, right, foot] = [edges[j], edges[i], edges[j + 1], edges[i + 1]].map(Math.round);
+        pen.fillRect(x, y, right - x, foot - y);
+      }),
+    );
+    table.replaceChildren();
+    for (const [label, share] of card ? card.clusters : [["All values look alike.", "100%"]]) {
+      const row = add(table, "tr");
+      add(add(row, "td"), "bdi", {}, label);
+      add(row, "td", {}, share);
+    }
   };
 }
 
-function matrixImage(entry, size) {
-  const canvas = Object.assign(document.createElement("canvas"), { width: size, height: size });
-  const image = new ImageData(size, size);
-  for (let cell = 0; cell < size * size; cell++) {
-    const overlap = entry(Math.floor(cell / size), cell % size);
-    image.data.set([...[8, 69, 148].map((dark) => 255 + (dark - 255) * overlap), 255], 4 * cell);
-  }
-  canvas.getContext("2d").putImageData(image, 0, 0);
-  return canvas.toDataURL();
-}
-
-function drawMatrix(parent, card) {
-  const { values, ticks } = data.axes[card.feature];
-  const entry = matrixReader(card);
-  const margin = 10 + 5.5 * Math.max(...ticks.map(([, text]) => text.length));
-  const side = 234 - margin;
-  const svg = add(parent, "svg", { viewBox: "0 0 240 240", role: "img", "aria-label": "Confusion matrix" });
-  const square = { x: margin, y: 5, width: side, height: side };
-  add(svg, "rect", { ...square, fill: "none", stroke: "#999" });
-  const image = add(svg, "image", { ...square, href: matrixImage(entry, values.length) });
-  for (const [place, text] of ticks) {
-    const along = ((place + 0.5) * side) / values.length;
-    add(svg, "text", { x: margin - 4, y: along + 8, "text-anchor": "end" }, text);
-    add(svg, "text", { transform: `translate(${margin + along + 3} ${side + 9}) rotate(-90)`, "text-anchor": "end" }, text);
-  }
-  const tip = add(image, "title");
-  image.addEventListener("mousemove", (event) => {
-    const box = image.getBoundingClientRect();
-    const place = (offset) => Math.min(values.length - 1, Math.max(0, Math.floor((offset / box.width) * values.length)));
-    const [i, j] = [place(event.clientY - box.top), place(event.clientX - box.left)];
-    tip.textContent = `${values[i]} and ${values[j]}: ${entry(i, j).toFixed(2)}`;
-  });
-}
-
-function drawCards(point) {
-  const box = byId("cards");
-  box.replaceChildren();
-  if (!point.cards.length) add(box, "p", {}, "No feature holds 0.05 bit at this budget.");
-  for (const card of point.cards) {
-    const node = add(box, "div", { class: "card" });
-    add(node, "h3", {}, data.names[card.feature]);
-    add(node, "small", {}, `${card.bits.toFixed(2)} bits`);
-    drawMatrix(node, card);
-    const table = add(node, "table");
-    for (const [label, share] of card.clusters) {
-      const row = add(table, "tr");
-      add(row, "td", {}, label);
-      add(row, "td", {}, share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
-    }
-    const nHidden = card.nClusters - card.clusters.length;
-    if (nHidden) add(node, "small", {}, `and ${nHidden} smaller`);
-  }
-}
-
-const moveMarker = drawPlane();
-const slider = byId("budget");
+const cards = [...byId("cards").children];
+const fillers = cards.map((node, place) => buildCard(node, data.features[place]));
 
 function update() {
-  const point = data.points[slider.valueAsNumber];
-  const summary = `${point.bits.toFixed(2)} bits · ${point.nFeatures} of ${data.names.length} features in use`
-    + ` · ${data.errorName} ${rounded(point.error)} · beta ${point.beta.toPrecision(3)}`;
-  byId("summary").textContent = summary;
-  slider.setAttribute("aria-valuetext", summary);
-  moveMarker(point);
-  drawAllocation(point);
-  drawCards(point);
+  const stop = data.stops[slider.valueAsNumber];
+  byId("summary").textContent = stop.summary;
+  slider.setAttribute("aria-valuetext", stop.summary);
+  byId("marker").setAttribute("cx", stop.marker[0]);
+  byId("marker").setAttribute("cy", stop.marker[1]);
+  drawAllocation(stop);
+  cards.forEach((node, place) => node.hidden || fillers[place](stop.cards[place], stop.bits[place]));
 }
 
-byId("not-held-out").hidden = data.heldOut;
-slider.max = data.points.length - 1;
+// Shows the first few children of a list, all of them, or those that a search finds.
+function wireFinder(finder) {
+  const [search, button, status] = finder.children;
+  const list = byId(finder.dataset.for);
+  const items = [...list.children];
+  const first = Number(list.dataset.first);
+  let all = false;
+  finder.hidden = items.length <= first;
+
+  function refresh() {
+    const wanted = search.value.trim().toLowerCase();
+    items.forEach((item, place) => {
+      item.hidden = wanted ? !item.dataset.name.toLowerCase().includes(wanted) : !all && place >= first;
+    });
+    button.textContent = all ? `Show the first ${first}` : `Show all ${items.length}`;
+    status.textContent = `${items.filter((item) => !item.hidden).length} of ${items.length} shown`;
+    update();
+  }
+
+  search.addEventListener("input", refresh);
+  button.addEventListener("click", () => {
+    [all, search.value] = [!all, ""];
+    refresh();
+  });
+  // A browser may restore what was typed, or the slider, after the script has run.
+  window.addEventListener("pageshow", () => setTimeout(refresh));
+  refresh();
+}
+
+slider.max = data.stops.length - 1;
 slider.value = data.start;
 slider.addEventListener("input", update);
-update();
+document.querySelectorAll(".finder").forEach(wireFinder);

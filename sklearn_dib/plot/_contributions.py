@@ -1,0 +1,177 @@
+"""Why rows are predicted high or low: steps for one row, a swarm for many."""
+
+from collections.abc import Hashable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from sklearn_dib._labels import shorten, spell
+from sklearn_dib._parameters import NONE, check_values, integer
+from sklearn_dib._readings.contributions import contributions
+from sklearn_dib._readings.voices import some_rows
+from sklearn_dib._table.columns import NumberColumn
+from sklearn_dib._table.table import Table
+from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink, pyplot
+from sklearn_dib.plot._reading import caveat, points_of, prediction_name
+
+_MAX_ROWS, _SWARM_BINS = 500, 40
+_RULES = {"row": NONE | integer(0), "max_features": integer(1)}
+
+
+class ContributionDisplay:
+    """What each feature adds to a prediction: as steps for one row, as a swarm for several.
+
+    Build one with :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    contributions : DataFrame
+        What ``contributions`` gives.
+    values : DataFrame
+        The features' values in the same rows: numbers as numbers, and all else as text.
+    baseline : float
+        A prediction less its row's sum.
+    label : str, default="prediction"
+        What is predicted.
+    note : str, default=""
+        A warning to print with the figure.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes.
+    figure_ : matplotlib Figure
+        The figure.
+    """
+
+    def __init__(
+        self,
+        contributions: pd.DataFrame,
+        values: pd.DataFrame,
+        baseline: float,
+        *,
+        label: str = "prediction",
+        note: str = "",
+    ) -> None:
+        self.contributions, self.values, self.baseline = contributions, values, baseline
+        self.label, self.note = label, note
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        *,
+        row: int | None = None,
+        target: Any = None,
+        max_features: int = 10,
+        ax: Any = None,
+    ) -> Self:
+        """Explain rows, and draw the result.
+
+        Parameters
+        ----------
+        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
+            The fitted model.
+        X : array-like or DataFrame
+            The rows. Past 500, a sample is drawn.
+        row : int, optional
+            Draw only the row at this position.
+        target : label or int, optional
+            A class, or a target. By default, the last class or the first target.
+        max_features : int, default=10
+            How many features to name. The rest are summed.
+        ax : matplotlib Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        ContributionDisplay
+            The drawn display.
+        """
+        check_values(_RULES, row=row)
+        model = points_of(estimator)[0].model
+        (points, frame), column = estimator._read(X), model.target.column(target)
+        if row is not None and row >= len(frame):
+            raise ValueError(f"row={row} is past the {len(frame)} rows of X.")
+        frame = some_rows(frame, _MAX_ROWS) if row is None else frame.iloc[[row]]
+        found = contributions(points, frame, column)
+        first = [point.predictions(point.model.positions(frame[:1]))[0, column] for point in points]
+        values = _values(model.table, frame)
+        return cls(
+            pd.DataFrame(found, frame.index, values.columns),
+            values,
+            float(np.mean(first) - found[0].sum()),
+            label=prediction_name(model, target),
+            note=caveat(estimator),
+        ).plot(ax, max_features=max_features)
+
+    def plot(self, ax: Any = None, *, max_features: int = 10) -> Self:
+        """Draw the display. The parameters are those of :meth:`from_estimator`."""
+        check_values(_RULES, max_features=max_features)
+        found = self.contributions.to_numpy()
+        order = np.argsort(-np.abs(found).mean(axis=0), kind="stable")
+        named, rest = order[:max_features], order[max_features:]
+        names, parts = list(map(shorten, self.contributions.columns[named])), found[:, named]
+        if len(rest):
+            names.append(f"the other {len(rest):,}")
+            parts = np.column_stack([parts, found[:, rest].sum(axis=1)])
+        self.ax_ = axes = axes_grid(ax, (1, 1), (7, 0.36 * len(names) + 1.5)).item()
+        self.figure_, values = axes.figure, self.values.iloc[:, named]
+        if len(found) == 1:
+            for place, (_, own) in enumerate(values.items()):
+                names[place] += f" = {shorten(spell(own.tolist())[0], 20)}"
+            self._draw_steps(parts[0])
+        else:
+            self._draw_swarm(parts, values)
+        axes.set_yticks(range(len(names)), names, **LITERAL)
+        axes.set_ylim(len(names) - 0.4, -0.6)
+        axes.spines[["top", "right"]].set_visible(False)
+        add_note(axes, self.note, ax is None)
+        return self
+
+    def _draw_steps(self, parts: Any) -> None:
+        axes, ends = self.ax_, self.baseline + parts[::-1].cumsum()[::-1]
+        colours = [COLOURS[int(part > 0)] for part in parts]
+        bars = axes.barh(range(len(parts)), parts, 0.7, left=ends - parts, color=colours)
+        axes.bar_label(bars, [f"{part:+.3g}" for part in parts], padding=3, size=9)
+        axes.axvline(self.baseline, color=GREY, ls=":", zorder=0)
+        axes.use_sticky_edges = False
+        axes.margins(x=0.17)
+        axes.set_title(f"From a baseline of {self.baseline:.4g} to {ends[0]:.4g}", size=10)
+        axes.set_xlabel(shorten(self.label, 60), **LITERAL)
+
+    def _draw_swarm(self, parts: Any, values: pd.DataFrame) -> None:
+        axes, rng = self.ax_, np.random.default_rng(0)
+        shades = pyplot().get_cmap("coolwarm").with_extremes(bad="#777")
+        edges = np.linspace(parts.min(), parts.max(), _SWARM_BINS)
+        ranks = np.full(parts.shape, np.nan)
+        for place, (_, own) in enumerate(values.items()):
+            if own.dtype.kind in "fiumM":
+                ranks[:, place] = own.rank(pct=True)
+        for place, (own, rank) in enumerate(zip(parts.T, ranks.T, strict=True)):
+            bins = np.searchsorted(edges, own)
+            crowd = np.bincount(bins)[bins]
+            heights = place + 0.38 * rng.uniform(-1, 1, len(own)) * crowd / crowd.max()
+            dots = axes.scatter(
+                own, heights, 9, rank, cmap=shades, vmin=0, vmax=1, lw=0, plotnonfinite=True
+            )
+        axes.axvline(0, color=ink(), lw=0.6, zorder=0)
+        bar = axes.figure.colorbar(dots, ax=axes, aspect=30, label="Value (grey: no number)")
+        bar.set_ticks([0, 1], labels=["low", "high"])
+        axes.set_xlabel(f"Contribution to {shorten(self.label, 40)}", **LITERAL)
+
+
+def _values(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+    def own(name: Hashable) -> Any:
+        first, *others = table.features[name]
+        column, values = table.columns[first], frame.iloc[:, first]
+        if others:
+            return spell(list(frame.iloc[:, [first, *others]].itertuples(index=False, name=None)))
+        if isinstance(column, NumberColumn) and column.scale.content == "numbers":
+            return column.scale.to_numbers(values, column.name) + column.scale.origin
+        return values.array if isinstance(column, NumberColumn) else spell(values.tolist())
+
+    values = pd.DataFrame(dict(enumerate(map(own, table.feature_names))))
+    return values.set_axis(table.feature_labels, axis=1).set_axis(frame.index)

@@ -1,0 +1,173 @@
+"""Which way each feature moves the prediction, and where the data lie."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from sklearn_dib._labels import is_missing, shorten
+from sklearn_dib.plot._canvas import (
+    COLOURS,
+    GREY,
+    LITERAL,
+    add_note,
+    axes_grid,
+    label_values,
+    n_joined,
+)
+from sklearn_dib.plot._reading import (
+    CHANCE,
+    caveat,
+    points_of,
+    prediction_name,
+    ranked_features,
+    verdicts,
+)
+
+_DEFAULT_FEATURES, _ACROSS, _MAX_LEVELS, _BINS = 6, 3, 16, 25
+_MISSING_PLACE = 1.18  # along an axis on which the values run from 0 to 1
+
+
+class EffectDisplay:
+    """The mean prediction at each value of a feature, above the share of rows there.
+
+    The band is the range over the members, and not a confidence interval. Build one with
+    :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    effects : dict of DataFrame
+        What ``effects`` gives.
+    label : str, default="prediction"
+        What is predicted.
+    doubtful : list, optional
+        The features whose effect could be chance.
+    note : str, default=""
+        A warning to print with the figure.
+
+    Attributes
+    ----------
+    axes_ : ndarray of matplotlib Axes
+        The panels, on one vertical scale.
+    figure_ : matplotlib Figure
+        The figure.
+    """
+
+    def __init__(
+        self,
+        effects: dict[Hashable, pd.DataFrame],
+        *,
+        label: str = "prediction",
+        doubtful: Sequence[Hashable] = (),
+        note: str = "",
+    ) -> None:
+        self.effects, self.label, self.doubtful, self.note = effects, label, doubtful, note
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        *,
+        features: Sequence[Hashable] | None = None,
+        target: Any = None,
+        ax: Any = None,
+    ) -> Self:
+        """Draw the effects of a fitted model.
+
+        Parameters
+        ----------
+        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
+            The fitted model.
+        X : array-like or DataFrame
+            The rows to average over.
+        features : list, optional
+            Names of features or groups. By default, the six most important.
+        target : label or int, optional
+            A class, or a target. By default, the last class or the first target.
+        ax : matplotlib Axes, or an array of them, optional
+            Where to draw.
+
+        Returns
+        -------
+        EffectDisplay
+            The drawn display.
+        """
+        label = prediction_name(points_of(estimator)[0].model, target)
+        if features is None:
+            features = ranked_features(estimator)[:_DEFAULT_FEATURES]
+        effects = estimator.effects(X, features=features, target=target)
+        if not effects:
+            raise ValueError("features is empty, so there is nothing to draw.")
+        judged = verdicts(estimator.feature_summary_)
+        doubtful = list(judged.index[judged == CHANCE])
+        return cls(effects, label=label, doubtful=doubtful, note=caveat(estimator)).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the display, on ``ax`` if it is given."""
+        count = len(self.effects)
+        across = count if np.size(ax) == count > 1 else min(count, _ACROSS)
+        down = -(-count // across)
+        self.axes_ = axes_grid(ax, (down, across), (3.2 * across + 0.6, 2.7 * down + 0.4))
+        self.figure_ = self.axes_[0, 0].figure
+        levels = np.concatenate([table.drop(columns="share") for table in self.effects.values()])
+        low, high = np.nanmin(levels), np.nanmax(levels)
+        span = max(high - low, 1e-3 * abs(high)) or 1
+        for axes, (name, table) in zip(self.axes_.flat, self.effects.items(), strict=False):
+            doubt = name in self.doubtful
+            _draw_effect(axes, table, GREY if doubt else COLOURS[0])
+            axes.set_title(shorten(name, 22) + " (could be chance)" * doubt, size=10, **LITERAL)
+            axes.set_ylim(low - 0.25 * span, high + 0.06 * span)
+            axes.set_yticks([t for t in axes.get_yticks() if -0.08 < (t - low) / span < 1.06])
+            axes.spines[["top", "right"]].set_visible(False)
+        for axes in self.axes_[:, 0]:
+            axes.set_ylabel(shorten(self.label, 34), **LITERAL)
+        for axes in self.axes_.flat[count:]:
+            axes.set_axis_off()
+        banded = any(table["member_min"].notna().any() for table in self.effects.values())
+        key = "Bars: where the rows lie." + " Band: the members' range." * banded
+        add_note(
+            self.axes_[0, 0], f"{self.note}\n{key}".strip() if ax is None else self.note, ax is None
+        )
+        return self
+
+
+def _draw_effect(axes: Any, table: pd.DataFrame, colour: str) -> None:
+    joined = n_joined(table.index)
+    if not joined and len(table) > _MAX_LEVELS:
+        axes.set_xlabel(f"the {_MAX_LEVELS} commonest of {len(table)} values", size=8)
+        table = table.iloc[np.sort(np.argsort(-table["share"].to_numpy())[:_MAX_LEVELS])]
+    share, effect, low, high = table[["share", "effect", "member_min", "member_max"]].to_numpy().T
+    places, bars = np.arange(float(len(table))), None
+    if joined > 2 and table.index.dtype.kind in "iuf":
+        places, bars = _on_number_line(axes, table.index, share)
+    else:
+        label_values(axes.xaxis, table.index)
+    axes.plot(places[:joined], effect[:joined], color=colour, marker="." if joined < 13 else "")
+    axes.fill_between(places[:joined], low[:joined], high[:joined], color=colour, alpha=0.2, lw=0)
+    axes.plot(places[joined:], effect[joined:], "o", ms=5, color=colour)
+    axes.vlines(places[joined:], low[joined:], high[joined:], color=colour, alpha=0.3, lw=6)
+    at, heights, width = bars or (places, share, 0.8)
+    along_the_foot = {"transform": axes.get_xaxis_transform(), "color": GREY, "alpha": 0.6}
+    axes.bar(at, 0.15 * heights / heights.max(), width, **along_the_foot)
+
+
+def _on_number_line(axes: Any, index: pd.Index, share: Any) -> tuple[Any, tuple[Any, Any, float]]:
+    """Each value's place, with a missing one apart on the right, and the bars of the rows."""
+    missing = is_missing(index[-1])
+    at = index.to_numpy(float)[: len(index) - missing]
+    places, span, heights = at, at[-1] - at[0], share[: len(at)]
+    width = 0.8 * max(np.diff(at).min(), span / 100)
+    if len(at) > _BINS:
+        heights, edges = np.histogram(at, _BINS, weights=heights)
+        at, width = (edges[:-1] + edges[1:]) / 2, span / _BINS
+    if missing:
+        apart = places[0] + _MISSING_PLACE * span
+        ticks = axes.xaxis.get_major_locator().tick_values(places[0], places[-1])
+        ticks = ticks[(ticks >= places[0]) & (ticks <= places[-1])]
+        ticks = ticks[:: 1 + len(ticks) // 6]
+        axes.set_xticks([*ticks, apart], [*(f"{tick:g}" for tick in ticks), "missing"])
+        places, at, heights = np.append(places, apart), np.append(at, apart), [*heights, share[-1]]
+    axes.tick_params(axis="x", labelsize=8)
+    return places, (at, np.asarray(heights), width)

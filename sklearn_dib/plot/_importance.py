@@ -1,0 +1,106 @@
+"""Importances with their intervals, coloured by how sure they are."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from sklearn_dib._labels import shorten
+from sklearn_dib._parameters import check_values, integer
+from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink
+from sklearn_dib.plot._reading import (
+    CHANCE,
+    REAL,
+    UNIQUE,
+    UNTESTED,
+    caveat,
+    ranked_summary,
+    verdicts,
+)
+
+_STYLES = {
+    UNIQUE: (COLOURS[0], "tells what no other column does"),
+    REAL: (COLOURS[5], "matters; others may tell the same"),
+    CHANCE: (GREY, "could be chance"),
+    UNTESTED: (GREY, "not tested"),
+}
+
+
+class ImportanceDisplay:
+    """Each feature's importance with its 95% interval, and whether it could be chance.
+
+    Colours control the false discovery rate over all features at 5%. Build one with
+    :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    summary : DataFrame
+        A ``feature_summary_``, in the order in which to draw it.
+    note : str, default=""
+        A warning to print with the figure.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes.
+    bars_ : matplotlib BarContainer
+        One bar a feature.
+    figure_ : matplotlib Figure
+        The figure.
+    """
+
+    def __init__(self, summary: pd.DataFrame, *, note: str = "") -> None:
+        self.summary, self.note = summary, note
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, max_features: int = 20, ax: Any = None) -> Self:
+        """Draw the importances of a fitted model.
+
+        Parameters
+        ----------
+        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
+            The fitted model.
+        max_features : int, default=20
+            How many of the most important features to draw.
+        ax : matplotlib Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        ImportanceDisplay
+            The drawn display.
+        """
+        display = cls(ranked_summary(estimator), note=caveat(estimator))
+        return display.plot(ax, max_features=max_features)
+
+    def plot(self, ax: Any = None, *, max_features: int = 20) -> Self:
+        """Draw the display. The parameters are those of :meth:`from_estimator`."""
+        check_values({"max_features": integer(1)}, max_features=max_features)
+        shown = self.summary.assign(verdict=verdicts(self.summary).to_numpy()).head(max_features)
+        self.ax_ = axes = axes_grid(ax, (1, 1), (6.8, 0.28 * len(shown) + 1.6)).item()
+        self.figure_, places = axes.figure, np.arange(len(shown))
+        colours = [_STYLES[verdict][0] for verdict in shown["verdict"]]
+        self.bars_ = axes.barh(places, shown["importance"], color=colours, height=0.7)
+        axes.hlines(places, shown["importance_low"], shown["importance_high"], color=ink(), lw=1.2)
+        axes.set_yticks(places, map(_label, shown.index, shown["stand_in"]), **LITERAL)
+        axes.set(ylim=(len(shown) - 0.4, -0.6), xlim=(0, None))
+        axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        axes.spines[["top", "right"]].set_visible(False)
+
+        tested, rest = UNTESTED not in set(shown["verdict"]), self.summary.iloc[max_features:]
+        label = "Share of the held-out gain, with a 95% interval"
+        label = label if tested else "Share of the area under the bits"
+        if len(rest):
+            label += f"\n{len(rest):,} more features hold {rest['importance'].sum():.1%}"
+        axes.set_xlabel(label)
+        firsts = {v: self.bars_[list(shown["verdict"]).index(v)] for v in shown["verdict"]}
+        kinds = [verdict for verdict in _STYLES if verdict in firsts]
+        axes.legend(
+            [firsts[kind] for kind in kinds], [_STYLES[kind][1] for kind in kinds], fontsize=9
+        )
+        add_note(axes, self.note, ax is None)
+        return self
+
+
+def _label(name: Any, stand_in: Any) -> str:
+    return shorten(name) if stand_in is None else f"{shorten(name)} (≈ {shorten(stand_in, 16)})"
