@@ -7,9 +7,8 @@ import torch
 from numpy.typing import NDArray
 from sklearn.base import MetaEstimatorMixin, TransformerMixin, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score, r2_score, recall_score
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from sklearn_dib import _parameters as rule
 from sklearn_dib._information import Floats
@@ -127,7 +126,8 @@ class BaseExplainer(MetaEstimatorMixin, TransformerMixin, StoredEstimator):
     def score(self, X: Any, y: Any = None) -> float:
         """Measure how often the black box agrees with itself when it sees only the selection.
 
-        This *post-hoc accuracy* can be flattered; read it beside :meth:`random_mask_score`.
+        This *post-hoc accuracy* can be flattered; read it beside :meth:`random_mask_score`
+        and, where a class is rare, :meth:`balanced_score`.
 
         Parameters
         ----------
@@ -141,10 +141,11 @@ class BaseExplainer(MetaEstimatorMixin, TransformerMixin, StoredEstimator):
         float
             The share of equal predictions for a classifier, or R² for a regressor.
         """
-        return self._agreement(X, self._masked(X))
+        fitted = self._fitted()
+        return fitted._agreement(X, fitted._masked(X))
 
-    def random_mask_score(self, X: Any) -> float:
-        """Give what :meth:`score` would be if each row kept ``k`` units at random.
+    def balanced_score(self, X: Any) -> float:
+        """Give :meth:`score` with each class that the black box predicts counting equally.
 
         Parameters
         ----------
@@ -154,11 +155,35 @@ class BaseExplainer(MetaEstimatorMixin, TransformerMixin, StoredEstimator):
         Returns
         -------
         float
+            For a classifier only. Always answering one of two classes gets 0.5.
+        """
+        fitted = self._fitted()
+        return fitted._agreement(X, fitted._masked(X), balanced=True)
+
+    def random_mask_score(self, X: Any, *, balanced: bool = False) -> float:
+        """Give what :meth:`score` would be if each row kept ``k`` units at random.
+
+        Parameters
+        ----------
+        X : table, or sequence of str
+            The same rows as for :meth:`score`.
+        balanced : bool, default=False
+            Give the baseline of :meth:`balanced_score` instead.
+
+        Returns
+        -------
+        float
             The baseline. It is the same on every call.
         """
-        check_is_fitted(self)
-        return self._agreement(X, self._masked(X, np.random.default_rng(self._seed)))
+        fitted = self._fitted()
+        masked = fitted._masked(X, np.random.default_rng(fitted._seed))
+        return fitted._agreement(X, masked, balanced)
 
-    def _agreement(self, X: Any, masked: Any) -> float:
-        metric = accuracy_score if is_classifier(self.estimator_) else r2_score
-        return float(metric(self.estimator_.predict(X), self.estimator_.predict(masked)))
+    def _agreement(self, X: Any, masked: Any, balanced: bool = False) -> float:
+        classifies = is_classifier(self.estimator_)
+        if balanced and not classifies:
+            raise ValueError("A balanced score needs classes, and the black box is a regressor.")
+        whole, partial = self.estimator_.predict(X), self.estimator_.predict(masked)
+        if balanced:
+            return float(recall_score(whole, partial, labels=np.unique(whole), average="macro"))
+        return float((accuracy_score if classifies else r2_score)(whole, partial))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from sklearn_dib._l2x.masks import ragged_relaxed_subset, random_subset
 from sklearn_dib._l2x.units import Span, word_pattern
 
 MAX_VOCABULARY = 20_000
@@ -23,7 +24,13 @@ class TextBatch(NamedTuple):
     unit_of_word: Tensor  # (words,)
     document: Tensor  # (units,)
     place: Tensor  # (units,): counted within the document
-    present: Tensor  # (documents, most units)
+    n_units: Tensor  # (documents,)
+
+    def random_subset(self, k: int, generator: torch.Generator) -> Tensor:
+        return random_subset(self.n_units, self.document, k, generator)
+
+    def relaxed_subset(self, scores: Tensor, k: int, generator: torch.Generator) -> Tensor:
+        return ragged_relaxed_subset(scores, self.document, len(self.n_units), k, generator)
 
 
 def learn_vocabulary(documents: Iterable[str]) -> list[str]:
@@ -71,8 +78,7 @@ class Corpus:
         units = self.first_unit[rows][document] + place
         unit_of_word, offset = _unroll(self.n_words[units])
         words = self.words[self.first_word[units][unit_of_word] + offset]
-        columns = torch.arange(max(int(n_units.max()), 1), device=rows.device)
-        return TextBatch(words, unit_of_word, document, place, columns < n_units[:, None])
+        return TextBatch(words, unit_of_word, document, place, n_units)
 
 
 def _unroll(counts: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,6 @@ import pandas as pd
 import torch
 from sklearn.base import OneToOneFeatureMixin, is_classifier
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted
 
 from sklearn_dib._information import Floats
 from sklearn_dib._l2x.base import BaseExplainer, top_k
@@ -23,7 +22,7 @@ from sklearn_dib._network.runtime import inference_mode, training_mode
 from sklearn_dib._table.fitting import find_distinct_rows, fit_table
 from sklearn_dib._table.frame import group_columns, read_frame, spread_to_columns
 
-_MAX_STEPS, _FEW_UNITS, _CHUNK_ROWS = 3_000, 100, 2_048
+_MAX_STEPS, _FEW_UNITS, _CHUNK_ROWS = 1_500, 100, 2_048
 
 
 class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
@@ -51,7 +50,7 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
     hidden_layer_sizes : sequence of int, default=(96, 96)
         The hidden layers of both networks.
     n_steps : int or "auto", default="auto"
-        Steps for each stage. "auto" follows the number of rows, up to 3,000.
+        Steps for each stage. "auto" follows the number of rows, up to 1,500.
     learning_rate : float, default=0.006
         The starting rate of both networks.
     batch_size : int, default=256
@@ -142,14 +141,12 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
         with training_mode(device):
             randomness = Randomness(self._seed)
             positions = torch.as_tensor(places, device=device)
-            present = torch.ones(1, len(units), dtype=torch.bool, device=device)
+            selector = TableSelector(slots, len(units), self._hidden, randomness)
             sizes, sees_mask = (*self._hidden, answers.shape[1]), self.objective == "random_mask"
             task = Task(
-                TableSelector(slots, len(units), self._hidden, randomness),
+                selector,
                 TablePredictor(slots, units, sizes, sees_mask, randomness),
-                lambda batch: TableBatch(
-                    positions.index_select(0, batch), present.expand(len(batch), -1)
-                ),
+                lambda batch: TableBatch(selector.inputs(positions[batch]), len(units)),
                 rows.targets,
                 rows.weights,
                 is_classifier(self.estimator_),
@@ -159,14 +156,13 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
             self._selector_state = train_selector(task, self, n_steps, device, self._seed)
 
     def _read(self, X: Any) -> pd.DataFrame:
-        check_is_fitted(self)
         return read_frame(self, X, self._table.column_names)
 
     def _scores(self, frame: pd.DataFrame) -> Floats:
         table = self._table
-        selector = TableSelector(self._slots, len(table.features), self._hidden, Randomness(0))
-        load_state(selector.double(), self._selector_state)
         with inference_mode():
+            selector = TableSelector(self._slots, len(table.features), self._hidden, Randomness(0))
+            load_state(selector.double(), self._selector_state)
             chunks = torch.from_numpy(table.positions(frame)).split(_CHUNK_ROWS)
             return torch.cat([selector.score(chunk) for chunk in chunks]).numpy()
 
@@ -184,8 +180,9 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
             Row by feature or group. Only the order within a row has meaning, and a high score
             does not say which way the feature pushes.
         """
-        frame = self._read(X)
-        return pd.DataFrame(self._scores(frame), frame.index, self._table.feature_labels)
+        fitted = self._fitted()
+        frame = fitted._read(X)
+        return pd.DataFrame(fitted._scores(frame), frame.index, fitted._table.feature_labels)
 
     def get_mask(self, X: Any) -> pd.DataFrame:
         """Mark the ``k`` highest scores of every row.
@@ -203,6 +200,40 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
         scores = self.explain(X)
         return pd.DataFrame(top_k(scores.to_numpy(), self.k), scores.index, scores.columns)
 
+    def selection_frequency(self, X: Any) -> pd.Series:
+        """Give the share of rows in which each feature is selected.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        Series
+            By feature or group. Only zeros and ones mean that every row gets the same answer.
+        """
+        return self.get_mask(X).mean().rename("selection_frequency")
+
+    def fixed_mask_score(self, X: Any) -> float:
+        """Give what :meth:`score` would be if every row kept the ``k`` commonest picks.
+
+        If ``score`` is no higher, explaining rows one by one adds nothing to a single list.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The same rows as for :meth:`score`.
+
+        Returns
+        -------
+        float
+            The baseline.
+        """
+        fitted = self._fitted()
+        frame, shares = fitted._read(X), fitted.selection_frequency(X).to_numpy()
+        return fitted._agreement(X, fitted._keep(X, frame, np.tile(shares, (len(frame), 1))))
+
     def transform(self, X: Any) -> Any:
         """Mask all but the selected features: a number by its mean, a level by the commonest.
 
@@ -216,8 +247,9 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
         ndarray or DataFrame
             Like ``X``, ready for the black box.
         """
-        self._refuse_missing_as_the_black_box_would(self._read(X))
-        return self._masked(X)
+        fitted = self._fitted()
+        fitted._refuse_missing_as_the_black_box_would(fitted._read(X))
+        return fitted._masked(X)
 
     def _refuse_missing_as_the_black_box_would(self, frame: pd.DataFrame) -> None:
         # The tags of a pipeline or another wrapper do not say whether it imputes.
@@ -232,10 +264,12 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
                 )
 
     def _masked(self, X: Any, rng: np.random.Generator | None = None) -> Any:
-        frame = self._read(X)
-        units = self._table.features
-        scores = self._scores(frame) if rng is None else rng.random((len(frame), len(units)))
-        keep = spread_to_columns(top_k(scores, self.k), units)
+        frame, n_units = self._read(X), len(self._table.features)
+        scores = self._scores(frame) if rng is None else rng.random((len(frame), n_units))
+        return self._keep(X, frame, scores)
+
+    def _keep(self, X: Any, frame: pd.DataFrame, scores: Floats) -> Any:
+        keep = spread_to_columns(top_k(scores, self.k), self._table.features)
         masked = fill_masked(X, frame, keep, self._fills)
         # Under other names than in fit, the black box takes columns by position.
         return masked if list(frame.columns) == self._table.column_names else np.asarray(masked)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sklearn_dib._l2x.masks import random_subset, relaxed_subset
 from sklearn_dib._network.encoders import ColumnInputs
 from sklearn_dib._network.layers import MLP
 from sklearn_dib._network.randomness import Randomness
@@ -16,8 +17,16 @@ from sklearn_dib._slots import Slots
 class TableBatch(NamedTuple):
     """Rows of a table."""
 
-    positions: Tensor  # (rows, columns)
-    present: Tensor  # (rows, units), all true
+    inputs: Tensor  # (rows, inputs)
+    n_units: int
+
+    def random_subset(self, k: int, generator: torch.Generator) -> Tensor:
+        rows = torch.arange(len(self.inputs), device=self.inputs.device)
+        owners = rows[:, None].expand(-1, self.n_units)
+        return random_subset(torch.full_like(rows, self.n_units), owners, k, generator)
+
+    def relaxed_subset(self, scores: Tensor, k: int, generator: torch.Generator) -> Tensor:
+        return relaxed_subset(scores, k, generator)
 
 
 class TableSelector(nn.Module):
@@ -34,11 +43,14 @@ class TableSelector(nn.Module):
         return self.network(self.inputs(positions))
 
     def forward(self, batch: TableBatch) -> Tensor:
-        return self.score(batch.positions)
+        return self.network(batch.inputs)
 
 
 class TablePredictor(nn.Module):
-    """Predicts ``(rows, outputs)`` from the kept units of a row, and optionally from the mask."""
+    """Predicts from the kept units of a row, and optionally from the mask.
+
+    Masks ``(..., rows, units)`` give ``(..., rows, outputs)``.
+    """
 
     unit_of_input: Tensor
 
@@ -51,13 +63,13 @@ class TablePredictor(nn.Module):
         randomness: Randomness,
     ) -> None:
         super().__init__()
-        self.inputs, self.sees_mask = ColumnInputs(columns), sees_mask
+        inputs, self.sees_mask = ColumnInputs(columns), sees_mask
         unit_of_column = np.empty(len(columns), dtype=np.int64)
         for unit, members in enumerate(units):
             unit_of_column[members] = unit
-        self.register_buffer("unit_of_input", torch.tensor(unit_of_column[self.inputs.sources]))
-        self.network = MLP((self.inputs.n_inputs + sees_mask * len(units), *sizes), randomness)
+        self.register_buffer("unit_of_input", torch.tensor(unit_of_column[inputs.sources]))
+        self.network = MLP((inputs.n_inputs + sees_mask * len(units), *sizes), randomness)
 
     def forward(self, batch: TableBatch, mask: Tensor) -> Tensor:
-        kept = self.inputs(batch.positions) * mask.index_select(1, self.unit_of_input)
-        return self.network(torch.cat([kept, mask], dim=1) if self.sees_mask else kept)
+        kept = batch.inputs * mask[..., self.unit_of_input]
+        return self.network(torch.cat([kept, mask], dim=-1) if self.sees_mask else kept)

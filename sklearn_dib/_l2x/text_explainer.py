@@ -11,7 +11,6 @@ import torch
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from sklearn_dib._information import Floats
 from sklearn_dib._l2x.base import BaseExplainer, top_k
@@ -26,6 +25,11 @@ from sklearn_dib._network.runtime import inference_mode, training_mode
 
 _MAX_STEPS, _CHUNK_DOCUMENTS = 2_000, 128
 _PROBED_DOCUMENTS, _MIN_PROBED, _NEARLY_ALL = 500, 20, 0.9
+
+
+def _long(spans: list[list[Span]]) -> float:
+    """A number of units that only an outlier passes."""
+    return 4 * float(np.quantile([len(own) for own in spans if own], 0.95))
 
 
 class L2XTextExplainer(BaseExplainer):
@@ -108,7 +112,7 @@ class L2XTextExplainer(BaseExplainer):
                 f"k={self.k} is out of range: the longest document has {longest} {self.unit}s."
             )
         check_limit(
-            int(self.batch_size) * self.k * longest,
+            self.k * (int(self.batch_size) * _long(spans) + longest),
             MAX_BATCH_NUMBERS,
             "The count of numbers in a step",
             "Lower batch_size or k, or shorten the longest documents.",
@@ -128,7 +132,8 @@ class L2XTextExplainer(BaseExplainer):
                 predictor,
                 corpus.gather,
                 answers,
-                None,
+                # A document far longer than the rest is drawn less often, or it would be all the cost.
+                np.minimum(1, _long(spans) / np.maximum([len(own) for own in spans], 1)),
                 is_classifier(self.estimator_),
                 hand_over=lambda: selector.units.load_state_dict(predictor.units.state_dict()),
             )
@@ -137,13 +142,13 @@ class L2XTextExplainer(BaseExplainer):
         self._warn_if_positional(documents, spans)
 
     def _scores(self, documents: Sequence[Units]) -> list[Floats]:
-        selector = TextSelector(len(self._vocabulary), Randomness(0))
-        load_state(selector.double(), self._selector_state)
-        corpus = Corpus(documents, torch.device("cpu"))
         with inference_mode():
+            selector = TextSelector(len(self._vocabulary), Randomness(0))
+            load_state(selector.double(), self._selector_state)
+            corpus = Corpus(documents, torch.device("cpu"))
             chunks = torch.arange(len(documents)).split(_CHUNK_DOCUMENTS)
-            padded = (row for chunk in chunks for row in selector(corpus.gather(chunk)).numpy())
-            return [row[: len(units)].copy() for row, units in zip(padded, documents, strict=True)]
+            scores = torch.cat([selector(corpus.gather(chunk)) for chunk in chunks]).numpy()
+        return np.split(scores, np.cumsum([len(units) for units in documents])[:-1])
 
     def _warn_if_positional(self, documents: list[str], spans: list[list[Span]]) -> None:
         """Shuffle the units: a selector that still picks the same places ignores what they say."""
@@ -170,9 +175,9 @@ class L2XTextExplainer(BaseExplainer):
                 return
 
     def _read(self, X: Any) -> list[tuple[str, list[Span], Floats]]:
-        check_is_fitted(self)
-        documents, spans = self._split(X)
-        scores = self._scores(list(number_words(documents, spans, self._vocabulary)))
+        fitted = self._fitted()
+        documents, spans = fitted._split(X)
+        scores = fitted._scores(list(number_words(documents, spans, fitted._vocabulary)))
         return list(zip(documents, spans, scores, strict=True))
 
     def explain(self, X: Any) -> list[pd.DataFrame]:

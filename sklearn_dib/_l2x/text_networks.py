@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from sklearn_dib._l2x.corpus import TextBatch
-from sklearn_dib._l2x.masks import ABSENT
 from sklearn_dib._network.layers import MLP, Dense
 from sklearn_dib._network.randomness import Randomness
 
@@ -29,7 +28,7 @@ class _UnitEncoder(nn.Module):
         if len(batch.words) > n_units:
             vectors = _sum_by(vectors, batch.unit_of_word, n_units)
         before = batch.place.to(vectors.dtype)
-        after = batch.present.sum(dim=1)[batch.document] - 1 - before
+        after = batch.n_units[batch.document] - 1 - before
         along = (before + 0.5) / (before + after + 1)
         place = torch.stack([1 / (1 + before), 1 / (1 + after), along, (before + 1).log() / 4], 1)
         return vectors * 2 * self.gate(place).sigmoid(), place
@@ -38,12 +37,12 @@ class _UnitEncoder(nn.Module):
 def _pool(batch: TextBatch, vectors: Tensor, kept: Tensor) -> Tensor:
     """The kept units of each document as ``(documents, width + 1)``, with their log count."""
     counted = torch.cat([vectors, torch.ones_like(vectors[:, :1])], dim=1) * kept[:, None]
-    total, count = _sum_by(counted, batch.document, len(batch.present)).split(_WIDTH, dim=1)
+    total, count = _sum_by(counted, batch.document, len(batch.n_units)).split(_WIDTH, dim=1)
     return torch.cat([total / (1 + count).sqrt(), count.log1p() / 4], dim=1)
 
 
 class TextSelector(nn.Module):
-    """Scores units ``(documents, most units)`` by their words and place, given the document."""
+    """Scores units ``(units,)`` by their words and place, given the document."""
 
     def __init__(self, n_words: int, randomness: Randomness) -> None:
         super().__init__()
@@ -56,8 +55,7 @@ class TextSelector(nn.Module):
         vectors, place = self.units(batch)
         context = self.context(_pool(batch, vectors, torch.ones_like(place[:, 0]))).tanh()
         in_context = vectors * context.index_select(0, batch.document)
-        scores = self.network(torch.cat([vectors, in_context, place], dim=1))[:, 0]
-        return scores.new_full(batch.present.shape, ABSENT).masked_scatter(batch.present, scores)
+        return self.network(torch.cat([vectors, in_context, place], dim=1))[:, 0]
 
 
 class TextPredictor(nn.Module):
@@ -70,4 +68,4 @@ class TextPredictor(nn.Module):
 
     def forward(self, batch: TextBatch, mask: Tensor) -> Tensor:
         vectors, _ = self.units(batch)
-        return self.network(_pool(batch, vectors, mask[batch.present]))
+        return self.network(_pool(batch, vectors, mask))

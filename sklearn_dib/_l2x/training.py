@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from sklearn_dib._l2x.masks import random_subset, relaxed_subset, sampled_subsets
+from sklearn_dib._l2x.masks import sampled_subsets
 from sklearn_dib._network.blueprint import State
 from sklearn_dib._training.callbacks import Progress
 from sklearn_dib._training.net import StepNet
@@ -18,17 +17,19 @@ EMBEDDING_RATE_FACTOR = 5
 N_SUBSETS = 8
 # Makes a selector depend on few of its inputs, so that similar rows get the same explanation.
 INPUT_SHRINK = 0.3
-# Keeps scores from drifting so far apart that a unit is never tried again: first, then last.
-SCORE_PENALTY = (1e-4, 1e-5)
+# Keeps a row's scores near the usual ones, which so rank the units that make no difference to it.
+ROW_PENALTY = 1e-4
+# Keeps the usual scores from drifting so far apart that a unit is never tried: first, then last.
+USUAL_PENALTY = (1e-4, 1e-6)
 
 
 @dataclass
 class Task:
     """The two networks, and the black box's answers that they learn from.
 
-    ``gather`` turns row numbers into a batch, which has a boolean ``present`` of shape
-    ``(rows, units)``. ``selector(batch)`` gives scores of that shape, and
-    ``predictor(batch, mask)`` gives ``(rows, outputs)``.
+    ``gather`` turns row numbers into a batch, which can draw masks of its units.
+    ``selector(batch)`` gives scores in the shape of a mask, and ``predictor(batch, mask)``
+    gives ``(rows, outputs)``.
     """
 
     selector: nn.Module
@@ -53,11 +54,12 @@ class _Stage(nn.Module):
         self.progress = 0.0
 
     def errors(self, batch: Any, mask: Tensor, answers: Tensor) -> Tensor:
-        """How far the predictor is from the black box, ``(rows,)``."""
+        """How far the predictor is from the black box, ``(..., rows)``."""
         outputs = self.predictor(batch, mask)
         if self.task.classifies:
-            return functional.cross_entropy(outputs, answers, reduction="none")
-        return (outputs - answers).square().mean(dim=1)
+            # A softmax along a short last axis is slow.
+            return -(outputs.mT.contiguous().log_softmax(dim=-2) * answers.T).sum(dim=-2)
+        return (outputs - answers).square().mean(dim=-1)
 
 
 class _RandomMasks(_Stage):
@@ -65,7 +67,7 @@ class _RandomMasks(_Stage):
 
     def forward(self, rows: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
         batch = self.task.gather(rows)
-        mask = random_subset(batch.present, self.k, self.generator)
+        mask = batch.random_subset(self.k, self.generator)
         error = self.errors(batch, mask, answers).mean()
         return error, error
 
@@ -75,7 +77,7 @@ class _RelaxedSubsets(_Stage):
 
     def forward(self, rows: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
         batch = self.task.gather(rows)
-        mask = relaxed_subset(self.selector(batch), self.k, self.generator)
+        mask = batch.relaxed_subset(self.selector(batch), self.k, self.generator)
         error = self.errors(batch, mask, answers).mean()
         return error, error
 
@@ -87,15 +89,16 @@ class _SampledSubsets(_Stage):
     """
 
     def forward(self, rows: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.selector(self.task.gather(rows))
+        batch = self.task.gather(rows)
+        scores = self.selector(batch)
         masks, log_probabilities = sampled_subsets(scores, self.k, N_SUBSETS, self.generator)
         with torch.no_grad():
-            repeated = self.task.gather(rows.repeat(N_SUBSETS))
-            errors = self.errors(repeated, masks.flatten(0, 1), answers.repeat(N_SUBSETS, 1))
-        errors = errors.view(N_SUBSETS, -1)
+            errors = self.errors(batch, masks, answers)
         loss = ((errors - errors.mean(dim=0)) * log_probabilities).mean()
-        penalty = np.interp(self.progress, (0, 0.6), SCORE_PENALTY)
-        return loss + penalty * scores.var(dim=1, correction=0).mean(), errors.mean()
+        usual = scores.mean(dim=0)
+        loss = loss + ROW_PENALTY * (scores - usual).var(dim=1, correction=0).mean()
+        loss = loss + np.interp(self.progress, (0, 0.6), USUAL_PENALTY) * usual.var(correction=0)
+        return loss, errors.mean()
 
 
 class _StageNet(StepNet):

@@ -163,11 +163,12 @@ class Gauge:
             bits,
             error(pooled(self.train.batches, train)),
             error(sampled),
-            self._standard_error(test, sampled),
+            self._standard_error(test, sampled, error),
             self._score(outputs),
             loss,
             loss_of_active,
             sampled.mean(),
+            self._standard_error(test, sampled, np.mean),
         )
 
     def _shifted(self, member: Member, probe: Batch, mean_target: Any) -> Member:
@@ -194,12 +195,12 @@ class Gauge:
             np.concatenate([batch.rows.weights for batch in self.held_out]),
         )
 
-    def _standard_error(self, losses: Sequence[Floats], mean: Floats) -> float:
-        """Of the error, over the units: the delta method, with one numerical slope a part."""
+    def _standard_error(self, losses: Sequence[Floats], mean: Floats, error: Any) -> float:
+        """Of ``error(mean)``, over the units: the delta method, with a numerical slope a part."""
         n_units = self.test.units.max() + 1
         if not self.folds.held_out or n_units < 2:
             return float("nan")
-        error, steps = self.likelihood.error, 1e-6 * np.abs(mean) + 1e-300
+        steps = 1e-6 * np.abs(mean) + 1e-300
         slopes = np.array([error(mean + step) - error(mean) for step in np.diag(steps)]) / steps
         scale = np.abs(slopes).max() or 1  # errors may be too large to square
         weights = np.concatenate([batch.weights for batch in self.test.batches])

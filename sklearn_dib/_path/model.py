@@ -130,5 +130,6 @@ class Model:
 
     def sparse(self, max_bits: float | None = None, max_features: int | None = None) -> int:
         """The checkpoint to read. Without a signal, that is the emptiest."""
-        empty_loss = self.empty_loss if self.importances.any() else -np.inf
-        return self.path.sparse(empty_loss, max_bits, max_features)
+        proven = self.importances[self.modelled] > 0
+        checkpoint = self.path.sparse(self.empty_loss, proven, max_bits, max_features)
+        return checkpoint if proven.any() else self.path.emptiest()

@@ -12,6 +12,9 @@ from sklearn_dib._network.member import Weights
 _TIE = 1e-7
 _SETTLED = 0.03  # of the whole fall of the training error
 SPARSE_SHARE = 0.9
+# To bring unproven features below this share of the bits, the sparse point may fall to these
+# shares of the gain, of predictions and of sampled codes.
+_UNPROVEN_SHARE, _AFFORDED = 0.1, (0.8, 0.5)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Path:
     loss: Floats
     loss_of_active: Floats
     sampled_loss: Floats
+    sampled_loss_se: Floats
 
     def __len__(self) -> int:
         return len(self.betas)
@@ -74,14 +78,39 @@ class Path:
         return int(np.where(loss <= loss.min() + _TIE, self.total_bits, np.inf).argmin())
 
     def sparse(
-        self, empty_loss: float, max_bits: float | None = None, max_features: int | None = None
+        self,
+        empty_loss: float,
+        proven: NDArray[np.bool_],
+        max_bits: float | None = None,
+        max_features: int | None = None,
     ) -> int:
-        """The fewest bits within the limits whose sampled codes keep most of the gain."""
-        gain = np.where(
-            self._within(max_bits, max_features), empty_loss - self.sampled_loss, -np.inf
+        """The fewest bits within the limits that keep most of the gain.
+
+        Predictions must keep it. Means can leak, so sampled codes must too, to within one
+        standard error. On a noisy table that can lead to the dense top, where features that are
+        not ``proven`` hold many bits. Then the choice moves down for as long as it can afford to.
+        """
+        allowed, bits = self._within(max_bits, max_features), self.total_bits
+        means = empty_loss - (self.loss if max_features is None else self.loss_of_active)
+        sampled, slack = empty_loss - self.sampled_loss, np.nan_to_num(self.sampled_loss_se)
+
+        def shortfall(of_means: float, of_sampled: float) -> Floats:
+            lacking = np.maximum(
+                of_means * means[allowed].max() - means,
+                of_sampled * sampled[allowed].max() - sampled - slack,
+            )
+            return np.where(allowed, lacking.clip(min=0), np.inf)
+
+        first = np.lexsort((bits, shortfall(SPARSE_SHARE, SPARSE_SHARE)))[0]
+        lower = np.append(
+            first, np.flatnonzero((shortfall(*_AFFORDED) == 0) & (bits < bits[first]))
         )
-        enough = gain >= SPARSE_SHARE * gain.max() if gain.max() > 0 else gain > -np.inf
-        return int(np.where(enough, self.total_bits, np.inf).argmin())
+        lower = lower[np.argsort(-bits[lower], kind="stable")]
+        clean = self.feature_bits[lower] @ ~proven <= _UNPROVEN_SHARE * bits[lower]
+        return int(lower[clean.argmax() if clean.any() else -1])
+
+    def emptiest(self) -> int:
+        return int(self.total_bits.argmin())
 
     def fullest(self, max_bits: float) -> int:
         """The checkpoint that spends most of a budget, however it predicts. Figures show it."""

@@ -110,6 +110,7 @@ def _model(state: dict[str, Any], old: Any) -> Model:
         loss=old.loss,
         loss_of_active=old.loss_of_active,
         sampled_loss=sampled,
+        sampled_loss_se=np.full(len(old.betas), np.nan),
     )
     return Model(
         table,

@@ -15,7 +15,9 @@ MIN_TRUSTED_STEPS = 100
 _SMALL = 4_500
 # A noise feature earns about noise / rows by chance for each free parameter. This many times
 # that keeps shuffled columns off the sparse point, and costs the best point nothing.
-_TOLL, _TOLL_RAMP = 12.0, (0.15, 0.4)
+_TOLL = 12.0
+# Under caution, a knot's step survives only if its gradient is this many standard errors from 0.
+_STEP_Z_SCORE = 2.0
 # Past the first beta at which a fair coin's worth of a target is worth no bits.
 _LAST_BETA = 2.2
 _MAX_COPIES = 4
@@ -35,16 +37,17 @@ class Recipe:
     beta_range: tuple[float, float]
     hidden_layer_sizes: tuple[int, ...]
     dropout: float
-    weight_decay: float  # of the decoder's layers
+    # Pairs hold for the dense start, then under caution on a noisy table.
+    weight_decay: tuple[float, float]  # of the decoder's layers
     skip: bool  # a linear path past those layers, which weight decay leaves alone
     spaced: bool  # knots keep the gaps between values, so that a straight line is easy to learn
     rotate: bool  # run Adam on those layers in their gradients' eigenbasis
     warm_up: float
     surcharge: float
-    toll: float
+    toll: float  # the weight of noise * Σ ln(1 + 2 KL), under caution
     # For the knot tables' steps: their learning rate, relative to the slopes', and their shrinkage.
     step_rate: float
-    shrink: float
+    shrink: tuple[float, float]
 
     @classmethod
     def automatic(cls, folds: Folds, classifies: bool, settings: Any) -> "Recipe":
@@ -69,28 +72,29 @@ class Recipe:
         hidden = (32, 32) if settings.decoder == "additive" else (48, 48) if small else deep
         # Cross-entropy rewards memorising a label without bound, so classifiers overfit sooner:
         # they get more dropout, and earlier checkpoints.
-        dropout = (
-            {8_000: 0.3, 25_000: 0.0} if classifies and not small else {6_000: 0.1, 12_000: 0.0}
-        )
+        dropout = {8_000: 0.25, 25_000: 0.0} if classifies else {6_000: 0.1, 12_000: 0.0}
         if n_rows > 20 * folds.n_patterns:  # every pattern is well known, so memorising is right
             dropout = {1: 0.0}
         # With few rows for each column, a long warm-up would overfit before the first checkpoint.
         warm_up = _by_size(n_rows / n_columns, {50: USUAL_WARM_UP, 200: 0.25})
+        decay = min(150 / n_rows, 5)
+        # Adam's step is a batch's mean gradient over its root mean square.
+        persistent = _STEP_Z_SCORE / math.sqrt(_STEP_Z_SCORE**2 + max(n_rows / batch_size, 1))
         return cls(
             n_steps=round(_by_size(size, steps) / 10) * 10,
             batch_size=int(batch_size),
             beta_range=(min(max(0.15 / n_rows, 7e-5), 5e-4), _LAST_BETA),
             hidden_layer_sizes=hidden,
             dropout=round(20 * _by_size(n_rows, dropout)) / 20,
-            weight_decay=min(150 / n_rows, 5) if small else 0.0,
+            weight_decay=(decay * small, max(decay, 22 / math.sqrt(n_rows))),
             skip=small,
             spaced=small,
-            rotate=settings.decoder == "mlp",
+            rotate=settings.decoder == "mlp" and not small,
             warm_up=0.05 if classifies or small else warm_up,
             surcharge=0.0 if classifies or small else _by_size(size, {4_000: 0.0, 8_000: 0.1}),
             toll=_TOLL / n_rows if folds.held_out or n_rows >= 20 else 0.0,
             step_rate=_by_size(n_rows, {1_000: 0.25, 7_000: 0.4, 12_000: 0.75, 25_000: 2.0}),
-            shrink=0.7 * min(1, batch_size / n_rows),
+            shrink=((0.2 if small else 0.7) * min(1, batch_size / n_rows), persistent),
         )
 
     def overridden(self, estimator: Any) -> "Recipe":
@@ -113,6 +117,4 @@ class Recipe:
 
     @property
     def schedule(self) -> TableSchedule:
-        return TableSchedule(
-            self.n_steps, *self.beta_range, self.warm_up, self.surcharge, self.toll, _TOLL_RAMP
-        )
+        return TableSchedule(self.n_steps, *self.beta_range, self.warm_up, self.surcharge)

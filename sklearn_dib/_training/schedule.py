@@ -6,6 +6,7 @@ USUAL_WARM_UP = 0.1
 # The share of the steps spent at the last beta, so that the averaged weights catch up.
 _SETTLE = 0.03
 _SURCHARGED_SHARE = 0.4  # of the warm-up
+_CAUTION_RAMP = (0.2, 0.3)  # shares of the steps
 
 
 def _unit(value: float) -> float:
@@ -36,11 +37,9 @@ class Schedule:
 
 @dataclass(frozen=True)
 class TableSchedule(Schedule):
-    """A schedule whose warm-up can be long, with two more prices."""
+    """A schedule whose warm-up can be long, with a surcharge and a rise of caution."""
 
     most_surcharge: float
-    most_toll: float
-    toll_ramp: tuple[float, float]  # shares of the steps
 
     def surcharge(self, step: int) -> float:
         """What a nat costs extra, early on, in every dimension of a code but the first.
@@ -51,13 +50,13 @@ class TableSchedule(Schedule):
         end = _SURCHARGED_SHARE * self.warm_up * self.n_steps
         return self.most_surcharge * _unit(10 * (1 - step / end))
 
-    def toll(self, step: int) -> float:
-        """The weight of ``noise * Σ ln(1 + 2 KL)``, which charges what chance would earn.
+    def caution(self, step: int) -> float:
+        """From 0 to 1: how far the charges against chance are in force.
 
-        It comes in late: where many features are weak, the dense start predicts best.
+        They come in late: where many features are weak, the dense start predicts best.
         """
-        begin, end = self.toll_ramp
-        return self.most_toll * _unit((step / self.n_steps - begin) / (end - begin))
+        begin, end = _CAUTION_RAMP
+        return _unit((step / self.n_steps - begin) / (end - begin))
 
     def _climbed(self, elapsed: float) -> float:
         """After a long warm-up, climb twice as fast until level with the usual schedule."""

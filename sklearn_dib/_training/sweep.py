@@ -28,6 +28,8 @@ from sklearn_dib._training.table_net import (
 KNOT_RATE_FACTOR = 5
 # Evidence comes from at least this many checkpoints, however few of them are kept.
 MIN_POOL = 80
+# Each level is one more way to fit by chance, and this many levels pay one more toll.
+_LEVELS_A_TOLL = 8
 
 
 def run_sweep(
@@ -44,7 +46,8 @@ def run_sweep(
     module = blueprint.build()
     check_size(settings, blueprint, recipe, sum(p.numel() for p in module.parameters()))
     checkpoints = RoughCheckpoints(n_checkpoints)
-    schedule = FollowSchedule(recipe.schedule, until_empty=isinstance(settings.beta_range, str))
+    tolls = recipe.toll * _freedom(blueprint)[blueprint.layout]
+    schedule = FollowSchedule(recipe.schedule, tolls, isinstance(settings.beta_range, str))
     progress = [Progress(lambda net: _describe(net, likelihood))] if settings.verbose else []
     users = copy.deepcopy(list(settings.skorch_callbacks or []))
     # An epoch offers one checkpoint: often enough to choose from, but not at every step.
@@ -70,13 +73,21 @@ def run_sweep(
     return betas, _frozen(module.cpu().eval(), blueprint, checkpoints.saved_)
 
 
+def _freedom(blueprint: Blueprint) -> Floats:
+    """How many tolls each feature pays."""
+    n_levels = np.array([len(column.shares) - column.n_knots for column in blueprint.columns])
+    extra = np.maximum(n_levels - 2, 0) / _LEVELS_A_TOLL
+    return np.array([1 + extra[columns].sum() for columns in blueprint.features])
+
+
 def _parameter_groups(recipe: Recipe, rate: float) -> list[tuple[str, dict[str, Any]]]:
-    knot_rate = KNOT_RATE_FACTOR * rate
+    knot_rate, decay = KNOT_RATE_FACTOR * rate, {"ramps": {"weight_decay": recipe.weight_decay}}
+    steps = {"lr": recipe.step_rate * knot_rate, "ramps": {"shrink": recipe.shrink}}
     return [
-        ("encoder.knots.steps", {"lr": recipe.step_rate * knot_rate, "shrink": recipe.shrink}),
+        ("encoder.knots.steps", steps),
         ("encoder.knots.*", {"lr": knot_rate}),
-        ("decoder.hidden.*.weight", {"rotate": recipe.rotate, "weight_decay": recipe.weight_decay}),
-        ("decoder.output.weight", {"weight_decay": recipe.weight_decay * recipe.skip}),
+        ("decoder.hidden.*.weight", {"rotate": recipe.rotate, **decay}),
+        ("decoder.output.weight", decay),
     ]
 
 

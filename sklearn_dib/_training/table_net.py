@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._training.callbacks import BetaSchedule, Checkpoints
 from sklearn_dib._training.net import SweepNet
@@ -27,7 +28,8 @@ class TableNet(SweepNet):
 
     def initialize(self) -> "TableNet":
         super().initialize()
-        self.surcharge_ = self.toll_ = 0.0
+        self.surcharge_ = self.caution_ = 0.0
+        self.tolls_ = torch.zeros(())  # (members, features)
         return self
 
     def measure(self, X: Any, y: Tensor) -> dict[str, Any]:
@@ -37,21 +39,25 @@ class TableNet(SweepNet):
             prices = torch.full_like(kl, self.beta_)  # (latent, members, features)
             if self.surcharge_:
                 prices[1:] += self.surcharge_
-            if self.toll_:  # the slope of toll * noise * ln(1 + 2 KL)
+            if self.caution_:  # the slope of toll * noise * ln(1 + 2 KL)
                 noise = self.criterion_.likelihood.noise(error)
-                prices += self.toll_ * noise / kl.sum(dim=0).add_(0.5)
+                prices += self.tolls_ * (self.caution_ * noise) / kl.sum(dim=0).add_(0.5)
         loss = error.add(prices.view(-1).dot(kl.view(-1)), alpha=1 / len(X))
         return {"loss": loss, "error": error, "y_pred": outputs}
 
 
 class FollowSchedule(BetaSchedule):
-    """Sets all of a ``TableNet``'s prices."""
+    """Sets a ``TableNet``'s prices, and the options that its optimizer holds as ``ramps``."""
 
-    def __init__(self, schedule: TableSchedule, until_empty: bool) -> None:
+    def __init__(self, schedule: TableSchedule, tolls: Floats, until_empty: bool) -> None:
         super().__init__(
             schedule.start, schedule.stop, warm_up=schedule.warm_up, until_empty=until_empty
         )
-        self.schedule = schedule
+        self.schedule, self.tolls = schedule, tolls
+
+    def on_train_begin(self, net: SweepNet, **_: Any) -> None:
+        super().on_train_begin(net)
+        net.tolls_ = torch.tensor(self.tolls, dtype=torch.float32, device=net.device)
 
     def _schedule(self, net: SweepNet) -> Schedule:
         return self.schedule
@@ -59,7 +65,20 @@ class FollowSchedule(BetaSchedule):
     def on_batch_begin(self, net: SweepNet, **_: Any) -> None:
         super().on_batch_begin(net)
         net.surcharge_ = self.schedule.surcharge(net.step_)
-        net.toll_ = self.schedule.toll(net.step_)
+        net.caution_ = self.schedule.caution(net.step_)
+        if not net.caution_:
+            self.noisiness_ = _noisiness(net.history)
+        for group in net.optimizer_.param_groups:
+            for name, (early, late) in group.get("ramps", {}).items():
+                group[name] = early + net.caution_ * self.noisiness_ * (late - early)
+
+
+def _noisiness(history: Any) -> float:
+    """From 0, where training has explained nearly all, to 1, where half the error is left."""
+    if len(history) < 2:
+        return 1.0
+    first, latest = history[0]["train_error"], history[-2]["train_error"]
+    return min(2 * latest / first, 1) if min(first, latest) > 0 else 0.0
 
 
 class RoughCheckpoints(Checkpoints):

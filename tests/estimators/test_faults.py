@@ -1,5 +1,6 @@
 """Interrupts, divergence, threads and ambient torch state."""
 
+import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -139,4 +140,4 @@ def test_cuda_steps_do_not_synchronise_and_the_model_lives_on_the_cpu(shop, quic
 
     model = quick_regressor(device="cuda", n_steps=300, skorch_callbacks=[ForbidSync()]).fit(*shop)
     assert model.score(*shop) > 0.8
-    assert all(isinstance(a, np.ndarray) for state in model._path.states for a in state.values())
+    assert b"torch" not in pickle.dumps(model)

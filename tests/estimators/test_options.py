@@ -121,24 +121,24 @@ def test_a_given_beta_range_is_followed_and_warns_if_short(shop, quick_regressor
         model.at(max_bits=0.5)
 
 
-def test_users_callbacks_see_the_sweep(shop, quick_regressor):
-    class Watch(Callback):
-        def on_train_begin(self, net, **_):
-            self.betas = []
+def test_users_callbacks_see_the_sweep_and_are_left_unchanged(shop, quick_regressor):
+    betas, most_batches = [], []
 
+    class Watch(Callback):
         def on_batch_end(self, net, **_):
-            self.betas.append(net.beta_)
+            self.used = True
+            betas.append(net.beta_)
 
         def on_train_end(self, net, **_):
-            self.most_batches = max(len(epoch["batches"]) for epoch in net.history)
+            most_batches.append(max(len(epoch["batches"]) for epoch in net.history))
 
-    watch = Watch()
-    quick_regressor(skorch_callbacks=[watch, LRScheduler("StepLR", step_size=5, gamma=0.9)]).fit(
-        *shop
-    )
-    assert len(watch.betas) >= 80
-    assert pd.Series(watch.betas).is_monotonic_increasing
-    assert watch.most_batches == 1
+    callbacks = [Watch(), LRScheduler("StepLR", step_size=5, gamma=0.9)]
+    before = [dict(vars(callback)) for callback in callbacks]
+    quick_regressor(skorch_callbacks=callbacks).fit(*shop)
+    assert len(betas) >= 80
+    assert pd.Series(betas).is_monotonic_increasing
+    assert most_batches == [1]
+    assert [vars(callback) for callback in callbacks] == before
 
 
 def test_early_stopping_ends_the_sweep_and_is_not_ctrl_c(shop, quick_regressor):
@@ -185,7 +185,13 @@ def test_verbose_shows_one_bar_and_quiet_nothing(shop, quick_regressor, capsys):
         ({"feature_groups": {"hour": ["price"]}}, "Rename the group"),
         ({"n_checkpoints": 10**8}, "Lower n_checkpoints"),
         ({"hidden_layer_sizes": (10**6, 10**6)}, "hidden_layer_sizes"),
-        ({"batch_size": 10**9}, "Lower batch_size"),
+        ({"latent_dim": 3000}, "Lower latent_dim"),
+        ({"cv": 1}, "cv must be"),
+        ({"cv": 101}, "Use fewer splits"),
+        ({"cv": []}, "cv gives no splits"),
+        ({"cv": [([0, 1], [300])]}, "Split 0 of cv"),
+        ({"loss": "tweedie", "power": 0.5}, "power must be"),
+        ({"loss": "quantile", "quantile": 1}, "quantile must be"),
     ],
 )
 def test_bad_parameters_are_named(params, message, shop, quick_regressor):

@@ -12,7 +12,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from sklearn_dib import DIBClassifier, DIBEnsemble, DIBRegressor, DIBSelector, L2XExplainer
+from sklearn_dib import (
+    DIBClassifier,
+    DIBDiscretizer,
+    DIBEnsemble,
+    DIBRegressor,
+    DIBSelector,
+    L2XExplainer,
+)
 from sklearn_dib.datasets import make_gaussian_table
 
 SMALL = {"n_steps": 100, "n_checkpoints": 8}
@@ -22,11 +29,16 @@ ESTIMATORS = [
     DIBEnsemble(DIBRegressor(**SMALL), n_estimators=2),
     DIBEnsemble(DIBClassifier(**SMALL), n_estimators=2),
     DIBSelector(DIBClassifier(**SMALL, random_state=0)),
+    DIBDiscretizer(DIBRegressor(**SMALL, random_state=0)),
     L2XExplainer(LogisticRegression(), k=1, n_steps=10),
     L2XExplainer(Ridge(), k=2, n_steps=10),
 ]
 # The checks feed random targets, on which selecting nothing is right.
-pytestmark = pytest.mark.filterwarnings("ignore:No features were selected")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:No features were selected",
+    "ignore::sklearn_dib.NoSignalWarning",
+    "ignore::sklearn_dib.InputDriftWarning",
+)
 
 
 @estimator_checks.parametrize_with_checks(ESTIMATORS)
@@ -50,7 +62,7 @@ TRANSFORMER_CHECKS = [
     ("estimator", "check"),
     [
         (estimator, check)
-        for estimator in [DIBRegressor(**SMALL), DIBClassifier(**SMALL), *ESTIMATORS[2:6]]
+        for estimator in [DIBRegressor(**SMALL), DIBClassifier(**SMALL), *ESTIMATORS[2:7]]
         for check in ["check_dataframe_column_names_consistency"]
         + TRANSFORMER_CHECKS * hasattr(estimator, "transform")
     ],

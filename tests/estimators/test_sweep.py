@@ -10,11 +10,14 @@ from sklearn_dib import DIBRegressor
 
 
 class Record(Callback):
+    """Fit uses a copy of a callback, so what it sees must go through a closure."""
+
     def __init__(self, read):
-        self.read, self.seen = read, []
+        self.seen = seen = []
+        self.note = lambda net: seen.append(read(net))
 
     def on_batch_end(self, net, **_):
-        self.seen.append(self.read(net))
+        self.note(net)
 
 
 def plentiful_table(seed):
@@ -59,9 +62,8 @@ def test_the_first_dimension_of_a_code_takes_what_matters_most(seed):
 def test_callbacks_can_clip_and_freeze(shop, quick_regressor):
     def read(net):
         gradients = [p.grad for p in net.module_.parameters() if p.grad is not None]
-        return torch.nn.utils.get_total_norm(
-            gradients
-        ).item(), net.module_.decoder.output.bias.item()
+        norm = torch.cat([gradient.flatten() for gradient in gradients]).norm()
+        return norm.item(), net.module_.decoder.output.bias.sum().item()
 
     record = Record(read)
     callbacks = [GradientNormClipping(0.1), Freezer("decoder.output.bias"), record]

@@ -39,7 +39,7 @@ def test_two_interventions(seed):
     assert entry_beta(model, "strong") > 3 * entry_beta(model, "weak")
     assert error.iloc[0] == pytest.approx(conditional, abs=0.01)
     assert error.iloc[-1] == pytest.approx(binary_entropy(y.mean()), abs=0.01)
-    assert not model.held_out_
+    assert model.held_out_
 
     # A fully transmitted fair bit is one bit, whatever its KL.
     strong = model.at(beta=1e-9).mutual_information(X).loc["strong"]

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from sklearn_dib._network.knots import KnotTable
-from sklearn_dib._network.layers import Randomness
+from sklearn_dib._network.randomness import Randomness
 from sklearn_dib._slots import Slots
 from sklearn_dib._training.batches import DeviceRows, WeightedBatches
 from sklearn_dib._training.optimizer import RotatedAdam
@@ -26,7 +26,7 @@ def test_knot_table_interpolates_and_keeps_columns_apart():
     ]
     table = KnotTable(columns, 2, Randomness(0))
     nn.init.normal_(table.steps)
-    codes = table(torch.tensor([[1, 0, 4], [2, 0, 4], [1.25, 1, 4], [3, -1, -1]]))
+    codes = table(torch.tensor([[1, 0, 4], [2, 0, 4], [1.25, 1, 4], [3, -1, -1]]).T)
     torch.testing.assert_close(codes[:, 0, 2], 0.75 * codes[:, 0, 0] + 0.25 * codes[:, 0, 1])
     assert torch.equal(codes[:, 1:, 0], codes[:, 1:, 1])
     assert codes[:, 0, 3].all()

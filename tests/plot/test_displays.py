@@ -109,13 +109,13 @@ def test_importing_the_package_does_not_import_matplotlib():
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
-def test_a_level_named_like_the_pool_has_an_effect_and_the_pool_has_none(quick_regressor):
+def test_a_level_named_like_the_pool_is_kept_apart_from_it(quick_regressor):
     X = pd.DataFrame({"kind": ["(rare)"] * 100 + ["plain"] * 100 + list("abc")})
     X["idle"] = np.arange(len(X)) % 17
     model = quick_regressor(n_steps=200).fit(X, 3.0 * (X["kind"] == "(rare)"))
     effects = FeatureConfusionDisplay.from_estimator(model, X, effects=True).effects["kind"]
     assert effects["(rare)"] - effects["plain"] == pytest.approx(3, abs=0.3)
-    assert np.isnan(effects["((rare))"])
+    assert effects["((rare))"] < effects["(rare)"] - 1
 
 
 def test_the_first_rows_are_taken_by_position():

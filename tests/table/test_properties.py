@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sklearn_dib._table.columns import between_knots
+from sklearn_dib._table.knots import between_knots
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 ENTRIES = [
@@ -31,14 +31,14 @@ def frames(draw):
     return frame, np.array([0, 1, *labels]), draw(st.permutations(range(n_rows)))
 
 
-@pytest.mark.filterwarnings("ignore:Column 'c")
+@pytest.mark.filterwarnings("ignore:Column 'c", "ignore::sklearn_dib.NoSignalWarning")
 @settings(max_examples=30)
 @given(frames())
 def test_any_frame_gives_a_coherent_model(quick_classifier, case):
     X, y, order = case
     model = quick_classifier().fit(X, y)
     probabilities, path = model.predict_proba(X), model.information_path_
-    assert np.isfinite(path).all(axis=None)
+    assert np.isfinite(path.iloc[:, : None if model.held_out_ else -1]).all(axis=None)
     assert np.isfinite(model.transform(X)).all()
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     np.testing.assert_allclose(model.feature_kl_.sum(axis=1), path["total_kl"])

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
-from sklearn_dib._table.holdout import hold_out
 
-from sklearn_dib import DIBClassifier, DIBRegressor
+from sklearn_dib import DIBClassifier, DIBRegressor, NoSignalWarning
+from sklearn_dib._table.folds import hold_out
 from sklearn_dib.datasets import make_interventions
 
 
@@ -18,8 +18,10 @@ def test_two_rows():
 
 def test_nothing_to_learn_gives_no_importance(shop, quick_regressor):
     X, y = shop
-    constant_y = quick_regressor().fit(X, np.full(len(X), 0.1))
-    constant_X = quick_regressor().fit(np.ones((len(X), 2)), y)
+    with pytest.warns(NoSignalWarning):
+        constant_y = quick_regressor().fit(X, np.full(len(X), 0.1))
+    with pytest.warns(NoSignalWarning):
+        constant_X = quick_regressor().fit(np.ones((len(X), 2)), y)
     assert (constant_y.predict(X) == 0.1).all()
     assert not constant_y.feature_importances_.any()
     assert not constant_X.feature_importances_.any()
@@ -69,6 +71,7 @@ def test_a_lone_column_of_many_common_levels_is_learnt(quick_classifier):
     assert quick_classifier(n_steps=500).fit(X, level % 2).score(X, level % 2) == 1
 
 
+@pytest.mark.filterwarnings("ignore:Column 'level' has .* rare levels")
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("hazard", ["survey weights", "class_weight", "many levels", "copies"])
 def test_noise_shows_no_held_out_gain(hazard, seed):
@@ -83,7 +86,8 @@ def test_noise_shows_no_held_out_gain(hazard, seed):
         X["level"] = pd.Categorical(rng.integers(5000, size=n_rows))
     elif hazard == "copies":
         X, y = pd.concat([X] * 6), np.tile(y, 6)
-    error = model.fit(X, y, weights).information_path_["validation_error"]
+    with pytest.warns(NoSignalWarning):
+        error = model.fit(X, y, weights).information_path_["validation_error"]
     assert model.held_out_
     assert error.min() > 0.97 * error.iloc[-1]
 
@@ -95,4 +99,6 @@ def test_groups_keep_a_subject_on_one_side():
     y = rng.integers(4, size=100)[subject]
     model = DIBClassifier(n_steps=400, n_checkpoints=15, validation_fraction=0.3, random_state=0)
     assert model.fit(X, y).information_path_["validation_score"].max() > 0.9
-    assert model.fit(X, y, groups=subject).information_path_["validation_score"].max() < 0.5
+    with pytest.warns(NoSignalWarning):
+        model.fit(X, y, groups=subject)
+    assert model.information_path_["validation_score"].max() < 0.5

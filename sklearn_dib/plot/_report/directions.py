@@ -122,7 +122,10 @@ def _levels(table: pd.DataFrame, scale: Scale) -> list[Element]:
         (
             f"{shorten(text, 40)} ({percent(share)})",
             track(
-                middle, scale(effect), [scale(low), scale(high)], "up" if scale(effect) > middle else ""
+                middle,
+                scale(effect),
+                [scale(low), scale(high)],
+                "up" if scale(effect) > middle else "",
             ),
             number(effect, scale.span),
         )
