@@ -4,13 +4,18 @@ BIN = .venv/bin
 .PHONY: demo test lint docs bench check-install test-lowest
 
 # torch goes first, so that nothing else picks its version.
-.venv/ready: pyproject.toml constraints.txt
+.venv/runtime: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt torch
+	@test -n "$(TORCH_INDEX)" || echo "On Linux, PyPI's torch brings some 3 GB of CUDA libraries. The README says how to get the CPU build."
+	$(BIN)/pip install --quiet -c constraints.txt $(if $(TORCH_INDEX),--index-url "$(TORCH_INDEX)") torch
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[plot]"
+	touch $@
+
+.venv/ready: .venv/runtime
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
 	touch $@
 
-demo: .venv/ready
+demo: .venv/runtime
 	$(BIN)/python examples/demo.py
 
 test: .venv/ready

@@ -1,11 +1,12 @@
 """Run benchmarks, and print their results as Markdown tables."""
 
 import argparse
+import warnings
 from pathlib import Path
 
 import torch
 
-from benchmarks import accuracy, explanations, scale, speed
+from benchmarks import accuracy, evidence, explanations, readings, scale, speed, targets, wide
 
 PARTS = {
     "accuracy": accuracy.real_tables,
@@ -15,7 +16,20 @@ PARTS = {
     "peers": speed.peers,
     "latency": speed.latency,
     "scale": scale.growth,
-    "planted": scale.planted_features,
+    "small": evidence.accuracy,
+    "shadows": evidence.shadows,
+    "noise": evidence.noise,
+    "blocks": evidence.blocks,
+    "intervals": evidence.intervals,
+    "counts": targets.counts,
+    "survival": targets.survival,
+    "targets": targets.known_answers,
+    "contributions": readings.contributions,
+    "interactions": readings.interactions,
+    "bins": readings.bins,
+    "wide": wide.accuracy,
+    "needle": wide.needle,
+    "selections": wide.selections,
     "l2x-synthetic": explanations.synthetic,
     "l2x-digits": explanations.digits,
     "l2x-text": explanations.reviews,
@@ -31,6 +45,7 @@ if __name__ == "__main__":
     if not arguments.data.is_dir():
         parser.error(f"{arguments.data} is not a folder")
     torch.optim.SGD([torch.zeros(1)])  # the first optimizer imports for seconds; not to be timed
+    warnings.simplefilter("ignore")  # small folds draw warnings from every model
     for part in arguments.only:
         table = PARTS[part](arguments.data, arguments.quick)
         cells = table.astype(object).where(table.notna(), None)

@@ -1,6 +1,7 @@
-"""Time and peak memory on generated tables, each in a process of its own."""
+"""Time, memory and size on generated tables, each in a process of its own."""
 
 import multiprocessing
+import pickle
 import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -8,45 +9,48 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 from benchmarks.tables import timed
 from sklearn_dib import DIBRegressor
 
-PLANTED = 10
+
+def _table(n_rows, n_columns, seed):
+    """Six of the normal columns make the target."""
+    rng = np.random.default_rng(seed)
+    X, planted = rng.standard_normal((n_rows, n_columns)), np.arange(6) * (n_columns // 6)
+    x = X[:, planted].T
+    y = x[:4].sum(axis=0) + 1.5 * np.abs(x[4]) + np.sign(x[5]) + 0.5 * rng.standard_normal(n_rows)
+    return X, y, planted
 
 
 def _fit(n_rows, n_columns):
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((n_rows, n_columns))
-    planted = rng.permutation(n_columns)[:PLANTED]
-    x = X[:, planted].T
-    y = x[:5].sum(axis=0) + 2 * (x[5] > 0.5) + 1.5 * np.abs(x[6]) + np.sin(2 * x[7])
-    y += x[8] * (1 + np.tanh(x[9])) + 0.5 * x[9] + rng.standard_normal(n_rows)
+    X, y, planted = _table(n_rows, n_columns, 0)
     torch.optim.SGD([torch.zeros(1)])
     model, seconds = timed(DIBRegressor(random_state=0).fit, X, y)
-    found = np.isin(np.argsort(-model.feature_importances_)[:PLANTED], planted).sum()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return (
-        n_rows,
-        n_columns,
-        seconds,
-        peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
-        found,
-    )
-
-
-def _measure(shapes):
-    # A spawned process would inherit this one's peak memory.
-    fresh = multiprocessing.get_context("forkserver")
-    with ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:
-        rows = [pool.submit(_fit, *shape).result() for shape in shapes]
-    return pd.DataFrame(rows, columns=["rows", "columns", "s", "peak GB", "planted in top 10"])
+    test = _table(1000, n_columns, 1)[:2]
+    result = {
+        "rows": n_rows,
+        "columns": n_columns,
+        "s": seconds,
+        "peak GB": peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
+        "stored MB": len(pickle.dumps(model)) / 1e6,
+        "R²": model.score(*test),
+        "share of the six": model.feature_importances_[planted].sum(),
+    }
+    if n_columns <= 5_000:  # past that, its histograms fill the memory
+        boosting, result["boosting s"] = timed(
+            HistGradientBoostingRegressor(random_state=0).fit, X, y
+        )
+        result["its R²"] = boosting.score(*test)
+    return result
 
 
 def growth(folder, quick):
-    shapes = [(10_000, 10), (100_000, 10), (10_000, 100), (1_000_000, 10), (10_000, 1_000)]
-    return _measure(shapes[:3] if quick else shapes).iloc[:, :-1]
-
-
-def planted_features(folder, quick):
-    return _measure([(2_000, 200)] if quick else [(2_000, 1_000), (1_000_000, 136)])
+    shapes = [(10_000, 10), (400, 5_000), (10_000, 1_000), (500, 20_000), (1_000_000, 136)]
+    # A spawned process would inherit this one's peak memory.
+    fresh = multiprocessing.get_context("forkserver")
+    with ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:
+        rows = [pool.submit(_fit, *shape).result() for shape in shapes[: 2 if quick else None]]
+    return pd.DataFrame(rows)

@@ -81,8 +81,12 @@ def peers(folder, quick):
 
 def latency(folder, quick):
     X, y, _, _ = _first_fold(folder)
-    model, many = DIBRegressor(random_state=0).fit(X, y), pd.concat([X] * 10)
-    small = make_friedman1(500, noise=1, random_state=0)
+    model, many = DIBRegressor(random_state=0).fit(X, y), pd.concat([X] * 15)
+    small, wide = (
+        make_friedman1(n, d, noise=1, random_state=0) for n, d in [(500, 10), (2000, 200)]
+    )
+    wide_model, wide_seconds = timed(DIBRegressor(random_state=0).fit, *wide)
+    many_targets = pd.concat([y] * 15)
 
     def median_seconds(repeats, function, *args):
         return np.median([timed(function, *args)[1] for _ in range(repeats)])
@@ -92,5 +96,12 @@ def latency(folder, quick):
         "predict, thousand rows a second": len(many) / median_seconds(3, model.predict, many) / 1e3,
         "predict one row, ms": 1e3 * median_seconds(200, model.predict, X[:1]),
         "pickled Bikeshare model, MB": len(pickle.dumps(model)) / 1e6,
+        "the same, compact with six features, MB": len(
+            pickle.dumps(model.at(max_features=6).compact())
+        )
+        / 1e6,
+        "evaluate_path on 208,000 rows, s": timed(model.evaluate_path, many, many_targets)[1],
+        "fit on 2,000 × 200, s": wide_seconds,
+        "its mutual_information, s": timed(wide_model.mutual_information, wide[0])[1],
     }
     return pd.DataFrame(figures.items(), columns=["measure", "value"])

@@ -16,7 +16,13 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-QUICK = {"n_steps": 100, "n_checkpoints": 8, "hidden_layer_sizes": (16,), "random_state": 0}
+QUICK = {
+    "n_steps": 100,
+    "n_checkpoints": 8,
+    "hidden_layer_sizes": (16,),
+    "cv": 2,
+    "random_state": 0,
+}
 
 
 @pytest.fixture(scope="session")

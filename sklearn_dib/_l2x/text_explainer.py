@@ -132,7 +132,7 @@ class L2XTextExplainer(BaseExplainer):
                 predictor,
                 corpus.gather,
                 answers,
-                # A document far longer than the rest is drawn less often, or it would be all the cost.
+                # A document far longer than the rest is drawn less often, or it is all the cost.
                 np.minimum(1, _long(spans) / np.maximum([len(own) for own in spans], 1)),
                 is_classifier(self.estimator_),
                 hand_over=lambda: selector.units.load_state_dict(predictor.units.state_dict()),

@@ -122,8 +122,8 @@ class KnotTable(nn.Module):
         return self._table().index_select(1, self.lookup)
 
     def forward(self, positions: Tensor) -> Tensor:
-        below = self.lookup.index_select(0, (positions.long() + self.starts).view(-1))
-        vectors = _Interpolate.apply(self._table(), below, positions.frac().view(-1))
+        below = self.lookup.index_select(0, (positions.long() + self.starts).flatten())
+        vectors = _Interpolate.apply(self._table(), below, positions.frac().flatten())
         return vectors.view(-1, *positions.shape)
 
 

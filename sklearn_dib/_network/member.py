@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sklearn_dib._information import Floats, gaussian_kl
+from sklearn_dib._information import EMPTY_BITS, Floats, gaussian_kl
 from sklearn_dib._network.blueprint import Blueprint, State, load_state
 from sklearn_dib._network.bottleneck import TableBottleneck
 from sklearn_dib._network.decoders import AdditiveDecoder, Decoder, MLPDecoder, Tensors
@@ -51,7 +51,9 @@ def freeze(module: TableBottleneck, blueprint: Blueprint) -> list[Weights]:
     bits = gaussian_kl(*table.chunk(2)).numpy()
     mean = np.bincount(owners, bits * blueprint.entry_shares, sizes.size)
     n_telling = np.bincount(owners, bits >= _DEAD_PEAK_BITS, sizes.size)
-    alive = (mean >= _DEAD_BITS) | (n_telling > 0) | (sizes.ravel() == 0)
+    # At the empty end, the last traces would only feed noise to a decoder that lags behind.
+    least = _DEAD_BITS if mean.sum() >= EMPTY_BITS * len(sizes) else np.inf
+    alive = (mean >= least) | (n_telling > 0) | (sizes.ravel() == 0)
     stored, networks = table.half().numpy(), iter(encoder.networks)
     members = []
     for member, kept in enumerate(alive.reshape(sizes.shape)):

@@ -1,4 +1,4 @@
-"""Hard bins of a column: the runs of its slots whose codes are most alike."""
+"""Hard bins of a column: the runs of its slots whose codes the decoder treats most alike."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,15 +10,17 @@ from numpy.typing import NDArray
 
 from sklearn_dib._information import Floats
 from sklearn_dib._labels import MISSING, describe_set, spell
+from sklearn_dib._network.runtime import inference_mode
 from sklearn_dib._path.point import Point
 from sklearn_dib._readings.evidence import SIGNAL_LEVEL
-from sklearn_dib._readings.matrices import gaussians_at
+from sklearn_dib._readings.voices import Background, Voice, voices_of
 from sklearn_dib._table.columns import UNKNOWN, Column, NumberColumn, pool_slots
 from sklearn_dib._table.rows import Integers
 
-# One more bin must explain this share of the variance of a column's codes, and must be worth
+# One more bin must explain this share of the variance of a column's effect, and must be worth
 # this many times the loss that one parameter saves by chance.
 _LEAST_SHARE, _LEAST_WORTH = 0.003, 4.0
+_BACKGROUND_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -93,29 +95,42 @@ def find_bins(point: Point, max_bins: int) -> list[Bins]:
     model, result = point.model, []
     gain = max(model.empty_loss - model.path.loss[point.checkpoint], 1e-12)
     chance = model.likelihood.noise(model.path.loss.min()) / (model.table.n_rows or np.inf)
-    p_values = (
-        np.zeros(len(model.importances)) if model.evidence is None else model.evidence.p_value
-    )
-    for column, importance, p_value in zip(
-        model.table.columns, model.importances, p_values, strict=True
-    ):
-        n_slots = len(column.shares) - column.has_missing
-        of_slot = np.zeros(n_slots, dtype=np.intp)
-        if n_slots > 1 and importance > 0 and not p_value >= SIGNAL_LEVEL:
-            least = max(_LEAST_SHARE, _LEAST_WORTH * chance / (importance * gain))
-            of_slot = _bin_slots(point, column, n_slots, max_bins, least)
-        missing = np.full(int(column.has_missing), of_slot.max(initial=-1) + 1)
-        result.append(Bins(column, np.append(of_slot, missing)))
+    doubtful = np.zeros(len(model.importances), dtype=bool)
+    if model.evidence is not None:
+        doubtful = model.evidence.p_value >= SIGNAL_LEVEL
+    with inference_mode():
+        voices = [voice for voice in voices_of([point], 0) if voice.places]
+        backgrounds = [Background(voice, _BACKGROUND_ROWS, 0) for voice in voices]
+        for feature, column in enumerate(model.table.columns):
+            n_slots, importance = (
+                len(column.shares) - column.has_missing,
+                model.importances[feature],
+            )
+            pairs = zip(voices, backgrounds, strict=True)
+            users = [pair for pair in pairs if feature in pair[0].places]
+            of_slot = np.zeros(n_slots, dtype=np.intp)
+            if n_slots > 1 and importance > 0 and users and not doubtful[feature]:
+                least = max(_LEAST_SHARE, _LEAST_WORTH * chance / (importance * gain))
+                outputs = np.sum([_decoded(*pair, feature) for pair in users], axis=0)
+                of_slot = _bin_slots(column, outputs[:n_slots], max_bins, least)
+            missing = np.full(int(column.has_missing), of_slot.max(initial=-1) + 1)
+            result.append(Bins(column, np.append(of_slot, missing)))
     return result
 
 
-def _bin_slots(point: Point, column: Column, n_slots: int, max_bins: int, least: float) -> Integers:
-    slots = {column.name: np.arange(float(n_slots))[:, None]}
-    mean, std = gaussians_at(point.model, point.members, slots)[column.name]
+def _decoded(voice: Voice, background: Background, feature: int) -> Floats:
+    """What the decoder makes of each slot's code in several rows, ``(slots, rows * outputs)``."""
+    totals = background.at_each_value(voice.places[feature])
+    outputs = voice.member.finish(totals.flatten(1))
+    if voice.model.target.classes is not None:  # logits can differ where nothing is at stake
+        outputs = voice.model.likelihood.predictions(outputs)
+    return outputs.reshape(totals.shape[1], -1).numpy()
+
+
+def _bin_slots(column: Column, codes: Floats, max_bins: int, least: float) -> Integers:
+    n_slots = len(codes)
     shares = column.shares[:n_slots] / column.shares[:n_slots].sum()
-    # In units of each dimension's noise, with the members side by side.
-    codes = np.hstack(list(mean / (shares @ std)[:, None]))
-    codes -= shares @ codes
+    codes = codes - shares @ codes
     order = np.arange(n_slots)
     if not isinstance(column, NumberColumn):
         main = np.linalg.svd(codes * np.sqrt(shares)[:, None], full_matrices=False)[2][0]

@@ -11,6 +11,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
 from sklearn_dib._path.point import Point
 from sklearn_dib._readings.matrices import gaussians_at
+from sklearn_dib._table.table import Table
 
 _CHUNK_NUMBERS = 2**19
 
@@ -29,6 +30,10 @@ class Voice:
     def part(self, feature: int, codes: Tensor) -> Tensor:
         """What a feature's entry in ``codes`` adds to the total, ``(width, rows)``."""
         return self.member.decoder.part(self.places[feature], codes[:, self.places[feature]])
+
+    def parts(self, codes: Tensor) -> Tensor:
+        """Those of all the member's features, ``(width, features, rows)``."""
+        return torch.stack([self.part(feature, codes) for feature in self.places], dim=1)
 
     def parts_at(self, values: dict[Hashable, Floats]) -> dict[Hashable, Tensor]:
         """The same at given positions of each of the member's features, ``(width, values)``."""
@@ -50,6 +55,39 @@ class Voice:
             for outputs in map(self.member.finish, flat.split(size, dim=1))
         ]
         return torch.cat(results).view(totals.shape[1:])
+
+
+def _distribution(table: Table, name: Hashable) -> tuple[Floats, Floats]:
+    """Positions ``(values, the feature's columns)``, and their shares."""
+    if name in table.group_samples:
+        return table.group_samples[name].positions, table.group_samples[name].shares
+    shares = table.columns[table.features[name][0]].shares
+    return np.arange(float(len(shares)))[:, None], shares
+
+
+class Background:
+    """A Latin hypercube of the stored distributions. One seed gives every member the same rows."""
+
+    def __init__(self, voice: Voice, n_rows: int, seed: int) -> None:
+        table, marks = voice.model.table, (np.arange(n_rows) + 0.5) / n_rows
+        names = [table.feature_names[feature] for feature in voice.places]
+        values, self.shares = zip(*(_distribution(table, name) for name in names), strict=True)
+        self._at_values = list(voice.parts_at(dict(zip(names, values, strict=True))).values())
+        self.picks = [
+            np.random.default_rng([seed, feature]).permutation(
+                np.searchsorted(own.cumsum(), marks * own.sum())
+            )
+            for feature, own in zip(voice.places, self.shares, strict=True)
+        ]
+        pairs = zip(self._at_values, self.picks, strict=True)
+        self.parts = torch.stack([parts[:, own] for parts, own in pairs], dim=1)
+        unknown = voice.codes(torch.full((1, len(voice.model.inputs)), -1, dtype=torch.float32))
+        constant = voice.member.total(unknown) - voice.parts(unknown).sum(dim=1)
+        self.totals = constant + self.parts.sum(dim=1)  # (width, rows)
+
+    def at_each_value(self, place: int) -> Tensor:
+        """The totals with one feature's code swapped, ``(width, values, rows)``."""
+        return self._at_values[place][:, :, None] + (self.totals - self.parts[:, place])[:, None]
 
 
 def voices_of(points: Sequence[Point], column: int) -> list[Voice]:

@@ -15,7 +15,7 @@ Terms = NDArray[np.float32]
 def feature_terms(columns: Sequence[Column], positions: Positions, degree: int) -> Terms:
     """``(terms, rows)``, centred and orthonormal, with the plainest first.
 
-    A number gives its standard score, polynomials in its rank and a flag for missing values.
+    A number gives powers of its standard score, polynomials in its rank and a missing flag.
     Levels give flags for the commonest, up to four times as many as the degree.
     """
     raw = np.vstack([_terms(c, own, degree) for c, own in zip(columns, positions.T, strict=True)])
@@ -41,5 +41,7 @@ def _terms(column: Column, positions: Positions, degree: int) -> np.ndarray:
     shares, places = column.shares[:n_knots], np.arange(n_knots)
     ranks = np.interp(positions, places, (2 * shares.cumsum() - shares) / shares.sum() - 1)
     scores = np.interp(positions, places, column.standard_scores())
-    terms = np.vstack([scores, legvander(ranks, degree).T[1:]])
+    # Polynomials in the rank flatten out in the tails, where powers of the score do not.
+    powers = [scores**power for power in range(2, degree // 2 + 1)]
+    terms = np.vstack([scores, *powers, legvander(ranks, degree).T[1:]])
     return np.vstack([np.where(missing, 0, terms), missing])

@@ -53,7 +53,9 @@ class NumberColumn:
     means: Floats | None = None  # (slots, columns of the target)
 
     def positions(self, column: pd.Series) -> Floats:
-        numbers = self.scale.to_numbers(column, self.name)
+        return self.place(self.scale.to_numbers(column, self.name))
+
+    def place(self, numbers: Floats) -> Floats:
         missing_slot = len(self.knots) if self.has_missing else UNKNOWN
         return np.where(np.isnan(numbers), missing_slot, between_knots(numbers, self.knots))
 

@@ -76,10 +76,10 @@ def fit_table(rows: DistinctRows, observed: Any = None) -> tuple[Table, Position
     ``observed``, ``(rows, columns)``, is averaged within each slot for ``mean_target``.
     """
     n_rows = float(rows.repeats.copies.sum())
-    n_slots = len(rows.columns) * max_knots(n_rows)
-    if observed is not None and observed.shape[1] * n_slots > MAX_TARGET_MEANS:
+    n_knots = max_knots(n_rows, len(rows.columns))
+    if observed is not None and observed.shape[1] * len(rows.columns) * n_knots > MAX_TARGET_MEANS:
         observed = None
-    facts = RowFacts(rows.merged.source, rows.weights, rows.repeats.copies, observed)
+    facts = RowFacts(rows.merged.source, rows.weights, rows.repeats.copies, observed, n_knots)
     columns = [column.fit(facts) for column in rows.columns]
     positions = positions_of(columns, rows.frame, rows.merged.source)
     samples = {

@@ -81,6 +81,9 @@ def read_frame(
 ) -> pd.DataFrame:
     """Record the columns of ``X`` on the estimator or, given ``fitted_names``, check them."""
     frame = as_frame(X, name)
+    named = is_frame(X) and hasattr(estimator, "feature_names_in_")
+    if named and frame.columns.tolist() == fitted_names:  # the usual case, and a quick one
+        return frame
     checked = frame if is_frame(X) else np.empty((1, frame.shape[1]))
     validate_data(estimator, checked, skip_check_array=True, reset=fitted_names is None)
     # scikit-learn compares names only when they are strings.

@@ -38,6 +38,7 @@ class RowFacts:
     weight: Floats
     evidence: Floats  # how many observations each stands for
     observed: Any  # (rows, columns of the target), dense or sparse; or None
+    max_knots: int
 
     def means(self, slots: NDArray[np.intp], n_slots: int) -> Floats | None:
         """The mean of what is observed in each slot, ``(slots, columns)``."""
@@ -51,8 +52,9 @@ class RowFacts:
         return np.asarray(means.toarray() if sparse.issparse(means) else means)
 
 
-def max_knots(n_rows: float) -> int:
-    return int(np.clip(n_rows / _ROWS_A_KNOT, MIN_KNOTS, MAX_KNOTS))
+def max_knots(n_rows: float, n_columns: int) -> int:
+    """As many as the rows can inform, or as a table of very few columns can afford."""
+    return int(np.clip(max(n_rows / _ROWS_A_KNOT, 2 * MAX_KNOTS / n_columns), MIN_KNOTS, MAX_KNOTS))
 
 
 class RawNumbers:
@@ -72,7 +74,7 @@ class RawNumbers:
         missing = np.isnan(numbers)
         distinct, which = np.unique(numbers[~missing], return_inverse=True)
         weight = np.bincount(which, rows.weight[~missing]).astype(float)
-        knots = place_knots(distinct, weight, max_knots(rows.evidence.sum()))
+        knots = place_knots(distinct, weight, rows.max_knots)
         edges = round_edges(knots, self.scale.clock_offsets(knots))
         cells = np.searchsorted(edges, distinct)
         slots = np.full(len(numbers), len(knots))

@@ -10,9 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sklearn_dib._slots import Slots
-from sklearn_dib._table.columns import Column, Shown
+from sklearn_dib._table.columns import Column, NumberColumn, Shown
+from sklearn_dib._table.values import Scale
 
 Positions = NDArray[np.float32]
+
+_FEW_ROWS = 256  # up to here, taking a frame apart by column costs more than all the arithmetic
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,19 @@ class Table:
 
     def positions(self, frame: pd.DataFrame, columns: Sequence[int] | None = None) -> Positions:
         """Slot positions, ``(rows, columns)``."""
-        if columns is None or len(columns) == len(self.columns):
-            return positions_of(self.columns, frame)
-        return positions_of([self.columns[c] for c in columns], frame.iloc[:, columns])
+        chosen: list[Any] = self.columns
+        if columns is not None and len(columns) < len(chosen):
+            chosen, frame = [chosen[c] for c in columns], frame.iloc[:, columns]
+        if len(frame) <= _FEW_ROWS and self._all_plain:
+            numbers = frame.to_numpy()
+            if numbers.dtype.kind in "fiu" and not np.isinf(numbers).any():
+                places = map(NumberColumn.place, chosen, numbers.T.astype(float))
+                return np.array(list(places), dtype=np.float32).T
+        return positions_of(chosen, frame)
+
+    @cached_property
+    def _all_plain(self) -> bool:
+        return all(getattr(column, "scale", None) == Scale("numbers") for column in self.columns)
 
     def feature_index(self, feature: Hashable) -> int:
         if not isinstance(feature, Hashable) or feature not in self.features:

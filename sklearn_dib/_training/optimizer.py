@@ -14,6 +14,7 @@ _OPTIONS = {
     "betas": (0.9, 0.99),
     "rotate": False,
     "shrink": 0.0,
+    "boost": 1.0,
     "weight_decay": 0.0,
     "step": 0,
     "next_refresh": 1,
@@ -99,13 +100,13 @@ class _Buffer:
 
 
 class RotatedAdam(torch.optim.Optimizer):
-    """AdamW, with two more options for a group of parameters.
+    """AdamW, with more options for a group of parameters.
 
     ``rotate`` runs it in the eigenbasis of each matrix's gradients (SOAP; Vyas et al., 2024),
     which needs far fewer steps. ``shrink`` pulls weights towards zero by that fraction of the
     learning rate, so that only a persistent gradient can move them.
 
-    ``pace`` scales every rate and leaves ``lr`` to users' schedulers.
+    ``pace`` scales every rate, and ``boost`` a group's. Both leave ``lr`` to users' schedulers.
     """
 
     pace = 1.0
@@ -157,7 +158,7 @@ class RotatedAdam(torch.optim.Optimizer):
 
     def _move(self, group: dict[str, Any], buffer: _Buffer) -> None:
         step, (first, second) = group["step"], group["betas"]
-        rate = group["lr"] * self.pace * min(1, step / _WARM_UP_STEPS)
+        rate = group["lr"] * group["boost"] * self.pace * min(1, step / _WARM_UP_STEPS)
         unbias = math.sqrt(1 - second**step) / (1 - first**step)
         for index, parameter in enumerate(group["params"]):
             if parameter.grad is None:

@@ -37,7 +37,7 @@ class Recipe:
     beta_range: tuple[float, float]
     hidden_layer_sizes: tuple[int, ...]
     dropout: float
-    # Pairs hold for the dense start, then under caution on a noisy table.
+    # Pairs hold for the dense start, then under caution.
     weight_decay: tuple[float, float]  # of the decoder's layers
     skip: bool  # a linear path past those layers, which weight decay leaves alone
     spaced: bool  # knots keep the gaps between values, so that a straight line is easy to learn
@@ -46,7 +46,7 @@ class Recipe:
     surcharge: float
     toll: float  # the weight of noise * Σ ln(1 + 2 KL), under caution
     # For the knot tables' steps: their learning rate, relative to the slopes', and their shrinkage.
-    step_rate: float
+    step_rate: tuple[float, float]
     shrink: tuple[float, float]
 
     @classmethod
@@ -77,6 +77,7 @@ class Recipe:
             dropout = {1: 0.0}
         # With few rows for each column, a long warm-up would overfit before the first checkpoint.
         warm_up = _by_size(n_rows / n_columns, {50: USUAL_WARM_UP, 200: 0.25})
+        step_rate = _by_size(n_rows, {1_000: 0.25, 7_000: 0.4, 12_000: 0.75, 25_000: 2.0})
         decay = min(150 / n_rows, 5)
         # Adam's step is a batch's mean gradient over its root mean square.
         persistent = _STEP_Z_SCORE / math.sqrt(_STEP_Z_SCORE**2 + max(n_rows / batch_size, 1))
@@ -93,7 +94,8 @@ class Recipe:
             warm_up=0.05 if classifies or small else warm_up,
             surcharge=0.0 if classifies or small else _by_size(size, {4_000: 0.0, 8_000: 0.1}),
             toll=_TOLL / n_rows if folds.held_out or n_rows >= 20 else 0.0,
-            step_rate=_by_size(n_rows, {1_000: 0.25, 7_000: 0.4, 12_000: 0.75, 25_000: 2.0}),
+            # Once shrinkage guards them, faster steps make sharper thresholds in a short sweep.
+            step_rate=(step_rate, max(step_rate, 1.0) if small else step_rate),
             shrink=((0.2 if small else 0.7) * min(1, batch_size / n_rows), persistent),
         )
 

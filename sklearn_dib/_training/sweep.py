@@ -81,8 +81,12 @@ def _freedom(blueprint: Blueprint) -> Floats:
 
 
 def _parameter_groups(recipe: Recipe, rate: float) -> list[tuple[str, dict[str, Any]]]:
-    knot_rate, decay = KNOT_RATE_FACTOR * rate, {"ramps": {"weight_decay": recipe.weight_decay}}
-    steps = {"lr": recipe.step_rate * knot_rate, "ramps": {"shrink": recipe.shrink}}
+    knot_rate, decay = KNOT_RATE_FACTOR * rate, {"guards": {"weight_decay": recipe.weight_decay}}
+    steps = {
+        "lr": knot_rate,
+        "ramps": {"boost": recipe.step_rate},
+        "guards": {"shrink": recipe.shrink},
+    }
     return [
         ("encoder.knots.steps", steps),
         ("encoder.knots.*", {"lr": knot_rate}),

@@ -47,7 +47,10 @@ class TableNet(SweepNet):
 
 
 class FollowSchedule(BetaSchedule):
-    """Sets a ``TableNet``'s prices, and the options that its optimizer holds as ``ramps``."""
+    """Sets a ``TableNet``'s prices, and the options that its optimizer's groups hold as pairs.
+
+    ``ramps`` move all the way with caution, and ``guards`` only as far as the table is noisy.
+    """
 
     def __init__(self, schedule: TableSchedule, tolls: Floats, until_empty: bool) -> None:
         super().__init__(
@@ -69,8 +72,9 @@ class FollowSchedule(BetaSchedule):
         if not net.caution_:
             self.noisiness_ = _noisiness(net.history)
         for group in net.optimizer_.param_groups:
-            for name, (early, late) in group.get("ramps", {}).items():
-                group[name] = early + net.caution_ * self.noisiness_ * (late - early)
+            for kind, reach in (("ramps", 1), ("guards", self.noisiness_)):
+                for name, (early, late) in group.get(kind, {}).items():
+                    group[name] = early + net.caution_ * reach * (late - early)
 
 
 def _noisiness(history: Any) -> float:

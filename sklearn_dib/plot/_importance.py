@@ -77,13 +77,15 @@ class ImportanceDisplay:
         """Draw the display. The parameters are those of :meth:`from_estimator`."""
         check_values({"max_features": integer(1)}, max_features=max_features)
         shown = self.summary.assign(verdict=verdicts(self.summary).to_numpy()).head(max_features)
-        self.ax_ = axes = axes_grid(ax, (1, 1), (6.8, 0.28 * len(shown) + 1.6)).item()
+        self.ax_ = axes = axes_grid(ax, (1, 1), (7.2, 0.28 * len(shown) + 1.6)).item()
         self.figure_, places = axes.figure, np.arange(len(shown))
         colours = [_STYLES[verdict][0] for verdict in shown["verdict"]]
         self.bars_ = axes.barh(places, shown["importance"], color=colours, height=0.7)
-        axes.hlines(places, shown["importance_low"], shown["importance_high"], color=ink(), lw=1.2)
+        found = self.summary["importance"].any()
+        if found:  # a share of no gain could be anything
+            axes.hlines(places, shown["importance_low"], shown["importance_high"], ink(), lw=1.2)
         axes.set_yticks(places, map(_label, shown.index, shown["stand_in"]), **LITERAL)
-        axes.set(ylim=(len(shown) - 0.4, -0.6), xlim=(0, None))
+        axes.set(ylim=(len(shown) - 0.4, -0.6), xlim=(0, None if found else 1))
         axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         axes.spines[["top", "right"]].set_visible(False)
 
@@ -95,9 +97,9 @@ class ImportanceDisplay:
         axes.set_xlabel(label)
         firsts = {v: self.bars_[list(shown["verdict"]).index(v)] for v in shown["verdict"]}
         kinds = [verdict for verdict in _STYLES if verdict in firsts]
-        axes.legend(
-            [firsts[kind] for kind in kinds], [_STYLES[kind][1] for kind in kinds], fontsize=9
-        )
+        above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": 8}
+        texts = [_STYLES[kind][1] for kind in kinds]
+        axes.legend([firsts[kind] for kind in kinds], texts, ncols=3, columnspacing=1, **above)
         add_note(axes, self.note, ax is None)
         return self
 

@@ -105,7 +105,8 @@ class InteractionDisplay:
         if pair is None and len(ranked):
             pair = [ranked["feature_1"].iloc[0], ranked["feature_2"].iloc[0]]
         if pair is not None:
-            joint = joint_effect(*estimator._read(X), pair, model.target.column(target))
+            points, frame = estimator._read(X)
+            joint = joint_effect(points, frame, pair, model.target.column(target))
         label = prediction_name(model, target)
         display = cls(ranked, pair, joint, label=label, note=caveat(estimator))
         return display.plot(ax, max_pairs=max_pairs)

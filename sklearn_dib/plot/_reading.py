@@ -76,7 +76,8 @@ def prediction_name(model: Model, target: Any) -> str:
     """What one column of the predictions is, in the user's words."""
     column, names = model.target.column(target), model.target.names
     if model.target.classes is not None:
-        return f"P({model.target.classes[column]})"
+        known = f"{names[0]} = " if names else ""
+        return f"P({known}{model.target.classes[column]})"
     if names and column < len(names):
         return model.likelihood.describe(str(names[column]))
     return model.likelihood.describe("y" if np.prod(model.target.shape) == 1 else f"y[{column}]")

@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -85,6 +86,8 @@ def test_ambient_state_does_not_change_the_result(run):
         torch.inference_mode(),
         torch.autocast("cpu"),
         changed(torch.get_default_dtype, torch.set_default_dtype, torch.float64),
+        changed(torch.get_float32_matmul_precision, torch.set_float32_matmul_precision, "medium"),
+        torch.device("meta"),
     ]:
         with context:
             np.testing.assert_array_equal(run(), expected)
@@ -127,6 +130,20 @@ def test_concurrent_readings_of_one_model(shop_model, shop_test):
     with ThreadPoolExecutor(4) as pool:
         for result in pool.map(read, np.geomspace(1e-3, 2, 24)):
             np.testing.assert_allclose(result, expected, rtol=1e-12)
+
+
+def test_predictions_during_refits_are_one_models_or_the_others(shop, quick_regressor):
+    X, y = shop
+    targets, model = [y, 100 - 5 * y], quick_regressor()
+    expected = [model.fit(X, own).predict(X[:3]) for own in targets]
+    with ThreadPoolExecutor(1) as pool:
+        refits, seen = pool.submit(lambda: [model.fit(X, own) for own in targets]), set()
+        while not refits.done():
+            found = model.predict(X[:3])
+            seen.add(tuple(np.allclose(found, own) for own in expected))
+            time.sleep(0.02)
+        refits.result()
+    assert seen == {(True, False), (False, True)}
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -22,7 +22,7 @@ def small_network(n_inputs, n_outputs):
 @pytest.mark.parametrize(
     "params",
     [
-        {"encoder": "mlp", "latent_dim": 8, "batch_size": 128},
+        {"encoder": "mlp", "latent_dim": 8, "batch_size": 64},
         {"encoder": small_network},
         {"decoder": small_network},
         {"hidden_layer_sizes": ()},
@@ -104,7 +104,9 @@ def test_balanced_classes_end_at_one_bit(shop, quick_classifier):
 def test_own_validation_rows(shop, shop_test, quick_regressor):
     weights = np.arange(2000) % 3
     X_val, y_val = shop_test
-    model = quick_regressor().fit(*shop, X_val=X_val, y_val=y_val, sample_weight_val=weights)
+    model = quick_regressor(cv="auto").fit(
+        *shop, X_val=X_val, y_val=y_val, sample_weight_val=weights
+    )
     path = model.information_path_
     for beta, score in zip(path["beta"], path["validation_score"], strict=True):
         assert model.at(beta=beta).score(X_val, y_val, weights) == pytest.approx(score, abs=1e-5)

@@ -22,7 +22,12 @@ from sklearn_dib import (
 )
 from sklearn_dib.datasets import make_gaussian_table
 
-SMALL = {"n_steps": 100, "n_checkpoints": 8}
+SMALL = {
+    "n_steps": 100,
+    "n_checkpoints": 8,
+    "hidden_layer_sizes": (16,),
+    "validation_fraction": 0.3,
+}
 ESTIMATORS = [
     DIBRegressor(),
     DIBClassifier(),

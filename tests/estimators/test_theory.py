@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from sklearn_dib import DIBClassifier, DIBRegressor, datasets
+from sklearn_dib import DIBClassifier, DIBRegressor, NoSignalWarning, datasets
 
 
 def binary_entropy(p):
@@ -76,7 +76,8 @@ def test_additive_decoder_is_a_sum_and_cannot_learn_an_interaction(shop, quick_r
     assert model.score(X, y) > 0.8
 
     xor = DIBClassifier(decoder="additive", n_steps=300, random_state=0)
-    xor.fit(*datasets.make_xor(n_idle=1, random_state=0))
+    with pytest.warns(NoSignalWarning):
+        xor.fit(*datasets.make_xor(n_idle=1, random_state=0))
     assert xor.information_path_["validation_error"].min() > 0.95
 
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from sklearn_dib import DIBEnsemble, DIBSelector
+from sklearn_dib import DIBEnsemble, DIBSelector, NoSignalWarning
 
 
 def test_ensemble_averages_and_ignores_n_jobs(shop, quick_regressor):
@@ -33,7 +33,7 @@ def test_ensemble_shows_near_copies_standing_in_for_each_other(quick_classifier)
     rng = np.random.default_rng(0)
     a, b, idle = rng.integers(2, size=(3, 4000))
     X = pd.DataFrame({"a": a, "copy": a, "b": b, "idle": idle})
-    estimator = quick_classifier(n_steps=500, n_checkpoints=30)
+    estimator = quick_classifier(n_steps=500, n_checkpoints=30, cv=None)
     ensemble = DIBEnsemble(estimator, random_state=0).fit(X, 2 * a + b)
     frequency, spread = ensemble.selection_frequency(max_bits=4), ensemble.feature_importances_std_
     assert is_classifier(ensemble)
@@ -92,3 +92,24 @@ def test_selector_keeps_a_group_whole(shop, quick_regressor):
 def test_other_estimators_are_refused(wrapper, shop):
     with pytest.raises(ValueError, match="estimator must be a DIBRegressor"):
         wrapper(Ridge()).fit(*shop)
+
+
+def test_selector_keeps_the_dtypes_of_a_polars_frame(shop_model, shop_test):
+    X = pl.from_pandas(shop_test[0])
+    kept = DIBSelector(FrozenEstimator(shop_model)).fit(X, shop_test[1]).transform(X)
+    assert kept.equals(X["hour", "price", "colour"])
+
+
+def test_an_ensembles_readings_are_its_members_together(shop, quick_regressor):
+    X, y = shop
+    ensemble = DIBEnsemble(quick_regressor(n_steps=200), n_estimators=3).fit(X, y)
+    members = ensemble.estimators_
+    p_values = np.median([member.feature_summary_["p_value"] for member in members], axis=0)
+    np.testing.assert_allclose(ensemble.feature_summary_["p_value"], np.minimum(2 * p_values, 1))
+    effects = [model.effects(X)["hour"]["effect"] for model in (ensemble, *members)]
+    np.testing.assert_allclose(effects[0], np.mean(effects[1:], axis=0))
+    assert np.ptp(ensemble.predict(X) - ensemble.contributions(X).sum(axis=1)) < 1e-9
+    assert ensemble.interactions(X)["strength"].max() < 0.02
+    with pytest.warns(NoSignalWarning):
+        ensemble.fit(X, np.random.default_rng(0).permutation(y))
+    assert not ensemble.feature_importances_.any()

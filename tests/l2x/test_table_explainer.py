@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
@@ -27,6 +28,9 @@ def test_each_row_gets_the_features_of_its_own_branch(seed):
     explainer = L2XExplainer(black_box, k=3, n_steps=1200, random_state=seed).fit(X, y)
     assert relevant.to_numpy()[explainer.get_mask(X_test).to_numpy()].mean() > 0.9
     assert median_rank(explainer.explain(X_test), relevant).mean() < 2.2
+    shares = explainer.selection_frequency(X_test)[["x0", "x2", "x9"]]
+    assert shares.tolist() == pytest.approx([0.5, 0.5, 1], abs=0.15)
+    assert explainer.score(X_test) > explainer.fixed_mask_score(X_test) + 0.3
 
 
 @pytest.mark.parametrize("objective", ["random_mask", "joint"])
@@ -59,6 +63,7 @@ def test_a_pipeline_over_a_raw_frame(shop):
     "convert",
     [
         pl.from_pandas,
+        pa.Table.from_pandas,
         lambda X: X.convert_dtypes(),
         lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
         lambda X: X.astype({"colour": "category"}).set_axis([7] * len(X)),
@@ -105,3 +110,34 @@ def test_an_unseeded_black_box_is_seeded():
 def test_k_out_of_range(k):
     with pytest.raises(ValueError, match=r"^k\b"):
         L2XExplainer(Ridge(), k=k).fit(*make_gaussian_table(20, random_state=0))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_dib.InputDriftWarning")
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda t: t,
+        pl.from_arrow,
+        pa.Table.to_pandas,
+        lambda t: t.to_pandas(types_mapper=pd.ArrowDtype),
+    ],
+)
+def test_dates_and_times_of_day_are_masked_by_their_own_kind(convert, quick_regressor):
+    row = np.arange(120)
+    day = pa.array([None, *(row[1:] % 9)], pa.int32()).cast(pa.date32())
+    X = convert(pa.table({"day": day, "at": pa.array(row % 7 * 3_600 * 10**6, pa.time64("us"))}))
+    explainer = L2XExplainer(quick_regressor(), k=1, n_steps=20, random_state=0).fit(X, row % 7)
+    masked, kept = (pa.table(t) for t in (explainer.transform(X), explainer.get_mask(X)))
+    assert masked.schema.types == pa.table(X).schema.types
+    fills = masked["day"].filter(kept["at"]).unique().to_pylist()
+    assert [str(fill) for fill in fills] == ["1970-01-04"]
+
+
+def test_the_balanced_score_is_not_flattered_by_a_rare_class():
+    X = np.random.default_rng(0).normal(size=(3000, 8))
+    black_box = LogisticRegression().fit(X, X.sum(axis=1) > 5)
+    explainer = L2XExplainer(FrozenEstimator(black_box), k=1, n_steps=30, random_state=0).fit(X)
+    assert explainer.score(X) > 0.95
+    assert explainer.balanced_score(X) == explainer.random_mask_score(X, balanced=True) == 0.5
+    with pytest.raises(ValueError, match="needs classes"):
+        L2XExplainer(Ridge(), k=1, n_steps=1).fit(X, X[:, 0]).balanced_score(X)

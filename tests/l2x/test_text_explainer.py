@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from sklearn_dib import L2XTextExplainer
+from sklearn_dib._l2x.corpus import Corpus
 from sklearn_dib._l2x.units import keep_units, split_units
 from sklearn_dib.plot import HighlightedText
 
@@ -113,3 +114,18 @@ def test_spans_are_ordered_and_keeping_all_loses_no_word(text, unit):
     spans = split_units(text, unit)
     assert (np.diff(np.ravel(spans)) >= 0).all()
     assert words(keep_units(text, spans, np.ones(len(spans), dtype=bool))) == words(text)
+
+
+def test_one_huge_document_neither_pads_the_others_nor_fills_the_steps(monkeypatch):
+    documents, labels = reviews(400, 0)
+    sizes, gather = [], Corpus.gather
+
+    def counting(corpus, rows):
+        batch = gather(corpus, rows)
+        sizes.append(max(part.numel() for part in batch))
+        return batch
+
+    monkeypatch.setattr(Corpus, "gather", counting)
+    explainer = L2XTextExplainer(black_box(), k=1, n_steps=50, random_state=0)
+    explainer.fit([*documents, "wort1 " * 100_000], [*labels, 0])
+    assert sum(sizes) < 100 * 64 * 20 + 2 * 108_000

@@ -35,9 +35,9 @@ def test_knot_table_interpolates_and_keeps_columns_apart():
 
 def test_batches_are_full_and_follow_the_weights():
     rows = DeviceRows(torch.arange(4), torch.arange(4), [1, 0, 3, 4], "cpu")
-    batches = [y for _, y in WeightedBatches(rows, 50, 160, seed=0)]
-    assert {len(batch) for batch in batches} == {50}
-    assert torch.cat(batches).bincount().tolist() == [1000, 0, 3000, 4000]
+    batches = [y for _, y in WeightedBatches(rows, 48, 160, seed=0)]
+    assert {len(batch) for batch in batches} == {48}
+    assert torch.cat(batches).bincount().tolist() == [960, 0, 2880, 3840]
 
 
 def test_plain_groups_take_adams_steps():

@@ -6,6 +6,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import mean_absolute_error
 
 from sklearn_dib import DIBRegressor
+from tests.conftest import make_shop
 
 
 def test_the_path_is_ordered_dense_and_complete(shop_model):
@@ -13,8 +14,11 @@ def test_the_path_is_ordered_dense_and_complete(shop_model):
     assert 60 < len(path) <= shop_model.n_checkpoints
     assert (path["beta"].diff().dropna() > 0).all()
     assert path["total_kl"].iloc[-1] < 0.01
-    np.testing.assert_allclose(bits.sum(axis=1), path["total_kl"])
-    np.testing.assert_array_equal((bits >= 0.05).sum(axis=1), path["n_features"])
+    # Hour, colour and price explain 3.3, 0.85 and 0.95 of the variance, and the others none.
+    entries = {name: path["beta"][own >= 0.05].max() for name, own in bits.items()}
+    assert entries["hour"] > 2 * max(entries["price"], entries["colour"])
+    assert not bits[["open", "idle"]][path["beta"] > 0.02].ge(0.05).any(axis=None)
+    assert set(path["n_features"][path["beta"].between(0.02, 0.1)]) == {3}
     for budget in (2, 4, 8):
         assert path["total_kl"].between(0.85 * budget, budget).any()
 
@@ -27,9 +31,9 @@ def test_errors_come_from_sampled_codes_and_scores_from_means(shop_model, shop_t
     assert row["score"] == pytest.approx(-mean_absolute_error(y, from_means))
     assert row["error"] > 1.1 * np.sqrt(np.mean((from_means - y) ** 2))
     assert path["error"].iloc[-1] == pytest.approx(y.std(), rel=0.02)
-    np.testing.assert_allclose(
-        path["error"], shop_model.information_path_["validation_error"], rtol=0.3
-    )
+    held_out = shop_model.information_path_
+    gaps = (path["error"] - held_out["validation_error"]).abs()
+    assert (gaps < 4 * 2**0.5 * held_out["validation_error_se"]).all()
 
 
 def test_at_replaces_the_choice_and_leaves_the_original(shop_model, shop_test):
@@ -81,18 +85,23 @@ def test_every_pair_in_a_cluster_is_confused(shop_model):
     assert all(matrix.loc[v, v].min(axis=None) >= 0.8 for v in clusters["values"])
 
 
-def test_pointwise_kl_is_highest_for_the_telling_values(shop_model, shop_test):
-    X, model = shop_test[0][::-1], shop_model.at(beta=0.1)
+def test_pointwise_kl_is_highest_for_the_telling_values(shop_model):
+    X, model = make_shop(2000, 1)[0][::-1], shop_model.at(beta=0.1)
     bits = model.pointwise_kl(X)
     expected = model.feature_kl_[model.information_path_["beta"] == model.beta_].iloc[0]
     assert bits.index.equals(X.index)
-    np.testing.assert_allclose(bits.mean(), expected, atol=0.08)
+    np.testing.assert_allclose(bits.mean(), expected, atol=0.005)
     assert bits["hour"][X["hour"] == 8].min() > bits["hour"][X["hour"] == 2].max()
 
 
+@pytest.fixture(scope="module")
+def flat_model():
+    return DIBRegressor(cv=None, latent_dim=2, n_steps=500, random_state=0).fit(*make_shop(2000, 1))
+
+
 @pytest.mark.parametrize("beta", [0.02, 0.2])
-def test_mutual_information_matches_quadrature_of_the_learnt_channel(beta, shop_model, shop_test):
-    X, model = shop_test[0], shop_model.at(beta=beta)
+def test_mutual_information_matches_quadrature_of_the_learnt_channel(beta, flat_model, shop_test):
+    X, model = shop_test[0], flat_model.at(beta=beta)
     codes = model.value_codes("hour")
     shares = X["hour"].value_counts(normalize=True).sort_index().to_numpy()[:, None, None]
     grid, step = np.linspace(-7, 7, 500, retstep=True)
@@ -111,5 +120,17 @@ def test_bad_readings_are_named(shop_model):
         shop_model.value_clusters("hour", threshold=2)
     with pytest.raises(ValueError, match="beta must be"):
         shop_model.confusion_matrices(0)
+    with pytest.raises(ValueError, match="Lower n_samples"):
+        shop_model.mutual_information(make_shop(5, 0)[0], n_samples=10**9)
     with pytest.raises(NotFittedError):
         DIBRegressor().confusion_matrices()
+
+
+def test_the_sparse_point_keeps_most_of_the_gain_with_few_bits(shop_model, shop_test):
+    sparse, path = shop_model.at(beta="sparse"), shop_model.evaluate_path(*shop_test)
+    gain = path["error"].iloc[-1] ** 2 - path.set_index("beta")["error"] ** 2
+    bits = path.set_index("beta")["total_kl"]
+    assert 0.87 < gain[sparse.beta_] / gain.max() < 0.94
+    assert bits[sparse.beta_] < bits[shop_model.beta_] / 2
+    assert bits[shop_model.at(beta="sparse", max_bits=2).beta_] <= 2
+    pd.testing.assert_frame_equal(sparse.feature_summary_, shop_model.feature_summary_)

@@ -9,11 +9,15 @@ import pytest
 from matplotlib.text import Text
 from sklearn.linear_model import Ridge
 
-from sklearn_dib import DIBEnsemble, L2XExplainer
+from sklearn_dib import DIBEnsemble, L2XExplainer, NoSignalWarning
 from sklearn_dib.plot import (
+    ContributionDisplay,
+    EffectDisplay,
     EmbeddingDisplay,
     FeatureConfusionDisplay,
+    ImportanceDisplay,
     InformationPlaneDisplay,
+    InteractionDisplay,
     SelectionDisplay,
 )
 
@@ -79,6 +83,9 @@ def test_users_text_is_drawn_literally_and_settings_are_left_alone(odd):
         FeatureConfusionDisplay.from_estimator(model, X, effects=True),
         EmbeddingDisplay.from_estimator(model, texts[2]),
         SelectionDisplay.from_estimator(explainer, X),
+        ImportanceDisplay.from_estimator(model),
+        EffectDisplay.from_estimator(model, X),
+        ContributionDisplay.from_estimator(model, X[:20]),
     ]:
         display.figure_.savefig(io.BytesIO())
         drawn = [t for t in display.figure_.findobj(Text) if t.get_text() in texts]
@@ -122,3 +129,54 @@ def test_the_first_rows_are_taken_by_position():
     X = pd.DataFrame(np.eye(30, 3), np.linspace(0, 1, 30), list("abc"))
     explainer = L2XExplainer(Ridge(), k=1, n_steps=10, random_state=0).fit(X, X["a"])
     assert len(SelectionDisplay.from_estimator(explainer, X, max_rows=4).mask) == 4
+
+
+def test_importances_are_ranked_with_their_intervals_and_verdicts(shop_model):
+    display = ImportanceDisplay.from_estimator(shop_model)
+    summary = shop_model.feature_summary_.sort_values("importance", ascending=False)
+    assert [bar.get_width() for bar in display.bars_] == summary["importance"].tolist()
+    ends = np.array(display.ax_.collections[0].get_segments())[:3, :, 0]
+    np.testing.assert_array_equal(ends, summary[["importance_low", "importance_high"]][:3])
+    colours = [bar.get_facecolor() for bar in display.bars_]
+    assert colours[0] == colours[2] != colours[3] == colours[4]
+
+
+def test_the_plane_marks_its_points_and_shows_on_a_dark_background(shop_model):
+    with plt.style.context("dark_background"):
+        display = InformationPlaneDisplay.from_estimator(shop_model)
+    path = shop_model.information_path_
+    assert display.line_.get_color() == "white"
+    assert path["beta"][display.marks["sparse"]] == shop_model.at(beta="sparse").beta_
+    assert path["beta"][display.marks["predicts"]] == shop_model.beta_
+    assert display.doubtful == ["open", "idle"]
+
+
+def test_a_rows_steps_end_at_its_prediction_and_a_pair_shows_its_joint_effect(
+    shop_model, shop_test
+):
+    X = shop_test[0][:200]
+    steps = ContributionDisplay.from_estimator(shop_model, X, row=3, max_features=2).ax_.patches
+    assert steps[0].get_x() + steps[0].get_width() == pytest.approx(shop_model.predict(X)[3])
+    joint = InteractionDisplay.from_estimator(shop_model, X, pair=["hour", "colour"]).joint
+    assert joint["red"][8] - joint["blue"][2] == pytest.approx(6, abs=0.3)
+
+
+@pytest.mark.parametrize("held_out", [True, False])
+def test_every_figure_says_when_it_cannot_be_trusted(held_out, shop, quick_regressor):
+    X, y = shop[0], np.random.default_rng(0).permutation(shop[1])
+    if held_out:
+        with pytest.warns(NoSignalWarning):
+            model = quick_regressor().fit(X, y)
+    else:
+        model = quick_regressor(cv=None, validation_fraction=None).fit(X, y)
+    for kind, arguments in {
+        ImportanceDisplay: [],
+        InformationPlaneDisplay: [],
+        FeatureConfusionDisplay: [],
+        EmbeddingDisplay: ["hour"],
+        EffectDisplay: [X],
+        InteractionDisplay: [X],
+        ContributionDisplay: [X[:5]],
+    }.items():
+        note = kind.from_estimator(model, *arguments).figure_.get_supxlabel()
+        assert ("Nothing beat chance" if held_out else "No rows were held out") in note

@@ -73,6 +73,13 @@ def fit_all():
         ),
         "own_modules": dib.DIBRegressor(encoder=nn.Linear, decoder=nn.Linear, **tiny).fit(X, Y),
         "net": fit_net(),
+        "counts": dib.DIBRegressor(loss="tweedie", cv=2, **tiny).fit(ODD, Y_ODD + 1),
+        "quantile": dib.DIBRegressor(loss="quantile", quantile=0.8, cv=2, **tiny).fit(X, Y),
+        "survival": dib.DIBSurvival(cv=2, **tiny).fit(
+            ODD, np.column_stack([Y_ODD + 1, LONG % 4 > 0])
+        ),
+        "bins": dib.DIBDiscretizer(dib.DIBRegressor(cv=2, **tiny)).fit(ODD, Y_ODD),
+        "compact": regressor.at(max_features=2).compact(),
     }
 
 
@@ -112,7 +119,25 @@ def _read_values(model, X, y):
     return readings
 
 
+def _read_evidence(model, X):
+    return {
+        "predict": model.predict(X),
+        "summary": model.feature_summary_.drop(columns="stand_in"),
+        "effects": pd.concat(model.effects(X).values(), ignore_index=True),
+        "contributions": model.contributions(X[:5]),
+        "interactions": model.interactions(X)["strength"],
+    }
+
+
 READERS = {
+    "counts": lambda m: {**_read_evidence(m, ODD), "sparse": m.at(beta="sparse").beta_},
+    "quantile": lambda m: _read_evidence(m, X),
+    "survival": lambda m: {
+        **_read_evidence(m, ODD),
+        "curves": m.predict_survival_function(ODD, [1, 3]),
+    },
+    "bins": lambda m: {"transform": m.transform(ODD), "means": m.bins_["many"]["mean_target"]},
+    "compact": lambda m: _read_evidence(m, X),
     "regressor": lambda m: {"predict": m.predict(X), **_read_path(m)},
     "classifier": lambda m: {"predict_proba": m.predict_proba(X), **_read_path(m)},
     "ensemble": lambda m: {"predict": m.predict(X), "frequency": m.selection_frequency()},

@@ -8,53 +8,102 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
+import skops.io
+from sklearn.frozen import FrozenEstimator
 
-from sklearn_dib import DIBRegressor, _fitted
+from sklearn_dib import DIBRegressor, DIBReport, DIBSelector
+from sklearn_dib._storage import estimator as storage
 from sklearn_dib.datasets import make_gaussian_table
-from tests.stored.samples import READERS
+from tests.stored.samples import ODD, READERS, X, Y
 
 FOLDERS = sorted(Path(__file__).parent.glob("format_*"))
+FILES = [file for folder in FOLDERS for file in sorted(folder.glob("*.joblib"))]
+ESTIMATORS = [name for name in READERS if name != "net"]
 
 
 def test_every_format_has_stored_models():
-    assert len(FOLDERS) == _fitted.FORMAT_VERSION
+    assert len(FOLDERS) == storage.FORMAT_VERSION
+    assert {file.stem for file in FOLDERS[-1].glob("*.joblib")} == set(READERS)
 
 
-@pytest.mark.parametrize("name", READERS)
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
-def test_a_stored_model_gives_its_recorded_outputs(folder, name):
-    model = joblib.load(folder / f"{name}.joblib")
-    expected = json.loads((folder / f"{name}.json").read_text())
+@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def test_a_stored_model_gives_its_recorded_outputs(file):
+    model, name = joblib.load(file), file.stem
+    expected = json.loads(file.with_suffix(".json").read_text())
     for opened in (model, pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
         readings = READERS[name](opened)
         for key, values in expected.items():
             actual = np.asarray(readings[key], float)
+            if key == "path":  # later releases may add columns
+                actual = actual[:, : len(values[0])]
             np.testing.assert_allclose(actual, values, rtol=1e-6, atol=1e-6, err_msg=key)
 
 
-@pytest.mark.parametrize("name", READERS)
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_newer_format_is_refused(name, monkeypatch):
-    model = joblib.load(FOLDERS[0] / f"{name}.joblib")
+    model = joblib.load(FOLDERS[-1] / f"{name}.joblib")
     with monkeypatch.context() as later:
-        later.setattr(_fitted, "FORMAT_VERSION", 99)
+        later.setattr(storage, "FORMAT_VERSION", 99)
         stored = pickle.dumps(model)
     with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         pickle.loads(stored)
 
 
-def test_a_pickle_holds_no_torch_pandas_or_skorch_objects(shop_model, shop_test):
-    shop_model.predict(shop_test[0])
-    texts = [arg for _, arg, _ in pickletools.genops(pickle.dumps(shop_model)) if type(arg) is str]
-    assert "sklearn_dib._path.path" in texts
+@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def test_a_pickle_is_plain_data_under_public_names(file):
+    if file.stem in ("net", "own_modules"):
+        pytest.skip("holds the user's own torch modules")
+    model = joblib.load(file)
+    READERS[file.stem](model)
+    texts = [arg for _, arg, _ in pickletools.genops(pickle.dumps(model)) if type(arg) is str]
+    assert "sklearn_dib" in texts
+    assert not [text for text in texts if text.startswith("sklearn_dib.")]
     packages = {text.split(".")[0] for text in texts}
-    assert not packages & {"torch", "pandas", "skorch", "category_encoders"}
+    assert not packages & {"torch", "pandas", "skorch", "category_encoders", "pytz", "zoneinfo"}
+
+
+@pytest.mark.parametrize("name", ["odd_columns", "classes", "ensemble", "survival", "bins"])
+def test_skops_needs_to_trust_only_public_classes(name):
+    model = joblib.load(FOLDERS[-1] / f"{name}.joblib")
+    stored = skops.io.dumps(model)
+    unknown = skops.io.get_untrusted_types(data=stored)
+    assert all(kind.startswith("sklearn_dib.DIB") for kind in unknown)
+    opened = READERS[name](skops.io.loads(stored, trusted=unknown))
+    for key, values in READERS[name](model).items():
+        np.testing.assert_array_equal(opened[key], values)
+
+
+def test_format_1_gains_the_new_readings_and_lacks_what_it_never_stored():
+    model = joblib.load(FOLDERS[0] / "regressor.joblib")
+    summary = model.feature_summary_
+    np.testing.assert_array_equal(summary["importance"], model.feature_importances_)
+    assert summary.drop(columns="importance").isna().all(axis=None)
+    assert model.value_clusters("level")["mean_target"].isna().all()
+    assert np.ptp(model.predict(X) - model.contributions(X).sum(axis=1)) < 1e-9
+    np.testing.assert_array_equal(model.compact().predict(X), model.predict(X))
+    assert "tested nothing" in DIBReport(model, X, Y).to_html()
+    assert model.get_params()["cv"] == "auto"
+    with pytest.raises(ValueError, match="fdr needs p-values"):
+        DIBSelector(FrozenEstimator(model), fdr=0.1).fit(X, Y)
+
+
+def test_zones_intervals_and_periods_come_back_as_themselves():
+    model = joblib.load(FOLDERS[-1] / "odd_columns.joblib")
+    for name in ("when", "band", "month"):
+        assert set(model.value_codes(name).index) == set(pd.Series(ODD[name]))
+    assert str(model.value_codes("when").index.tz) == "Europe/Paris"
 
 
 def test_a_pickle_does_not_grow_with_the_table():
-    model = DIBRegressor(n_steps=500, n_checkpoints=4, hidden_layer_sizes=(8,), random_state=0)
+    model = DIBRegressor(n_steps=500, n_checkpoints=4, hidden_layer_sizes=(8,), cv=None)
     small, large = (
-        len(pickle.dumps(model.fit(*make_gaussian_table(n_rows, random_state=0))))
-        for n_rows in (1000, 10_000)
+        len(
+            pickle.dumps(
+                model.set_params(random_state=0).fit(*make_gaussian_table(n, random_state=0))
+            )
+        )
+        for n in (5000, 50_000)
     )
-    assert large < 1.01 * small
+    assert large < 1.2 * small

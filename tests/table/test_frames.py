@@ -2,16 +2,19 @@
 
 import datetime
 import io
+import tracemalloc
 import warnings
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from sklearn_dib import DIBClassifier, DIBRegressor
+from sklearn_dib import DIBClassifier, DIBRegressor, DIBReport
+from sklearn_dib._table.frame import as_frame
 
 
 def every_missing(X):
@@ -27,6 +30,7 @@ FORMS = {
     "nullable": lambda X: X.convert_dtypes(),
     "arrow": lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
     "polars": pl.from_pandas,
+    "arrow table": pa.Table.from_pandas,
     "polars enum": lambda X: pl.from_pandas(X).cast({"colour": pl.Enum(["red", "green", "blue"])}),
     "object": lambda X: X.astype(object),
     "every missing": every_missing,
@@ -127,6 +131,7 @@ def test_odd_columns(shop, quick_regressor):
 
 
 @pytest.mark.parametrize("encoder", ["knots", "mlp"])
+@pytest.mark.filterwarnings("ignore::sklearn_dib.InputDriftWarning")
 def test_unseen_and_first_missing_entries_carry_no_information(encoder, shop, quick_regressor):
     X, y = shop
     model = quick_regressor(encoder=encoder).fit(X, y)
@@ -138,6 +143,7 @@ def test_unseen_and_first_missing_entries_carry_no_information(encoder, shop, qu
     )
 
 
+@pytest.mark.filterwarnings("ignore::sklearn_dib.InputDriftWarning")
 def test_an_unseen_level_counts_as_rare(shop, quick_regressor):
     X, y = shop
     X.loc[:11, "colour"] = list("abcdefghijkl")
@@ -169,6 +175,10 @@ def test_another_dtype_at_prediction_is_the_same_or_an_error(shop, quick_regress
         (lambda i: f"{i % 28 + 1}.02.2024", "looks like dates"),
         (lambda i: f"2024-02-{i % 9 + 10} 12:00", "looks like dates"),
         (lambda i: f"{i % 28 + 1} Feb 2024", "looks like dates"),
+        (lambda i: "12345-?"[i % 7], "looks like numbers"),
+        (lambda i: f"{i % 150} kg", "rare levels, such as '0 kg'"),
+        (lambda i: f"13:{i % 50:02}:{i % 3:02}", "rare levels"),
+        (lambda i: f"{i % 28 + 1:02}Jan{2020 + i % 5}", "rare levels"),
         (lambda i: f"user-{i}", "looks like an identifier"),
         (lambda i: ["Red", "red ", "blue"][i % 3], "differ only in case or spaces"),
     ],
@@ -201,6 +211,7 @@ def test_ordinary_levels_do_not_warn(shop, quick_regressor):
         (lambda X, y: {"y": y.where(y > 0)}, "y contains NaN.*Drop the rows"),
         (lambda X, y: {"y": y * np.inf}, "y contains infinity"),
         (lambda X, y: {"y": X["colour"].fillna("none")}, "y must be numbers"),
+        (lambda X, y: {"y": X[["idle", "colour"]].fillna("?")}, "Column 'colour' of y"),
         (lambda X, y: {"y": y[1:]}, "inconsistent numbers of samples"),
         (lambda X, y: {"sample_weight": y}, "sample_weight has negative values"),
         (lambda X, y: {"sample_weight": X["price"].abs()}, "sample_weight contains NaN"),
@@ -212,7 +223,7 @@ def test_ordinary_levels_do_not_warn(shop, quick_regressor):
 def test_bad_data_is_named(change, message, shop, quick_regressor):
     X, y = shop
     with pytest.raises((ValueError, TypeError), match=message):
-        quick_regressor().fit(**{"X": X, "y": y, **change(X, y)})
+        quick_regressor(cv="auto").fit(**{"X": X, "y": y, **change(X, y)})
 
 
 @pytest.mark.parametrize(
@@ -233,3 +244,49 @@ def test_labels_come_back_as_they_went_in(dtype, shop, quick_classifier):
     X, y = shop[0], (shop[0]["hour"] > 11).astype(dtype)
     model = quick_classifier().fit(X, y)
     assert np.mean(model.predict(X) == y.to_numpy()) > 0.8
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_dib.NoSignalWarning")
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["yes", "Yes ", "no"], "differ only in case"),
+        ([f"4,{i}" for i in range(30)], "like numbers"),
+    ],
+)
+def test_suspicious_classes_warn(labels, message, shop, quick_classifier):
+    with pytest.warns(UserWarning, match=f"^y .*{message}"):
+        quick_classifier().fit(shop[0], np.resize(labels, 300))
+
+
+def test_an_arrow_table_keeps_its_names(shop_model, shop_test):
+    with pytest.raises(ValueError, match="same order"):
+        shop_model.predict(pa.Table.from_pandas(shop_test[0].iloc[:, ::-1]))
+
+
+def test_text_among_numbers_is_quoted(shop_model, shop_test):
+    X = shop_test[0].astype({"idle": object})
+    X.loc[5, "idle"] = "n/a"
+    with pytest.raises(ValueError, match=r"Column 'idle' .* such as 'n/a'"):
+        shop_model.predict(X)
+
+
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+def test_the_last_date_of_all_has_a_label(zone, shop, quick_regressor):
+    days = np.array(["2020-01-01", "2021-06-01", "9999-12-31"], "datetime64[s]")
+    X = pd.DataFrame({"until": days[shop[0]["hour"] % 3], "idle": shop[0]["idle"]})
+    if zone:
+        X["until"] = X["until"].dt.tz_localize("UTC").dt.tz_convert(zone)
+    model = quick_regressor().fit(X, shop[0]["hour"] % 3)
+    assert "9999-12-3" in model.value_clusters("until")["label"].iloc[-1]
+    assert "9999-12-3" in DIBReport(model, X).to_html()
+
+
+def test_one_long_cell_in_a_list_does_not_widen_the_others():
+    rows = [["a" * 50_000, 0], *(["b", row] for row in range(20_000))]
+    tracemalloc.start()
+    frame = as_frame(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert frame.iloc[-1].tolist() == ["b", 19_999]
+    assert peak < 2e7

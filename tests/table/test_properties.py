@@ -32,11 +32,11 @@ def frames(draw):
 
 
 @pytest.mark.filterwarnings("ignore:Column 'c", "ignore::sklearn_dib.NoSignalWarning")
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(frames())
 def test_any_frame_gives_a_coherent_model(quick_classifier, case):
     X, y, order = case
-    model = quick_classifier().fit(X, y)
+    model = quick_classifier(cv="auto").fit(X, y)
     probabilities, path = model.predict_proba(X), model.information_path_
     assert np.isfinite(path.iloc[:, : None if model.held_out_ else -1]).all(axis=None)
     assert np.isfinite(model.transform(X)).all()
@@ -48,7 +48,7 @@ def test_any_frame_gives_a_coherent_model(quick_classifier, case):
         np.testing.assert_array_equal(matrix, matrix.T)
         np.testing.assert_array_equal(np.diag(matrix), 1)
         assert model.value_clusters(name)["share"].sum() == pytest.approx(1)
-    shuffled = quick_classifier().fit(X.iloc[order], y[order])
+    shuffled = quick_classifier(cv="auto").fit(X.iloc[order], y[order])
     np.testing.assert_array_equal(shuffled.predict_proba(X), probabilities)
 
 

@@ -21,7 +21,7 @@ def test_nothing_to_learn_gives_no_importance(shop, quick_regressor):
     with pytest.warns(NoSignalWarning):
         constant_y = quick_regressor().fit(X, np.full(len(X), 0.1))
     with pytest.warns(NoSignalWarning):
-        constant_X = quick_regressor().fit(np.ones((len(X), 2)), y)
+        constant_X = quick_regressor(cv="auto").fit(np.ones((len(X), 2)), y)
     assert (constant_y.predict(X) == 0.1).all()
     assert not constant_y.feature_importances_.any()
     assert not constant_X.feature_importances_.any()

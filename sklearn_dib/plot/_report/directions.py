@@ -27,8 +27,8 @@ def directions(estimator: Any, model: Model, summary: pd.DataFrame, X: Any, targ
     telling = summary[summary["importance"] > 0]
     names, column = list(telling.index[:_MAX_FEATURES]), model.target.column(target)
     if X is None:
-        tables = {name: _observed(model, name, column) for name in names}
-        tables = {name: table for name, table in tables.items() if table is not None}
+        observed = {name: _observed(model, name, column) for name in names}
+        tables = {name: table for name, table in observed.items() if table is not None}
         label = _observed_name(model, column)
         explained = (
             " among the training rows with each value. These are plain averages, so other "
@@ -38,11 +38,11 @@ def directions(estimator: Any, model: Model, summary: pd.DataFrame, X: Any, targ
     else:
         tables, label = (
             estimator.effects(X, features=names, target=target),
-            prediction_name(model, target),
+            _in_prose(model, target),
         )
         explained = (
-            ", averaged over the rows, with one feature set to each of its values. Any band or thin "
-            "line is the range over the model's members, and not a confidence interval."
+            ", averaged over the rows, with one feature set to each of its values. Any band or "
+            "thin line is the range over the model's members, and not a confidence interval."
         )
     title = element("h2", "Which way does each push?")
     if not tables:
@@ -60,6 +60,11 @@ def directions(estimator: Any, model: Model, summary: pd.DataFrame, X: Any, targ
         finder("effects", "effects"),
         element("div", *cards, id="effects", class_="cards", data_first=6),
     )
+
+
+def _in_prose(model: Model, target: Any) -> str:
+    name = prediction_name(model, target)
+    return name if model.target.classes is None else f"chance of {name[2:-1]}"
 
 
 def _observed_name(model: Model, column: int) -> str:
@@ -104,11 +109,11 @@ def _in_a_sentence(table: pd.DataFrame, joined: int, scale: Scale) -> list[Any]:
     effect, texts = table["effect"].to_numpy(), spell(list(table.index))
     among = effect[:joined] if joined > 2 else np.where(_commonest(table), effect, np.nan)
     low, high = int(np.nanargmin(among)), int(np.nanargmax(among))
-    start = "Lowest at "
+    start = "Lowest ("
     if joined > 2 and abs(among[-1] - among[0]) > _MONOTONE * np.abs(np.diff(among)).sum():
-        start = f"{'Rises' if among[-1] > among[0] else 'Falls'} as it grows: lowest at "
-    lowest, highest = (f" ({number(effect[place], scale.span)})" for place in (low, high))
-    return [start, named(texts[low]), lowest, ", highest at ", named(texts[high]), highest, "."]
+        start = f"{'Rises' if among[-1] > among[0] else 'Falls'} as it grows: lowest ("
+    lowest, highest = (f"{number(effect[place], scale.span)}) at " for place in (low, high))
+    return [start, lowest, named(texts[low]), ", highest (", highest, named(texts[high]), "."]
 
 
 def _commonest(table: pd.DataFrame) -> Any:
@@ -147,7 +152,7 @@ def _curve(name: Hashable, table: pd.DataFrame, scale: Scale) -> list[Element]:
     if not np.isnan(low).any():
         marks.insert(0, band(x[:joined], low[:joined], high[:joined]))
     marks += [dot(place, level) for place, level in zip(x[joined:], effect[joined:], strict=True)]
-    heights = 0.12 * table["share"] / table["share"].max()
+    heights = 0.08 * table["share"] / table["share"].max()
     marks += [
         element("line", x1=at(place), x2=at(place), y1="100%", y2=at(1 - height), class_="rows")
         for place, height in zip(x, heights, strict=True)
@@ -180,7 +185,8 @@ def pairs(estimator: Any, model: Model, X: Any, target: Any) -> Element:
         (f"{shorten(a)} × {shorten(b)}", track(0, strength / strongest), percent(strength))
         for a, b, strength in ranked
     ]
-    joint = joint_effect(*estimator._read(X), [first, second], model.target.column(target))
+    points, frame = estimator._read(X)
+    joint = joint_effect(points, frame, [first, second], model.target.column(target))
     return element(
         "section",
         title,
@@ -192,7 +198,7 @@ def pairs(estimator: Any, model: Model, X: Any, target: Any) -> Element:
         element(
             "div",
             bar_rows(rows),
-            _joint(joint, first, second, prediction_name(model, target)),
+            _joint(joint, first, second, _in_prose(model, target)),
             class_="pair",
         ),
     )
@@ -206,7 +212,7 @@ def _joint(joint: pd.DataFrame, down: Hashable, across: Hashable, label: str) ->
     picks = np.unique(np.linspace(0, len(joint) - 1, _MAX_LINES).round().astype(int))
     joint = joint.iloc[np.asarray(order)[picks]]
     scale, texts, joined = Scale(joint), spell(list(joint.index)), n_joined(joint.columns)
-    title = element("h3", named(label), " by ", named(across), " and ", named(down))
+    title = element("h3", "The ", named(label), " by ", named(across), " and ", named(down))
     if joined < 2:
         joint = joint.iloc[:, :_MAX_LEVELS]
         head = element("tr", element("td"), *(element("th", named(text)) for text in texts))

@@ -189,7 +189,7 @@ def _section(point: Point, curve: _Curve, axes: list[dict[str, Any]], n_models: 
             "p",
             "One bit is the answer to one fair yes-or-no question. Training made a model for each "
             "budget of bits; move the slider to see what each buys. It starts at the sparse "
-            "point: the fewest bits that keep about nine tenths of the gain.",
+            "point: the fewest bits that keep most of the gain.",
             f" This is the path of the first of the {n_models} models." * (n_models > 1),
         ),
         control,

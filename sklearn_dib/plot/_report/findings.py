@@ -56,8 +56,9 @@ def headline(points: list[Point], summary: pd.DataFrame) -> Element:
     found = list(summary.index[summary["verdict"].isin([UNIQUE, REAL])])
     sparse, of_all = model.path.feature_bits[model.sparse()], counted(len(summary), "feature")
     enough = (
-        f" {sparse.sum():.1f} bits, from {counted(int((sparse >= ACTIVE_BITS).sum()), 'feature')}, "
-        "give about nine tenths of what the model gains."
+        f" {sparse.sum():.{int(sparse.sum() < 10)}f} bits, from "
+        f"{counted(int((sparse >= ACTIVE_BITS).sum()), 'feature')}, give {_kept(model):.0%} of the "
+        "most that any number of bits gains."
     )
     if summary["verdict"].iloc[0] == UNTESTED:
         why = "This model is from a release that tested nothing"
@@ -72,6 +73,12 @@ def headline(points: list[Point], summary: pd.DataFrame) -> Element:
     verb = "tells" if len(found) == 1 else "tell"
     first = element("strong", f"{len(found):,} of {of_all} clearly {verb} something about ", target)
     return element("p", first, ": ", *in_words(found), ".", enough, class_="verdict")
+
+
+def _kept(model: Model) -> float:
+    """The sparse point's share of the best gain, from sampled codes."""
+    gains = model.empty_loss - model.path.sampled_loss
+    return float(np.clip(gains[model.sparse()] / max(gains.max(), 1e-300), 0, 1))
 
 
 def quality(estimator: Any, points: list[Point], X: Any, y: Any) -> Element:
@@ -172,6 +179,8 @@ def finder(target: str, noun: str) -> Element:
 
 def _feature_row(name: Any, row: Any, reach: float) -> Element:
     ends = np.array([row.importance_low, row.importance_high])
+    if ends.tolist() == [0, 1]:  # it says nothing
+        ends = np.full(2, np.nan)
     interval = "" if np.isnan(ends).any() else f" ({ends[0]:.0%} to {ends[1]:.0%})"
     bar = track(0, row.importance / reach, list(ends / reach), row.verdict)
     details: list[Any] = []

@@ -1,0 +1,53 @@
+"""Rows at prediction that are unlike those of fit."""
+
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sklearn_dib import DIBRegressor, InputDriftWarning
+
+
+def make_sales(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "city": rng.choice(["Paris", "Orléans", "Lyon"], n_rows),
+            "dollars": rng.lognormal(3, 1, n_rows),
+            "age": np.where(rng.random(n_rows) < 0.2, np.nan, rng.uniform(20, 60, n_rows)),
+        }
+    )
+    return X, (X["city"] == "Paris") + np.log(X["dollars"]) + X["age"].fillna(40) / 20
+
+
+@pytest.fixture(scope="module")
+def model():
+    return DIBRegressor(n_steps=200, n_checkpoints=8, random_state=0).fit(*make_sales(300, 0))
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("city", lambda city: city.replace("Paris", "paris"), "unseen.*'paris'"),
+        ("city", lambda city: city + " ", "unseen"),
+        ("city", lambda city: city.map(lambda text: unicodedata.normalize("NFD", text)), "unseen"),
+        ("dollars", lambda dollars: 100 * dollars, "out of range"),
+        ("dollars", lambda dollars: dollars / 100, "out of range"),
+        ("age", lambda age: age * np.nan, "missing in 100%"),
+    ],
+)
+def test_a_changed_column_is_named(name, change, message, model):
+    X = make_sales(100, 1)[0]
+    with pytest.warns(InputDriftWarning, match=f"column '{name}' is .*{message}"):
+        model.predict(X.assign(**{name: change(X[name])}))
+
+
+def test_ordinary_rows_and_our_own_readings_stay_quiet(model, recwarn):
+    for seed in range(1, 150):
+        model.predict(make_sales([1, 4, 10, 50, 1000][seed % 5], seed)[0])
+    X = make_sales(100, 1)[0]
+    model.predict(X[:1].assign(city="Nice", dollars=1e9))
+    for reading in (model.effects, model.contributions, model.interactions):
+        reading(X)
+    assert not recwarn.list
