@@ -1,5 +1,7 @@
 """L2X on tables with known answers, on digits and on reviews, and beside other explainers."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import torch
@@ -41,6 +43,16 @@ def synthetic(folder, quick):
     return pd.DataFrame(rows, columns=columns).groupby(columns[:2], sort=False).mean().reset_index()
 
 
+def _best_fixed_mask(black_box, train, test, pixels):
+    """The test agreement of the four patches, of all 1,820 sets, that agree best in training."""
+
+    def agreement(rows, patches):
+        masked = np.where(np.isin(range(64), pixels[list(patches)]), rows, train.mean(axis=0))
+        return np.mean(black_box.predict(masked) == black_box.predict(rows))
+
+    return agreement(test, max(combinations(range(16), 4), key=lambda p: agreement(train, p)))
+
+
 def digits(folder, quick):
     X, y = load_digits(return_X_y=True)
     X, y = X[(y == 3) | (y == 8)] / 16, y[(y == 3) | (y == 8)]
@@ -57,8 +69,17 @@ def digits(folder, quick):
                 feature_groups=patches,
                 random_state=seed,
             ).fit(train, labels)
-            rows.append((objective, explainer.score(test), explainer.random_mask_score(test)))
-    table = pd.DataFrame(rows, columns=["objective", "post-hoc accuracy", "random mask"])
+            rows.append(
+                {
+                    "objective": objective,
+                    "post-hoc accuracy": explainer.score(test),
+                    "random mask": explainer.random_mask_score(test),
+                    "fixed mask": explainer.fixed_mask_score(test),
+                    "best fixed mask": _best_fixed_mask(explainer.estimator_, train, test, pixels),
+                    "different masks": len(explainer.get_mask(test).drop_duplicates()),
+                }
+            )
+    table = pd.DataFrame(rows)
     return table.groupby("objective", sort=False).mean().reset_index()
 
 

@@ -40,6 +40,7 @@ _CHOICE_RULES = {
 _READING_RULES = {
     "beta": NONE | one_of("auto", "sparse") | POSITIVE,
     "n_samples": integer(1),
+    "max_rows": NONE | integer(1),
     "threshold": number(lambda value: 0 <= value <= 1, "a number in [0, 1]"),
 }
 
@@ -181,7 +182,13 @@ class FittedPath(Explaining, StoredEstimator):
         return other
 
     def evaluate_path(
-        self, X: Any, y: Any, *, sample_weight: Any = None, scoring: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        scoring: Any = None,
+        max_rows: int | None = 20_000,
     ) -> pd.DataFrame:
         """Measure every checkpoint on other data.
 
@@ -195,6 +202,9 @@ class FittedPath(Explaining, StoredEstimator):
             Their weights.
         scoring : str or callable, optional
             A scikit-learn scorer. By default, the estimator's ``score``.
+        max_rows : int or None, default=20000
+            Of more rows, a sample of this size is measured, stratified by the target. A given
+            ``scoring``, and a model that release 0.1 stored, always get every row.
 
         Returns
         -------
@@ -202,6 +212,7 @@ class FittedPath(Explaining, StoredEstimator):
             ``beta``, ``total_kl``, ``error`` (from sampled codes) and ``score`` (from their
             means), in the rows of ``information_path_``.
         """
+        check_values(_READING_RULES, max_rows=max_rows)
         fitted = self._fitted()
         [point], frame = fitted._read(X)
         model, n_rows = point.model, len(frame)
@@ -211,11 +222,13 @@ class FittedPath(Explaining, StoredEstimator):
             self._read_targets(model.target, model.likelihood, y, n_rows, "y"),
             read_weights(sample_weight, n_rows, "sample_weight"),
         )
+        weighting = {} if sample_weight is None else {"sample_weight": rows.weights}
+        if max_rows is not None and model.evidence is not None:
+            rows = rows.take(*rows.sample(np.arange(n_rows), rows.weights, max_rows))
         if scoring is None:
             scores = evaluation.scores(model, rows).tolist()
         else:
             scorer = check_scoring(fitted, scoring)
-            weighting = {} if sample_weight is None else {"sample_weight": rows.weights}
             scores = [scorer(fitted.at(beta=beta), X, y, **weighting) for beta in path.betas]
         errors = evaluation.sampled_errors(model, rows)
         return fitted.information_path_[["beta", "total_kl"]].assign(error=errors, score=scores)

@@ -39,11 +39,12 @@ class DeviceRows(Dataset[Any]):
         return _map(take, self.X), take(self.y)
 
     def probe(self, size: int) -> tuple[Tensor, Tensor]:
-        """At most ``size`` row numbers that stand for all, and their shares, on the device."""
-        rows, shares = torch.arange(len(self)), self.shares.view(-1, len(self)).mean(dim=0)
+        """At most ``size`` row numbers that stand for all, and their shares ``(members, rows)``."""
+        rows, shares = torch.arange(len(self)), self.shares.view(-1, len(self))
         if len(self) > size:
-            rows, counts = _spread(shares, size, 0.5).unique(return_counts=True)
-            shares = counts.double() / size
+            mean = shares.mean(dim=0)
+            rows, counts = _spread(mean, size, 0.5).unique(return_counts=True)
+            shares = shares[:, rows] / mean[rows].clamp(min=1e-300) * counts / size
         return rows.to(self.y.device), shares.float().to(self.y.device)
 
 

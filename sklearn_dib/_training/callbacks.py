@@ -155,12 +155,16 @@ class Checkpoints(Callback):
         return self._measure(self._full) if bits.sum() < EMPTY_BITS else bits
 
     def _measure(self, probe: tuple[Tensor, Tensor]) -> Floats:
-        chunks = zip(*(part.split(self._chunk_rows) for part in probe), strict=True)
+        """Each member counts only its own rows: it pays nothing for values that it never sees."""
+        chunks = zip(*(part.split(self._chunk_rows, dim=-1) for part in probe), strict=True)
         bits = [
-            (self._average._bits(self._rows[rows][0]) * shares).sum(dim=1)
+            self._average._bits(self._rows[rows][0])
+            .unflatten(0, (len(shares), -1))
+            .mul(shares[:, None])
+            .sum(dim=2)
             for rows, shares in chunks
         ]
-        return torch.stack(bits).sum(dim=0).cpu().double().numpy()
+        return torch.stack(bits).sum(dim=0).flatten().cpu().double().numpy()
 
     def _save(self, net: SweepNet, bits: Floats) -> None:
         beta, total = math.exp(self._log_beta), float(bits.sum())

@@ -92,3 +92,9 @@ def test_without_held_out_rows_there_is_no_evidence(shop, quick_regressor):
 
 def test_a_huge_batch_is_cut(shop, quick_regressor):
     assert quick_regressor(batch_size=100_000).fit(*shop).settings_["batch_size"] == 1200
+
+
+def test_the_sweep_ends_although_a_member_never_sees_some_level(shop, quick_regressor):
+    X, y = shop
+    model = quick_regressor(n_steps=200).fit(X, y, groups=X["colour"].fillna("none"))
+    assert model.information_path_["beta"].iloc[-1] < 50

@@ -5,12 +5,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import CensoredData, ecdf
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
-from sksurv.metrics import concordance_index_censored
-from sksurv.nonparametric import kaplan_meier_estimator
-from sksurv.util import Surv
 
 from sklearn_dib import (
     DIBEnsemble,
@@ -30,14 +28,16 @@ def trial():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(400, 3)), columns=["risk", "idle", "other"])
     time, end = rng.exponential(10 * np.exp(-X["risk"])).round(), rng.integers(5, 30, 400)
-    return X, Surv.from_arrays(time <= end, np.minimum(time, end))
+    return X, np.rec.fromarrays([time <= end, np.minimum(time, end)], names="event,time")
 
 
 @given(st.integers(0, 999), st.integers(2, 40))
 def test_concordance_is_scikit_survivals(seed, n_values):
     rng = np.random.default_rng(seed)
     (risk, time), event = rng.integers(n_values, size=(2, 60)) * 1.0, rng.random(60) < 0.6
-    expected = concordance_index_censored(event, time, risk)[0]
+    expected = pytest.importorskip("sksurv.metrics").concordance_index_censored(event, time, risk)[
+        0
+    ]
     assert concordance(risk, time, event, np.ones(60)) == pytest.approx(expected)
 
 
@@ -69,7 +69,8 @@ def test_knowing_nothing_is_kaplan_meier(trial):
     X, y = trial
     with pytest.warns(NoSignalWarning):
         model = DIBSurvival(random_state=0).fit(X, np.random.default_rng(0).permutation(y))
-    times, expected = kaplan_meier_estimator(y["event"], y["time"])
+    curve = ecdf(CensoredData.right_censored(y["time"], ~y["event"])).sf
+    times, expected = curve.quantiles, curve.probabilities
     found = model.at(max_features=0).predict_survival_function(X[:1], times)
     np.testing.assert_allclose(found[0], expected, atol=0.025)
 

@@ -134,3 +134,12 @@ def test_the_sparse_point_keeps_most_of_the_gain_with_few_bits(shop_model, shop_
     assert bits[sparse.beta_] < bits[shop_model.beta_] / 2
     assert bits[shop_model.at(beta="sparse", max_bits=2).beta_] <= 2
     pd.testing.assert_frame_equal(sparse.feature_summary_, shop_model.feature_summary_)
+
+
+def test_a_sample_of_many_rows_gives_nearly_their_path(shop, quick_regressor):
+    model, rows = quick_regressor().fit(*shop), make_shop(30_000, 3)
+    sampled, whole = (model.evaluate_path(*rows, max_rows=most) for most in (20_000, None))
+    assert whole.set_index("beta")["score"][model.beta_] == pytest.approx(
+        model.score(*rows), abs=1e-5
+    )
+    np.testing.assert_allclose(sampled, whole, rtol=0.015, atol=0.005)
