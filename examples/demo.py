@@ -2,41 +2,47 @@
 The demo
 ========
 
-What ``make demo`` runs: fit scikit-learn's diabetes table, print the results, and write a
-figure and a report into ``output``.
+What ``make demo`` runs: fit scikit-learn's diabetes table with a column of noise added, print
+the findings, and write two figures and a report into ``output``.
 """
 
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from sklearn.datasets import load_diabetes
 from sklearn.model_selection import train_test_split
 
 from sklearn_dib import DIBRegressor, DIBReport
-from sklearn_dib.plot import InformationPlaneDisplay
+from sklearn_dib.plot import ImportanceDisplay, InformationPlaneDisplay
 
 X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0, test_size=0.2)
-model = DIBRegressor(validation_fraction=0.2, random_state=0).fit(X_train, y_train)
-print(f"Diabetes: {len(X)} patients. R² on test rows: {model.score(X_test, y_test):.2f}")
+X = X.assign(noise=np.random.default_rng(0).normal(size=len(X)))
+X_train, X_test, y_train, y_test = train_test_split(X, y.rename("progression"), random_state=0)
+model = DIBRegressor(random_state=0).fit(X_train, y_train)
 
-path = model.information_path_
-rows = np.linspace(len(path) - 1, 0, 12).astype(int)
-print("\nThe path: bits of information against error (RMSE, from sampled codes)")
-print(path.iloc[rows].to_string(index=False, float_format="{:.3g}".format))
+summary = model.feature_summary_.sort_values("importance", ascending=False)
+real = summary.index[summary["p_value"] < 0.01]
+print(f"Diabetes: {len(X)} patients, ten measurements and a column of noise.")
+print(f"Verdict: {', '.join(real)} clearly predict the progression of the disease (p < 0.01).")
+print("\nEach feature's share of the held-out gain, with a 95% interval")
+print(summary.fillna("").to_string(float_format="{:.3f}".format))
 
-importances = pd.Series(model.feature_importances_, X.columns).sort_values(ascending=False)
-print("\nFeatures, by their share of the error that the model removes")
-print(importances.to_string(float_format="{:.3f}".format))
+path, sparse = model.information_path_.set_index("beta"), model.at(beta="sparse")
+below = path.loc[sparse.beta_ :, ["total_kl", "n_features", "validation_error"]]
+print("\nThe path, from no bits up to the sparse point (RMSE from sampled codes)")
+rows = np.linspace(len(below) - 1, 0, 8).astype(int)
+print(below.iloc[rows].to_string(index=False, float_format="{:.2f}".format))
+for name, point in {"best": model, "sparse": sparse}.items():
+    bits, score = path["total_kl"][point.beta_], point.score(X_test, y_test)
+    print(f"The {name} point: {bits:.1f} bits, R² {score:.2f} on test rows")
 
-top, small = importances.index[0], model.at(max_bits=2)
-print(f"\nWithin 2 bits, which values of {top} look alike? (1: alike, 0: told apart)")
-print(small.confusion_matrices()[top].iloc[::9, ::9].to_string(float_format="{:.2f}".format))
-print(f"\n{small.value_clusters(top)[['label', 'share']].round(2).to_string(index=False)}")
+clusters = sparse.value_clusters(summary.index[0])[["label", "share", "mean_target"]]
+print(f"\nThe values of {summary.index[0]} that the sparse point treats alike")
+print(clusters.round(2).to_string(index=False))
 
 output = Path("output")
 output.mkdir(exist_ok=True)
+ImportanceDisplay.from_estimator(model).figure_.savefig(output / "importance.png", dpi=150)
 InformationPlaneDisplay.from_estimator(model).figure_.savefig(output / "plane.png", dpi=150)
-DIBReport(model).save(output / "report.html")
-print(f"\nWrote {output / 'plane.png'} and {output / 'report.html'}")
+DIBReport(model, X_test, y_test).save(output / "report.html")
+print(f"\nWrote two figures and {output / 'report.html'}")

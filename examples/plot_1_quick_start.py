@@ -9,15 +9,16 @@ from sklearn.datasets import load_wine
 from sklearn.model_selection import train_test_split
 
 from sklearn_dib import DIBClassifier
-from sklearn_dib.plot import FeatureConfusionDisplay, InformationPlaneDisplay
+from sklearn_dib.plot import FeatureConfusionDisplay, ImportanceDisplay, InformationPlaneDisplay
 
 X, y = load_wine(return_X_y=True, as_frame=True)
 X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
 model = DIBClassifier(random_state=0).fit(X_train, y_train)
 print(f"Accuracy: {model.score(X_test, y_test):.2f}")
+ImportanceDisplay.from_estimator(model)
 
 # %%
-# One fit gave a whole path of models. The black curve is the error that each budget of bits
+# One fit gave a whole path of models. The thick curve is the error that each budget of bits
 # allows, and the coloured ones show how the budget is spent.
 InformationPlaneDisplay.from_estimator(model, X_test, y_test)
 

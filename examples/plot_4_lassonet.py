@@ -12,7 +12,7 @@ from lassonet import LassoNetRegressor
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import root_mean_squared_error
-from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
+from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_dib import DIBRegressor
@@ -51,9 +51,8 @@ searches = {
 }
 for name, search in searches.items():
     search.fit(X, y)
-    folds = -cross_val_score(search.best_estimator_, X, y, cv=3, scoring=scoring)
-    test = -search.score(X_test, y_test)
-    print(f"{name} {search.best_params_}: RMSE {folds.mean():.2f} in folds, {test:.2f} on test")
+    folds, test = -search.best_score_, -search.score(X_test, y_test)
+    print(f"{name} {search.best_params_}: RMSE {folds:.2f} in folds, {test:.2f} on test")
 
 # %%
 # Both paths. Only the first five columns matter. The left panel shows the error from sampled

@@ -24,3 +24,9 @@ explainer = L2XExplainer(SVC(), k=4, feature_groups=patches, random_state=0).fit
 print(f"Post-hoc accuracy: {explainer.score(X_test):.2f}")
 print(f"With a random mask: {explainer.random_mask_score(X_test):.2f}")
 SelectionDisplay.from_estimator(explainer, X_test[:12], image_shape=(8, 8))
+
+# %%
+# Most rows get the same patches. That is the answer, and no failure: a 3 and an 8 always differ
+# in the same place, so one fixed set of patches does as well as a choice for each row.
+print(f"With the four commonest patches for all: {explainer.fixed_mask_score(X_test):.2f}")
+explainer.selection_frequency(X_test).nlargest(6).round(2)

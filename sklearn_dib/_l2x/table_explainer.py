@@ -40,7 +40,7 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
         How many features or groups to select.
     objective : {"random_mask", "joint"}, default="random_mask"
         "random_mask" trains a predictor on random subsets, freezes it, and trains the selector
-        against it. "joint" is the paper's: both train together, so the choice of features can
+        against it. "joint" trains both together, as the paper does, so the choice of features can
         come to encode the answer.
     feature_groups : dict, optional
         ``{name: [columns]}``, without overlaps. A group, such as a patch of pixels, is one unit.
