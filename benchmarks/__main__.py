@@ -13,6 +13,7 @@ PARTS = {
     "ensemble": accuracy.ensembles,
     "unseen": accuracy.unseen_tables,
     "path": speed.path_and_time,
+    "paper": speed.papers_recipe,
     "peers": speed.peers,
     "latency": speed.latency,
     "scale": scale.growth,

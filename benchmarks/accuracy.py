@@ -35,7 +35,6 @@ def ensembles(folder, quick):
     rows = []
     for name, table in {"Bikeshare": tables.bikeshare(folder), "Wine": tables.wine(folder)}.items():
         ensemble = DIBEnsemble(table.dib(), n_estimators=2 if quick else 8, random_state=0)
-        rows.append(
-            (name, ensemble.n_estimators, *table.cross_validate(ensemble, 1 if quick else 5))
-        )
-    return pd.DataFrame(rows, columns=["table", "members", "RMSE", "s"])
+        alone = table.cross_validate(table.dib(), 1)[0]
+        rows.append((name, ensemble.n_estimators, *table.cross_validate(ensemble, 1), alone))
+    return pd.DataFrame(rows, columns=["table", "members", "RMSE", "s", "RMSE of one"])

@@ -44,13 +44,16 @@ def path_and_time(folder, quick):
                 "first": X.columns[model.feature_importances_.argmax()],
             }
         )
+    return pd.DataFrame(rows)
+
+
+def papers_recipe(folder, quick):
     n_steps = 500 if quick else paper.STEPS
-    path, seconds = paper.run(X, y, X_test, y_test, n_steps)
-    theirs = {"fit": "the paper's recipe", "s": seconds * paper.STEPS / n_steps}
+    path, seconds = paper.run(*_first_fold(folder), n_steps)
+    result = {"s": seconds * paper.STEPS / n_steps}
     if not quick:  # a few steps tell its time, but not its path
-        theirs |= {**_errors_at_budgets(path), "RMSE": path["error of means"].min()}
-    result = pd.DataFrame([*rows, theirs])
-    return result.assign(**{"times faster": theirs["s"] / result["s"]})
+        result |= {**_errors_at_budgets(path), "RMSE": path["error of means"].min()}
+    return pd.DataFrame([result])
 
 
 def peers(folder, quick):
@@ -70,7 +73,6 @@ def peers(folder, quick):
         return model.predict(scaler.transform(X_test)).ravel() * y.std() + y.mean()
 
     fits = {
-        "DIBRegressor": lambda: DIBRegressor(random_state=0).fit(X, y).predict(X_test),
         "LassoNet, best of its path": lassonet,
         "EBM": lambda: ExplainableBoostingRegressor(n_jobs=1).fit(X, y).predict(X_test),
     }

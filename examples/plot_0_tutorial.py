@@ -49,7 +49,7 @@ print(f"AUC on test rows: {test_auc(model):.3f}, from {model.settings_['n_member
 model.feature_summary_.sort_values("importance", ascending=False).round(3)
 
 # %%
-# The same as a picture. Anything grey, as the noise is, could be chance.
+# The same as a picture. The noise gets nothing, and nor does age, once the other answers are known.
 plot.ImportanceDisplay.from_estimator(model)
 
 # %%
@@ -91,8 +91,11 @@ rows = X_test[:300]
 values = model.contributions(rows)
 baseline = model.predict_proba(rows)[:, 1] - values.sum(axis=1)
 shap.plots.bar(
-    shap.Explanation(values.to_numpy(), baseline.to_numpy(), rows.to_numpy(), feature_names=list(X))
-)
+    shap.Explanation(
+        values.to_numpy(), baseline.to_numpy(), rows.to_numpy(), feature_names=list(X)
+    ),
+    show=False,
+).figure.tight_layout()
 
 # %%
 # The decision

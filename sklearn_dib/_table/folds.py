@@ -40,6 +40,7 @@ class Folds:
     n_observations: float  # that a member trains on
     n_patterns: int
     shuffled: bool  # whether test rows were drawn at random, and so are like the training rows
+    grouped: bool  # whether the units are the user's groups
 
     @property
     def held_out(self) -> bool:
@@ -154,7 +155,8 @@ def make_folds(
                 _warn_if_weights_pass_for_repeats(distinct)
         train, test = (~held).astype(np.uint8), held.astype(np.uint8)
     n_observations = float(np.mean([copies[own > 0].sum() for own in train]))
-    return Folds(rows, train, test, units, n_observations, n_patterns, splits is None)
+    shuffled, grouped = splits is None, groups is not None
+    return Folds(rows, train, test, units, n_observations, n_patterns, shuffled, grouped)
 
 
 def _spell_out(copies: Floats) -> tuple[Integers, Floats]:

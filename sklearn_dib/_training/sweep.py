@@ -23,13 +23,12 @@ from sklearn_dib._training.table_net import (
     RoughCheckpoints,
     TableNet,
 )
+from sklearn_dib._training.tolls import count_tolls
 
 # Slower knot tables predict as well, but their bits lag behind beta and the path is wrong.
 KNOT_RATE_FACTOR = 5
 # Evidence comes from at least this many checkpoints, however few of them are kept.
 MIN_POOL = 80
-# Each level is one more way to fit by chance, and this many levels pay one more toll.
-_LEVELS_A_TOLL = 8
 
 
 def run_sweep(
@@ -46,7 +45,7 @@ def run_sweep(
     module = blueprint.build()
     check_size(settings, blueprint, recipe, sum(p.numel() for p in module.parameters()))
     checkpoints = RoughCheckpoints(n_checkpoints)
-    tolls = recipe.toll * _freedom(blueprint)[blueprint.layout]
+    tolls = recipe.toll * count_tolls(blueprint, likelihood, folds)
     schedule = FollowSchedule(recipe.schedule, tolls, isinstance(settings.beta_range, str))
     progress = [Progress(lambda net: _describe(net, likelihood))] if settings.verbose else []
     users = copy.deepcopy(list(settings.skorch_callbacks or []))
@@ -71,13 +70,6 @@ def run_sweep(
     net.fit(rows.positions, likelihood.training_targets(rows.targets), sample_weight=weights)
     betas = np.array([saved.beta for saved in checkpoints.saved_])
     return betas, _frozen(module.cpu().eval(), blueprint, checkpoints.saved_)
-
-
-def _freedom(blueprint: Blueprint) -> Floats:
-    """How many tolls each feature pays."""
-    n_levels = np.array([len(column.shares) - column.n_knots for column in blueprint.columns])
-    extra = np.maximum(n_levels - 2, 0) / _LEVELS_A_TOLL
-    return np.array([1 + extra[columns].sum() for columns in blueprint.features])
 
 
 def _parameter_groups(recipe: Recipe, rate: float) -> list[tuple[str, dict[str, Any]]]:

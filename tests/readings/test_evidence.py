@@ -86,7 +86,7 @@ def test_a_column_that_only_echoes_another_is_not_unique(copy):
 
 
 def test_the_rows_of_a_group_are_one_observation():
-    passed = []
+    passed, idle_bits = [], []
     for seed in range(10):
         rng = np.random.default_rng(seed)
         subject = np.repeat(np.arange(40), 10)
@@ -94,6 +94,9 @@ def test_the_rows_of_a_group_are_one_observation():
         y = 2 * X[:, 0] + rng.normal(size=40)[subject]
         model = DIBRegressor(n_steps=150, random_state=seed).fit(X, y, groups=subject)
         passed.append(model.feature_summary_["p_value"] < 0.05)
+        bits = model.at(beta="sparse").pointwise_kl(X).mean()
+        idle_bits.append(bits[1:].sum() / bits.sum())
+    assert np.mean(idle_bits) < 0.08
     assert np.all(passed, axis=0)[0]
     assert np.sum(passed, axis=0)[1:].sum() <= binom.ppf(0.95, 50, 0.05)
 

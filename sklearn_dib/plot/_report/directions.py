@@ -19,7 +19,7 @@ from sklearn_dib.plot._report.findings import finder
 from sklearn_dib.plot._report.markup import element, name_text, named, note, number, percent
 
 _MAX_FEATURES, _MAX_LEVELS, _MAX_RUNS, _MAX_PAIRS, _MAX_LINES = 30, 12, 8, 8, 4
-_WEAK_PAIR = 0.01
+_WEAK_PAIR, _LEAST_ROWS = 0.01, 2.5
 _MONOTONE = 0.8  # the net change, as a share of all the ups and downs
 
 
@@ -47,6 +47,7 @@ def directions(estimator: Any, model: Model, summary: pd.DataFrame, X: Any, targ
     title = element("h2", "Which way does each push?")
     if not tables:
         return element("section", title, note("Pass rows to the report to see the effects."))
+    tables = {name: _without_anecdotes(table, model) for name, table in tables.items()}
     scale = Scale(
         np.concatenate([table.filter(regex="effect|member") for table in tables.values()])
     )
@@ -60,6 +61,13 @@ def directions(estimator: Any, model: Model, summary: pd.DataFrame, X: Any, targ
         finder("effects", "effects"),
         element("div", *cards, id="effects", class_="cards", data_first=6),
     )
+
+
+def _without_anecdotes(table: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """Leave out a level, or a missing value, whose effect rests on a row or two."""
+    enough = table["share"] * (model.table.n_rows or np.inf) >= _LEAST_ROWS
+    enough |= np.arange(len(table)) < n_joined(table.index)
+    return table[enough] if enough.sum() > 1 else table
 
 
 def _in_prose(model: Model, target: Any) -> str:

@@ -66,6 +66,7 @@ class _Curve:
         self.limits = np.array([error - spread, error + spread])
         self.scale = Scale(self.limits)
         self.x, self.y = np.sqrt(bits / self.most), self.scale(error)
+        self.least = self.x[error.argmin()]
 
     def draw(self, predicts: int) -> Element:
         own = self.checkpoints
@@ -73,7 +74,7 @@ class _Curve:
         for bits in 2.0 ** np.arange(0, 30):
             if bits <= self.most and np.sqrt(bits / self.most) > ticks[-1][0] + 0.1:
                 ticks.append((np.sqrt(bits / self.most), f"{bits:g}"))
-        least = self.x[self.path.validation_error.argmin()]
+        least = self.least
         marks = [
             element("rect", x=at(least), width=at(1 - least), height="100%", class_="memorised"),
             band(self.x[own], *self.scale(self.limits[:, own])),
@@ -89,9 +90,9 @@ def _stops(
 ) -> dict[int, dict[str, Any]]:
     """As many stops as there is room for. Each next one is the farthest from those taken."""
     model, free = point.model, curve.checkpoints
-    stops = {
-        at: _stop(Point(model, at), shown, curve) for at in (model.sparse(), len(model.path) - 1)
-    }
+    spans = {name: _short_spans(values) for name, values in shown.items()}
+    firsts = (model.sparse(), len(model.path) - 1)
+    stops = {at: _stop(Point(model, at), shown, spans, curve) for at in firsts}
     room -= _size(stops)
     for _ in range(_MAX_STOPS):
         free = np.setdiff1d(free, list(stops))
@@ -102,13 +103,19 @@ def _stops(
         checkpoint = int(
             free[np.abs(places[free, None] - places[list(stops)]).min(axis=1).argmax()]
         )
-        stop, free = _stop(Point(model, checkpoint), shown, curve), free[free != checkpoint]
+        stop, free = _stop(Point(model, checkpoint), shown, spans, curve), free[free != checkpoint]
         if _size(stop) <= room:
             stops[checkpoint], room = stop, room - _size(stop)
     return stops
 
 
-def _stop(point: Point, shown: dict[Hashable, Shown], curve: _Curve) -> dict[str, Any]:
+def _short_spans(shown: Shown) -> list[list[str]]:
+    return [[shorten(text, 24) for text in texts] for texts in span_texts(shown)]
+
+
+def _stop(
+    point: Point, shown: dict[Hashable, Shown], spans: dict[Hashable, Any], curve: _Curve
+) -> dict[str, Any]:
     model, checkpoint, every = point.model, point.checkpoint, point.feature_bits
     bits = {name: float(every[model.table.feature_index(name)]) for name in shown}
     matrices = overlaps(point, {name: shown[name] for name in shown if bits[name] >= _LEAST_BITS})
@@ -123,17 +130,16 @@ def _stop(point: Point, shown: dict[Hashable, Shown], curve: _Curve) -> dict[str
         "bits": [round(own, 3) for own in bits.values()],
         "otherBits": round(max(every.sum() - sum(bits.values()), 0), 3),
         "cards": {
-            place: _card(matrices[name], shown[name])
+            place: _card(matrices[name], shown[name], *spans[name])
             for place, name in enumerate(shown)
             if name in matrices
         },
     }
 
 
-def _card(matrix: Any, shown: Shown) -> dict[str, Any]:
+def _card(matrix: Any, shown: Shown, starts: list[str], ends: list[str]) -> dict[str, Any]:
     shades = _FIRST_SHADE + np.round((_N_SHADES - 1) * matrix[np.tril_indices(len(matrix))])
-    cluster_of, (starts, ends) = link(matrix, _THRESHOLD), span_texts(shown)
-    starts, ends = ([shorten(text, 24) for text in texts] for texts in (starts, ends))
+    cluster_of = link(matrix, _THRESHOLD)
     members = [np.flatnonzero(cluster_of == c).tolist() for c in range(cluster_of.max() + 1)]
     return {
         "matrix": shades.astype(np.uint8).tobytes().decode(),
@@ -168,7 +174,8 @@ def _section(point: Point, curve: _Curve, axes: list[dict[str, Any]], n_models: 
         note(
             "Orange dot: this budget. Green dot: the model that predicts. ",
             "The band is one standard error. " * bool(np.ptp(curve.limits, axis=0).any()),
-            "In the tinted part, more bits only memorise. The axis is stretched near zero.",
+            "In the tinted part, more bits only memorise. " * bool(curve.least < 0.99),
+            "The axis is stretched near zero.",
         ),
     )
     allocation = element(

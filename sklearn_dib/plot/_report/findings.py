@@ -56,9 +56,9 @@ def headline(points: list[Point], summary: pd.DataFrame) -> Element:
     found = list(summary.index[summary["verdict"].isin([UNIQUE, REAL])])
     sparse, of_all = model.path.feature_bits[model.sparse()], counted(len(summary), "feature")
     enough = (
-        f" {sparse.sum():.{int(sparse.sum() < 10)}f} bits, from "
-        f"{counted(int((sparse >= ACTIVE_BITS).sum()), 'feature')}, give {_kept(model):.0%} of the "
-        "most that any number of bits gains."
+        f" A budget of {sparse.sum():.{int(sparse.sum() < 10)}f} bits, in "
+        f"{counted(int((sparse >= ACTIVE_BITS).sum()), 'feature')}, gives "
+        f"{_kept(model):.0%} of the full gain over knowing nothing."
     )
     if summary["verdict"].iloc[0] == UNTESTED:
         why = "This model is from a release that tested nothing"
@@ -96,7 +96,9 @@ def quality(estimator: Any, points: list[Point], X: Any, y: Any) -> Element:
         explained += " Each held-out row is predicted by a network that did not train on it."
     if y is not None:
         label = f"{likelihood.score_name} on the {len(X):,} rows given"
-        tiles.append(_tile(label, estimator.score(X, y), _constant_score(estimator, model, y)))
+        tiles.append(
+            _tile(label, estimator.score(X, y), round(_constant_score(estimator, model, y), 3))
+        )
         explained += " The score on the rows given is too kind if the model trained on them."
     return element(
         "section",
@@ -136,7 +138,7 @@ def _constant_score(estimator: Any, model: Model, y: Any) -> float:
 
 
 def _tile(label: str, value: Any, empty: Any) -> Element:
-    against = element("span", f"against {number(round(empty, 12))} for knowing nothing")
+    against = element("span", f"against {number(round(empty, 12) + 0.0)} for knowing nothing")
     title = element("span", label[0].upper() + label[1:])
     return element("div", title, element("b", number(value)), against, class_="tile")
 

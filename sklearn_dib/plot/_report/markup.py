@@ -39,6 +39,7 @@ def named(name: Any) -> Element:
 
 def in_words(names: list[Any], most: int = 4) -> list[Element | str]:
     """Such as: a, b and 3 more."""
+    most += len(names) == most + 1
     items: list[Element | str] = [named(name) for name in names[:most]]
     items += [f"{len(names) - most:,} more"] * (len(names) > most)
     joints = [*[", "] * (len(items) - 2), " and ", ""][-len(items) :]
