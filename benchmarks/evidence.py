@@ -66,7 +66,7 @@ def shadows(folder, quick):
 def noise(folder, quick):
     """Real columns against shuffled targets."""
     tables, rows = catalogue.listed(catalogue.SMALL), []
-    for seed in range(1 if quick else 5):
+    for seed in range(100, 101 if quick else 105):
         for number, table in enumerate(tables.values()):
             y = np.random.default_rng([seed, number]).permutation(table.y)
             with warnings.catch_warnings(record=True) as caught:

@@ -20,6 +20,7 @@ from sklearn_dib._table.rows import Integers, Rows
 MIN_DRAWS = 2_048
 _DRAWS_A_ROW = 8  # more would add little, as the rows themselves are a sample
 _PROBE_ROWS = 16_384
+_GIANT = 5  # times the weight that nine units in ten stay within
 
 
 class Batch:
@@ -77,10 +78,19 @@ def held_out_batches(blueprint: Blueprint, likelihood: Likelihood, folds: Folds)
     return [Batch(blueprint, likelihood, folds.rows.take(*rows)) for rows in judged_rows(folds)]
 
 
-def judged_rows(folds: Folds) -> list[tuple[Integers, Floats]]:
-    """Each member's held-out rows; a sample of them, where they are very many."""
-    members = range(len(folds.train))
-    return [folds.rows.sample(*folds.judged_on(member), MAX_HELD_OUT) for member in members]
+def judged_rows(folds: Folds, capped: bool = False) -> list[tuple[Integers, Floats]]:
+    """Each member's held-out rows; a sample of them, where they are very many.
+
+    One unit that outweighs all the others would decide alone. So weights are capped in our own
+    splits and, if ``capped``, in the user's too.
+    """
+    judged = [folds.judged_on(member) for member in range(len(folds.train))]
+    if folds.held_out and (capped or folds.shuffled):
+        picks, weights = map(np.concatenate, zip(*judged, strict=True))
+        totals = np.bincount(folds.units[picks], weights)
+        cap = _GIANT * np.quantile(totals[totals > 0], 0.9, method="lower")
+        judged = [(own, w * np.minimum(cap / totals[folds.units[own]], 1)) for own, w in judged]
+    return [folds.rows.sample(*own, MAX_HELD_OUT) for own in judged]
 
 
 @dataclass

@@ -18,6 +18,7 @@ from sklearn_dib._readings.voices import Background, Voice, positions_for, voice
 
 # Background rows over all members, and at least for each.
 _BACKGROUND, _MIN_BACKGROUND = 48, 16
+_CENTRING_ROWS = 128
 _CHUNK_NUMBERS = 2**19
 
 
@@ -32,9 +33,8 @@ def contributions(points: Sequence[Point], frame: pd.DataFrame, column: int) -> 
             if not voice.places:
                 continue
             walker = _Walker(voice, n_background, np.random.default_rng(seed))
-            size = max(_CHUNK_NUMBERS // walker.parts[:, :, 0].numel(), 1)
-            for start in range(0, len(frame), size):
-                rows = slice(start, start + size)
+            for start in range(0, len(frame), walker.chunk_rows):
+                rows = slice(start, start + walker.chunk_rows)
                 result[rows, list(voice.places)] += voice.share * walker.walk(positions[rows])
     return result
 
@@ -45,28 +45,40 @@ class _Walker:
     def __init__(self, voice: Voice, n_rows: int, rng: np.random.Generator) -> None:
         self.voice, background = voice, Background(voice, n_rows, int(rng.integers(2**31)))
         self.parts, self.totals = background.parts, background.totals
+        self.chunk_rows = max(_CHUNK_NUMBERS // self.parts[:, :, 0].numel(), 1)
         self.levels = voice.predict(self.totals)
         self.orders = [torch.tensor(rng.permutation(len(voice.places))) for _ in range(n_rows)]
-        # A few background rows miss each feature's mean effect by an amount that can be measured.
-        self.offsets = np.empty(len(voice.places))
-        for place, (picks, shares) in enumerate(
-            zip(background.picks, background.shares, strict=True)
-        ):
-            effect = voice.predict(background.at_each_value(place)).mean(dim=1).numpy()
-            self.offsets[place] = effect[picks].mean() - effect @ shares
+        self.offsets = self._offsets(
+            background, Background(voice, _CENTRING_ROWS, int(rng.integers(2**31)))
+        )
+
+    def _offsets(self, background: Background, others: Background) -> Floats:
+        """What centres each feature's values, which a few background rows leave a little off.
+
+        The mean of its own effect is known exactly, and that of the rest from ``others``.
+        """
+        offsets = -np.vstack(
+            [self._walk(own) for own in others.parts.split(self.chunk_rows, dim=2)]
+        ).mean(axis=0)
+        for place, (picks, shares) in enumerate(zip(others.picks, others.shares, strict=True)):
+            effect = self.voice.predict(background.at_each_value(place)).mean(dim=1).numpy()
+            offsets[place] += effect[picks].mean() - effect @ shares
+        return offsets
 
     def walk(self, positions: Tensor) -> Floats:
         """``(rows, own features)``."""
-        parts = self.voice.parts(self.voice.codes(positions))
+        return self._walk(self.voice.parts(self.voice.codes(positions))) + self.offsets
+
+    def _walk(self, parts: Tensor) -> Floats:
         found = torch.zeros_like(parts[0])
         for row, order in enumerate(self.orders):
             changes = (parts - self.parts[:, :, row, None]).index_select(1, order).cumsum(dim=1)
             start, first = (
                 self.totals[:, row, None, None],
-                self.levels[row].expand(1, len(positions)),
+                self.levels[row].expand(1, parts.shape[2]),
             )
             forth = self.voice.predict(start + changes)
             back = self.voice.predict(start + changes[:, -1:] - changes)
             steps = forth.diff(dim=0, prepend=first) - back.diff(dim=0, prepend=forth[-1:])
             found.index_add_(0, order, steps)
-        return (found / (2 * len(self.orders))).T.numpy() + self.offsets
+        return (found / (2 * len(self.orders))).T.numpy()

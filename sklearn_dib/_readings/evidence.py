@@ -21,7 +21,7 @@ from sklearn_dib._table.table import Positions
 SIGNAL_LEVEL = 0.05
 # Members train on each other's test rows, and the checkpoint is the best of many. So where
 # nothing is real, means vary more than their rows suggest, by about these factors.
-_FEATURE_INFLATION, _MODEL_INFLATION = 1.2, 2.0
+_FEATURE_INFLATION, _MODEL_INFLATION = 1.2, 2.5
 # An importance is shrunk by this over its squared z-score (the non-negative garrote).
 _GARROTE = 2.5
 # A row moves an importance once by taking codes and once by giving them; pulls show the first.
@@ -30,7 +30,6 @@ _INTERVAL_FACTOR = 2.0
 _HIDDEN_RISE = 16.0
 _TOTAL_DRAWS, _MIN_DRAWS, _MAX_DRAWS, _CONTROL_ROWS = 16_384, 2, 16, 8_192
 _MIN_DONOR_UNITS = 5
-_GIANT = 5  # times the weight that nine units in ten stay within
 _HOPELESS = 0.5  # the unique p-value is at least the plain one, so past this it needs no test
 
 
@@ -64,16 +63,6 @@ def _or_one(model: Model, p_values: Floats) -> Floats:
     return spread
 
 
-def _without_giants(
-    judged: list[tuple[Integers, Floats]], units: Integers
-) -> list[tuple[Integers, Floats]]:
-    """Cap the units' weights. One that outweighs all the others would leave nothing to test."""
-    picks, weights = map(np.concatenate, zip(*judged, strict=True))
-    totals = np.bincount(units[picks], weights)
-    cap = _GIANT * np.quantile(totals[totals > 0], 0.9, method="lower")
-    return [(own, weight * np.minimum(cap / totals[units[own]], 1)) for own, weight in judged]
-
-
 class _Trial:
     """Every member at the best checkpoint, on the rows that it did not train on."""
 
@@ -82,7 +71,7 @@ class _Trial:
         self.rng = np.random.default_rng(model.blueprint.seed)
         stored = model.path.weights[model.path.best()]
         self.members = [Member(model.blueprint, weights, torch.float32) for weights in stored]
-        judged = _without_giants(judged_rows(folds), folds.units)
+        judged = judged_rows(folds, capped=True)
         self.tests = [self._swapper(m, *rows) for m, rows in zip(self.members, judged, strict=True)]
         self.picks = np.concatenate([picks for picks, _ in judged])
         weights = np.concatenate([test.batch.weights for test in self.tests])

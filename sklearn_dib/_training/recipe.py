@@ -52,7 +52,9 @@ class Recipe:
     @classmethod
     def automatic(cls, folds: Folds, classifies: bool, settings: Any) -> "Recipe":
         n_rows, size, n_columns = folds.n_observations, folds.size, folds.rows.positions.shape[1]
-        small = size < _SMALL
+        # Where every pattern is well known, memorising is right, however few they are.
+        well_known = n_rows > 20 * folds.n_patterns
+        small = size < _SMALL and not well_known
         batch_size = settings.batch_size
         if isinstance(batch_size, str):
             batch_size = 128 if small else 256
@@ -69,12 +71,10 @@ class Recipe:
         }
         # Tapering saves time, but a classifier needs the width for its dropout and its classes.
         deep = (96, 96, 96) if classifies or size > 50_000 else (96, 64, 64)
-        hidden = (32, 32) if settings.decoder == "additive" else (48, 48) if small else deep
+        hidden = (32, 32) if settings.decoder == "additive" else (48, 48) if size < _SMALL else deep
         # Cross-entropy rewards memorising a label without bound, so classifiers overfit sooner:
         # they get more dropout, and earlier checkpoints.
         dropout = {8_000: 0.25, 25_000: 0.0} if classifies else {6_000: 0.1, 12_000: 0.0}
-        if n_rows > 20 * folds.n_patterns:  # every pattern is well known, so memorising is right
-            dropout = {1: 0.0}
         # With few rows for each column, a long warm-up would overfit before the first checkpoint.
         warm_up = _by_size(n_rows / n_columns, {50: USUAL_WARM_UP, 200: 0.25})
         step_rate = _by_size(n_rows, {1_000: 0.25, 7_000: 0.4, 12_000: 0.75, 25_000: 2.0})
@@ -86,12 +86,12 @@ class Recipe:
             batch_size=int(batch_size),
             beta_range=(min(max(0.15 / n_rows, 7e-5), 5e-4), _LAST_BETA),
             hidden_layer_sizes=hidden,
-            dropout=round(20 * _by_size(n_rows, dropout)) / 20,
+            dropout=0.0 if well_known else round(20 * _by_size(n_rows, dropout)) / 20,
             weight_decay=(decay * small, max(decay, 22 / math.sqrt(n_rows))),
             skip=small,
             spaced=small,
             rotate=settings.decoder == "mlp" and not small,
-            warm_up=0.05 if classifies or small else warm_up,
+            warm_up=0.05 if classifies or size < _SMALL else warm_up,
             surcharge=0.0 if classifies or small else _by_size(size, {4_000: 0.0, 8_000: 0.1}),
             toll=_TOLL / n_rows if folds.held_out or n_rows >= 20 else 0.0,
             # Once shrinkage guards them, faster steps make sharper thresholds in a short sweep.

@@ -33,7 +33,7 @@ def test_ensemble_shows_near_copies_standing_in_for_each_other(quick_classifier)
     rng = np.random.default_rng(0)
     a, b, idle = rng.integers(2, size=(3, 4000))
     X = pd.DataFrame({"a": a, "copy": a, "b": b, "idle": idle})
-    estimator = quick_classifier(n_steps=500, n_checkpoints=30, cv=None)
+    estimator = quick_classifier(n_steps=500, n_checkpoints=30, cv="auto")
     ensemble = DIBEnsemble(estimator, random_state=0).fit(X, 2 * a + b)
     frequency, spread = ensemble.selection_frequency(max_bits=4), ensemble.feature_importances_std_
     assert is_classifier(ensemble)

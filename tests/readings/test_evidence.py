@@ -30,7 +30,7 @@ def test_a_target_of_noise_is_said_to_be_so(kind):
         assert [w.category for w in caught] == [NoSignalWarning] * (not found[-1])
         if not found[-1]:
             assert model.feature_summary_["p_value"].min() >= 0.05
-            assert model.at(beta="sparse").pointwise_kl(np.zeros((1, 6))).sum(axis=None) < 0.05
+            assert model.at(beta="sparse").pointwise_kl(np.zeros((1, 6))).iloc[0].sum() < 0.05
     assert sum(found) <= 1
 
 

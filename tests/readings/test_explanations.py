@@ -6,6 +6,7 @@ import pytest
 
 from sklearn_dib import DIBClassifier, DIBRegressor
 from sklearn_dib.datasets import make_xor
+from tests.conftest import make_shop
 
 
 @pytest.fixture(scope="module", params=range(2))
@@ -17,8 +18,8 @@ def product(request):
     return DIBRegressor(n_steps=600, random_state=request.param).fit(X, y), X
 
 
-def test_effects_follow_the_true_curves(shop_model, shop_test):
-    X, y = shop_test
+def test_effects_follow_the_true_curves(shop_model):
+    X, y = make_shop(2000, 1)
     effects = shop_model.effects(X)
     hour, price = effects["hour"], effects["price"].iloc[3:-4]
     rush = hour.index.isin([7, 8, 9, 16, 17, 18, 19])
@@ -86,7 +87,9 @@ def test_the_strength_of_a_pair_is_its_share_of_the_variance(product, shop_model
 
 def test_groups_and_several_targets(shop, quick_regressor):
     X, y = shop[0], pd.DataFrame({"sales": shop[1], "lateness": shop[0]["hour"]})
-    model = quick_regressor(feature_groups={"look": ["colour", "open"]}, n_steps=200).fit(X, y)
+    model = quick_regressor(feature_groups={"look": ["colour", "open"]}, n_steps=500, cv=5).fit(
+        X, y
+    )
     found = model.contributions(X, target="lateness")
     assert found.columns.tolist() == ["hour", "price", "look", "idle"]
     assert np.ptp(model.predict(X)[:, 1] - found.sum(axis=1)) < 1e-9

@@ -102,4 +102,4 @@ def test_a_pickle_does_not_grow_with_the_table():
         len(pickle.dumps(model.fit(*make_gaussian_table(n_rows, n_idle=0, random_state=0))))
         for n_rows in (6000, 18_000)
     )
-    assert large < 1.01 * small
+    assert large - small < 12_000 / 4  # even one byte for each further row would show
