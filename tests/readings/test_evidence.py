@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 from scipy.stats import binom
 from sklearn.frozen import FrozenEstimator
+from skorch.callbacks import Callback
 
 from sklearn_dib import DIBClassifier, DIBRegressor, DIBSelector, NoSignalWarning
 from sklearn_dib.datasets import make_gaussian_table
@@ -86,7 +87,7 @@ def test_a_column_that_only_echoes_another_is_not_unique(copy):
 
 
 def test_the_rows_of_a_group_are_one_observation():
-    passed, idle_bits = [], []
+    passed = []
     for seed in range(10):
         rng = np.random.default_rng(seed)
         subject = np.repeat(np.arange(40), 10)
@@ -94,11 +95,22 @@ def test_the_rows_of_a_group_are_one_observation():
         y = 2 * X[:, 0] + rng.normal(size=40)[subject]
         model = DIBRegressor(n_steps=150, random_state=seed).fit(X, y, groups=subject)
         passed.append(model.feature_summary_["p_value"] < 0.05)
-        bits = model.at(beta="sparse").pointwise_kl(X).mean()
-        idle_bits.append(bits[1:].sum() / bits.sum())
-    assert np.mean(idle_bits) < 0.08
     assert np.all(passed, axis=0)[0]
     assert np.sum(passed, axis=0)[1:].sum() <= binom.ppf(0.95, 50, 0.05)
+
+
+def test_a_feature_that_goes_by_group_pays_the_design_effect(quick_regressor):
+    rng, tolls = np.random.default_rng(0), []
+    subject = np.repeat(np.arange(400), 11)
+    X = np.column_stack([rng.normal(size=4400), rng.normal(size=400)[subject]])
+    y = X[:, 0] + rng.normal(size=400)[subject]  # half of its variance goes by subject
+
+    class Watch(Callback):
+        def on_train_end(self, net, **_):
+            tolls.extend(net.tolls_.mean(dim=0).tolist())
+
+    model = quick_regressor(n_steps=150, skorch_callbacks=[Watch()]).fit(X, y, groups=subject)
+    assert np.divide(tolls, model.settings_["toll"]) == pytest.approx([1, 1 + 10 / 2], rel=0.15)
 
 
 def test_a_few_discrete_patterns_get_evidence():
