@@ -41,6 +41,16 @@ ODD = pd.DataFrame(
     }
 )
 Y_ODD = ODD["many"].to_numpy() + LONG % 3 + LONG % 5 / 2
+CLEAR = pd.DataFrame(
+    {
+        "tenths": (LONG * 7 % 11 / 10).astype(np.float32),
+        "level": np.array(["a", "b", "c"])[LONG % 3],
+        "wave": np.sin(LONG**2),
+        "idle": np.cos(LONG**3),
+    }
+)
+Y_CLEAR = (4 * (CLEAR["tenths"] > 0.35) + LONG % 3 + CLEAR["wave"] / 2).to_numpy()
+CLASSES = np.array(["low", "mid", "high"])[np.digitize(Y_CLEAR, [3, 5])]
 
 
 def fit_all():
@@ -80,6 +90,24 @@ def fit_all():
         ),
         "bins": dib.DIBDiscretizer(dib.DIBRegressor(cv=2, **tiny)).fit(ODD, Y_ODD),
         "compact": regressor.at(max_features=2).compact(),
+        **fit_varied(),
+    }
+
+
+def fit_varied():
+    """Models that train long enough for every reading to vary, so that a wrong one shows."""
+    settings = {"n_steps": 400, "n_checkpoints": 8, "hidden_layer_sizes": (8,), "random_state": 0}
+    numbers = dib.DIBRegressor(cv=2, **settings).fit(CLEAR, Y_CLEAR, 1 + LONG % 3 / 2)
+    grouped = {"feature_groups": {"both": ["level", "wave"]}, **settings, "n_checkpoints": 6}
+    return {
+        "varied_numbers": numbers,
+        "varied_compact": numbers.at(max_features=2).compact(),
+        "varied_classes": dib.DIBClassifier(cv=2, **settings).fit(CLEAR, CLASSES),
+        "varied_median": dib.DIBRegressor(loss="absolute_error", cv=2, **settings).fit(
+            CLEAR, np.exp(Y_CLEAR)
+        ),
+        "varied_group": dib.DIBRegressor(cv=None, **grouped).fit(CLEAR, Y_CLEAR),
+        "varied_bins": dib.DIBDiscretizer(dib.DIBRegressor(cv=2, **settings)).fit(CLEAR, Y_CLEAR),
     }
 
 
@@ -129,7 +157,35 @@ def _read_evidence(model, X):
     }
 
 
+def _read_limits(model):
+    predict = "predict_proba" if hasattr(model, "classes_") else "predict"
+    limits = [{}, {"max_features": 2}, {"max_bits": 2}, {"beta": "sparse"}]
+    return {
+        **{f"at {limit}": getattr(model.at(**limit), predict)(CLEAR) for limit in limits},
+        "summary": model.feature_summary_[SUMMARY],
+        "path": model.information_path_,
+        "feature_kl": model.feature_kl_,
+        "pointwise_kl": model.pointwise_kl(CLEAR[:20]),
+        "contributions": model.contributions(CLEAR[:5]),
+        "matrix": model.confusion_matrices()["tenths"],
+    }
+
+
+SUMMARY = ["importance", "importance_low", "importance_high", "p_value", "p_value_unique"]
 READERS = {
+    "varied_numbers": _read_limits,
+    "varied_classes": _read_limits,
+    "varied_median": _read_limits,
+    "varied_group": _read_limits,
+    "varied_compact": lambda m: {
+        "predict": m.predict(CLEAR),
+        "of its own": m.predict(CLEAR[m.feature_names_in_]),
+        "summary": m.feature_summary_[SUMMARY],
+    },
+    "varied_bins": lambda m: {
+        "transform": m.transform(CLEAR),
+        "upper": m.bins_["tenths"]["upper"],
+    },
     "counts": lambda m: {**_read_evidence(m, ODD), "sparse": m.at(beta="sparse").beta_},
     "quantile": lambda m: _read_evidence(m, X),
     "survival": lambda m: {

@@ -41,6 +41,14 @@ def test_a_stored_model_gives_its_recorded_outputs(file):
             np.testing.assert_allclose(actual, values, rtol=1e-6, atol=1e-6, err_msg=key)
 
 
+@pytest.mark.parametrize(
+    "file", [file for file in FILES if file.stem.startswith("varied")], ids=lambda file: file.stem
+)
+def test_the_varied_samples_record_no_constant(file):
+    for key, values in json.loads(file.with_suffix(".json").read_text()).items():
+        assert np.ptp(np.nan_to_num(values, posinf=9), axis=0).max() > 0.01, key
+
+
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_newer_format_is_refused(name, monkeypatch):
     model = joblib.load(FOLDERS[-1] / f"{name}.joblib")
