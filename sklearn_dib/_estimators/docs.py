@@ -59,11 +59,11 @@ _PARAMETERS = """
         More callbacks for the :class:`~sklearn_dib.nn.SweepNet` that trains the model.
         Each fit uses copies of them.
     device : str or torch.device, default="cpu"
-        Where to train. The fitted model always lives on the CPU.
+        Where to train: the CPU or a CUDA device. The fitted model always lives on the CPU.
     verbose : int or bool, default=0
         Whether to show a progress bar with beta, bits and error.
     random_state : int or RandomState, optional
-        The same seed gives the same model. Global generators are left alone.
+        On the CPU, the same seed gives the same model. Global generators are left alone.
 """
 
 _ATTRIBUTES = """

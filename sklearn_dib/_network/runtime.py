@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,8 @@ def check_device(device: str | torch.device) -> torch.device:
     """Parse ``device``, and make sure that it can hold a tensor."""
     try:
         parsed = torch.device(device)
+        if parsed.type == "mps":
+            raise RuntimeError("Apple's MPS is not supported: it lacks double precision")
         torch.zeros(1, device=parsed).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise ValueError(
@@ -52,10 +55,23 @@ def _plain_defaults() -> Iterator[None]:
     with ExitStack() as stack:
         if torch.empty(0).device.type != "cpu":  # a device context slows every operation
             stack.enter_context(torch.device("cpu"))
-        if (precision := torch.get_float32_matmul_precision()) != "highest":
+        if hasattr(torch.backends, "fp32_precision"):  # from torch 2.9, a setting for each backend
+            backends: Any = torch.backends
+            for matmul in (backends.mkldnn.matmul, backends.cuda.matmul):
+                if matmul.fp32_precision not in ("none", "ieee"):
+                    stack.callback(_restore_precision, matmul, matmul.fp32_precision)
+                    matmul.fp32_precision = "ieee"
+        elif (precision := torch.get_float32_matmul_precision()) != "highest":
             stack.callback(torch.set_float32_matmul_precision, precision)
             torch.set_float32_matmul_precision("highest")
         yield
+
+
+def _restore_precision(matmul: Any, precision: str) -> None:
+    """A backend that inherited its precision from the global setting must do so again."""
+    matmul.fp32_precision = "none"
+    if matmul.fp32_precision != precision:
+        matmul.fp32_precision = precision
 
 
 @contextmanager

@@ -26,6 +26,7 @@ class DeviceRows(Dataset[Any]):
         if lengths != {len(self.y)}:
             raise ValueError(f"X has {sorted(lengths)} rows, but y has {len(self.y)}.")
         weights = torch.ones(len(self.y)) if weights is None else torch.as_tensor(weights)
+        weights = weights.detach().cpu()
         # (rows,), or (members, rows) where each draws its own batches. On the CPU, for float64.
         self.shares = weights.double() / weights.double().sum(dim=-1, keepdim=True)
 

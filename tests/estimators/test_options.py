@@ -180,6 +180,7 @@ def test_verbose_shows_one_bar_and_quiet_nothing(shop, quick_regressor, capsys):
         ({"loss": lambda p, t: (p - t).abs().mean()}, "one loss per row"),
         ({"random_state": "seven"}, "random_state must be"),
         ({"device": "cuda:99"}, "device='cuda:99' is not available"),
+        ({"device": "mps"}, "MPS is not supported"),
         ({"categorical_features": ["size"]}, "'size', which is not a column"),
         ({"categorical_features": [True, False]}, "mask of 2 entries"),
         ({"feature_groups": {"a": ["hour"], "b": [0]}}, "must not overlap"),
