@@ -166,7 +166,8 @@ class SweepNet(StepNet):
     seed : int, default=0
         Seeds the batches.
     optimizer : class, optional
-        A torch optimizer. The default is Adam with a short warm-up.
+        A torch optimizer. The default is AdamW with a short warm-up, which takes
+        ``optimizer__betas`` and ``optimizer__weight_decay``.
     train_split : None
         Unused: evaluate the checkpoints on held-out rows after training.
     **kwargs

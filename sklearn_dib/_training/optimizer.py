@@ -10,8 +10,9 @@ from torch import Tensor
 _COVARIANCE_DECAY, _COVARIANCE_INTERVAL = 0.95, 4
 _WARM_UP_STEPS, _MAX_REFRESH_INTERVAL = 30, 50
 _MAX_ROTATED_SIZE = 200
+_BETAS = (0.9, 0.99)
 _OPTIONS = {
-    "betas": (0.9, 0.99),
+    "betas": _BETAS,
     "rotate": False,
     "shrink": 0.0,
     "boost": 1.0,
@@ -111,8 +112,16 @@ class RotatedAdam(torch.optim.Optimizer):
 
     pace = 1.0
 
-    def __init__(self, params: Iterable[Any], lr: float) -> None:
-        super().__init__(params, {"lr": lr, **_OPTIONS})
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float,
+        *,
+        betas: tuple[float, float] = _BETAS,
+        weight_decay: float = 0.0,
+    ) -> None:
+        given = {"lr": lr, "betas": betas, "weight_decay": weight_decay}
+        super().__init__(params, {**_OPTIONS, **given})
         self._buffers: dict[int, _Buffer] = {}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

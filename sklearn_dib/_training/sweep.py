@@ -61,7 +61,7 @@ def run_sweep(
         seed=blueprint.seed,
         device=device,
         callbacks=[schedule, checkpoints, *progress, *callbacks, *users],
-        optimizer__param_groups=_parameter_groups(recipe, settings.learning_rate),
+        optimizer__param_groups=_parameter_groups(recipe),
     )
     rows = folds.rows
     weights = folds.train * (rows.weights * likelihood.row_weights(rows.targets))
@@ -72,16 +72,16 @@ def run_sweep(
     return betas, _frozen(module.cpu().eval(), blueprint, checkpoints.saved_)
 
 
-def _parameter_groups(recipe: Recipe, rate: float) -> list[tuple[str, dict[str, Any]]]:
-    knot_rate, decay = KNOT_RATE_FACTOR * rate, {"guards": {"weight_decay": recipe.weight_decay}}
+def _parameter_groups(recipe: Recipe) -> list[tuple[str, dict[str, Any]]]:
+    """All groups share one ``lr``, so that a scheduler which sets it keeps their ratios."""
+    decay = {"guards": {"weight_decay": recipe.weight_decay}}
     steps = {
-        "lr": knot_rate,
-        "ramps": {"boost": recipe.step_rate},
+        "ramps": {"boost": [KNOT_RATE_FACTOR * rate for rate in recipe.step_rate]},
         "guards": {"shrink": recipe.shrink},
     }
     return [
         ("encoder.knots.steps", steps),
-        ("encoder.knots.*", {"lr": knot_rate}),
+        ("encoder.knots.*", {"boost": KNOT_RATE_FACTOR}),
         ("decoder.hidden.*.weight", {"rotate": recipe.rotate, **decay}),
         ("decoder.output.weight", decay),
     ]

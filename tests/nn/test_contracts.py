@@ -101,6 +101,25 @@ def test_stock_callbacks_that_can_work_do(shop, quick_regressor, tmp_path):
     assert model.score(*shop) != quick_regressor(**settings).fit(*shop).score(*shop)
 
 
+def test_a_scheduler_that_sets_the_same_rate_changes_nothing(shop, quick_regressor):
+    level = stock.LRScheduler("CyclicLR", base_lr=0.006, max_lr=0.006, cycle_momentum=False)
+    scheduled, plain = quick_regressor(skorch_callbacks=[level]), quick_regressor()
+    np.testing.assert_array_equal(
+        scheduled.fit(*shop).predict(shop[0]), plain.fit(*shop).predict(shop[0])
+    )
+
+
+def test_the_net_passes_weight_decay_to_its_optimizer():
+    X, norms = {"a": torch.linspace(-1, 1, 100)[:, None]}, []
+    for decay in (0, 5):
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            module = DistributedBottleneck({"a": nn.Linear(1, 2)}, nn.Linear(1, 1))
+        net = SweepNet(module, nn.MSELoss, n_steps=100, lr=0.02, optimizer__weight_decay=decay)
+        norms.append(sum(p.norm().item() for p in net.fit(X, X["a"]).module_.parameters()))
+    assert norms[1] < norms[0] / 2
+
+
 @pytest.mark.skipif(not hasattr(DIBRegressor, "set_callbacks"), reason="needs scikit-learn 1.9")
 def test_scikit_learns_callbacks_hear_of_the_fit_and_its_epochs(shop, quick_regressor):
     heard = []
