@@ -14,6 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from sklearn_dib import _parameters as rule
 from sklearn_dib._estimators.classifier import likeliest_classes
+from sklearn_dib._estimators.curves import survival_function
 from sklearn_dib._estimators.explaining import Explaining
 from sklearn_dib._estimators.fitting import warn_of_no_signal
 from sklearn_dib._estimators.meta import DIB, Wrapper
@@ -209,7 +210,7 @@ class DIBEnsemble(Explaining, Wrapper):
         return self._average(X)
 
     @available_if(lambda self: isinstance(self.estimator, DIBSurvival))
-    def predict_survival_function(self, X: Any, times: Any) -> Floats:
+    def predict_survival_function(self, X: Any, times: Any = None) -> NDArray[Any]:
         """Average the members' survival curves.
 
         Parameters
@@ -219,13 +220,10 @@ class DIBEnsemble(Explaining, Wrapper):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_times)
-            Probabilities.
+        ndarray of shape (n_samples, n_times), or (n_samples,)
+            Probabilities or, without ``times``, a function of time for each row.
         """
-        members = self._members
-        return np.asarray(
-            sum(m.predict_survival_function(X, times) / len(members) for m in members)
-        )
+        return survival_function(*self._new_rows(X), times)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the accuracy of a classifier, the R² of a regressor, or the concordance.

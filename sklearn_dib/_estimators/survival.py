@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from sklearn_dib._estimators.base import BaseDIB, ModuleFactory
+from sklearn_dib._estimators.curves import survival_function
 from sklearn_dib._estimators.docs import with_shared_docs
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
@@ -142,31 +144,24 @@ class DIBSurvival(BaseDIB):
         point, positions = self._new_rows(X)
         return point.predictions(positions)[:, 0]
 
-    def predict_survival_function(self, X: Any, times: Any) -> Floats:
+    def predict_survival_function(self, X: Any, times: Any = None) -> NDArray[Any]:
         """Give the chance that each row's event comes after each time.
 
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_samples, n_features)
             The rows.
-        times : array-like of shape (n_times,)
-            In the units of ``y``. Curves are flat after the last event seen in ``fit``.
+        times : array-like of shape (n_times,), optional
+            Numbers in the units of ``y``. Curves are flat after the last event seen in ``fit``.
 
         Returns
         -------
-        ndarray of shape (n_samples, n_times)
-            Probabilities.
+        ndarray of shape (n_samples, n_times), or (n_samples,)
+            Probabilities. Without ``times``, a function of time for each row, as in
+            scikit-survival; its steps are the attributes ``x`` and ``y``.
         """
         point, positions = self._new_rows(X)
-        times = np.atleast_1d(np.asarray(times, dtype=float))
-        if times.ndim > 1 or not (times >= 0).all():
-            raise ValueError("times must be a flat list of numbers, none negative or missing.")
-        likelihood: Any = point.model.likelihood
-        reach = likelihood.reach_at(times)
-        return point.map_rows(
-            lambda chunk: point.average(lambda outputs: likelihood.curves(outputs, reach), chunk),
-            positions,
-        )
+        return survival_function([point], [positions], times)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give Harrell's concordance: the share of comparable pairs that are ranked rightly.

@@ -7,22 +7,29 @@ from numpy.typing import NDArray
 
 from sklearn_dib._information import Floats
 
+_TIED = 1e-8  # as in scikit-survival
+
 
 def concordance(risk: Floats, time: Floats, event: NDArray[np.bool_], weights: Floats) -> float:
     """The weighted share of comparable pairs in which the earlier event has the higher risk.
 
-    An event is compared with every later row, and with rows censored at its own time. Equal
-    risks count half. Without any such pair the result is NaN.
+    An event is compared with every later row, and with rows censored at its own time. Risks
+    within 1e-8 of each other count half. Without any such pair the result is NaN.
     """
     moments = 2 * np.unique(time, return_inverse=True)[1] + ~event
     order = np.argsort(moments, kind="stable")
     moments, event, weights = moments[order], event[order], weights[order]
-    ranks = np.unique(risk[order], return_inverse=True)[1]
+    distinct, ranks = np.unique(risk[order], return_inverse=True)
     first_later = np.searchsorted(moments, moments[event], side="right")
     total = _running(weights)
     n_pairs = weights[event] @ (total[-1] - total[first_later])
-    lower, equal = _weights_below(ranks, weights, first_later, ranks[event])
-    return float(weights[event] @ (lower + equal / 2) / n_pairs) if n_pairs > 0 else float("nan")
+    own = distinct[ranks[event]]
+    ties = np.append(
+        distinct.searchsorted(own - _TIED), distinct.searchsorted(own + _TIED, "right")
+    )
+    # The mean of the weight below the ties and of that up to their end counts them half.
+    below = _weights_below(ranks, weights, np.tile(first_later, 2), ties).reshape(2, -1)
+    return float(weights[event] @ below.mean(axis=0) / n_pairs) if n_pairs > 0 else float("nan")
 
 
 def _running(values: NDArray[Any]) -> NDArray[Any]:
@@ -31,14 +38,14 @@ def _running(values: NDArray[Any]) -> NDArray[Any]:
 
 def _weights_below(
     ranks: NDArray[np.intp], weights: Floats, start: NDArray[np.intp], asked: NDArray[np.intp]
-) -> tuple[Floats, Floats]:
-    """The weight, from each ``start`` on, of ranks below and equal to each ``asked`` one.
+) -> Floats:
+    """The weight, from each ``start`` on, of ranks below each ``asked`` one.
 
     A wavelet matrix: rows are split by one bit of their rank at a time, and each range
     follows the half that its own rank is in.
     """
     stop, lower = np.full_like(start, len(ranks)), np.zeros(len(start))
-    for bit in reversed(range(int(ranks.max()).bit_length())):
+    for bit in reversed(range(int(ranks.max() + 1).bit_length())):
         low, goes_high = (ranks >> bit) & 1 == 0, (asked >> bit) & 1 == 1
         n_low, low_weight = _running(low), _running(weights * low)
         lower += goes_high * (low_weight[stop] - low_weight[start])
@@ -46,5 +53,4 @@ def _weights_below(
             np.where(goes_high, n_low[-1] + end - n_low[end], n_low[end]) for end in (start, stop)
         )
         ranks, weights = (np.append(part[low], part[~low]) for part in (ranks, weights))
-    total = _running(weights)
-    return lower, total[stop] - total[start]
+    return lower

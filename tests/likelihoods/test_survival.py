@@ -35,10 +35,29 @@ def trial():
 def test_concordance_is_scikit_survivals(seed, n_values):
     rng = np.random.default_rng(seed)
     (risk, time), event = rng.integers(n_values, size=(2, 60)) * 1.0, rng.random(60) < 0.6
+    risk += rng.choice([0, 3e-9, 1e-7], 60)  # the first two are ties
     expected = pytest.importorskip("sksurv.metrics").concordance_index_censored(event, time, risk)[
         0
     ]
     assert concordance(risk, time, event, np.ones(60)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda model: model, lambda model: DIBEnsemble(model, n_estimators=2)]
+)
+def test_without_times_each_row_gets_a_function(wrap, trial):
+    (X, y), times = trial, np.array([0, 0.5, 3, 4, 20])
+    model = wrap(DIBSurvival(**QUICK)).fit(X, y)
+    curves, table = model.predict_survival_function(X), model.predict_survival_function(X, times)
+    np.testing.assert_allclose([curve(times) for curve in curves], table)
+    assert curves[0](3) == pytest.approx(table[0, 2])
+    for durations in (pd.to_timedelta([3], "D"), [pd.Timedelta(days=3)], np.timedelta64(3, "D")):
+        with pytest.raises(ValueError, match="times holds dates or durations"):
+            model.predict_survival_function(X, durations)
+    metrics = pytest.importorskip("sksurv.metrics")
+    scorer = metrics.as_integrated_brier_score_scorer(wrap(DIBSurvival(**QUICK)), times[1:])
+    expected = metrics.integrated_brier_score(y, y, table[:, 1:], times[1:])
+    assert scorer.fit(X, y).score(X, y) == pytest.approx(-expected)
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -1,0 +1,61 @@
+"""Survival curves in the two forms that callers ask for: a table, or a function for each row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sklearn_dib._information import Floats
+from sklearn_dib._path.point import Point
+from sklearn_dib._table.table import Positions
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalCurve:
+    """One row's chance of surviving, as a function of time, like scikit-survival's.
+
+    It is 1 before the first of the times ``x``, and ``y[i]`` from ``x[i]`` on.
+    """
+
+    x: Floats
+    y: Floats
+
+    domain = (0.0, np.inf)
+
+    def __call__(self, times: Any) -> Any:
+        steps = np.searchsorted(self.x, _read_times(times), side="right")
+        chances = np.append(1.0, self.y)[steps]
+        return chances if np.ndim(times) else chances[0]
+
+
+def _read_times(times: Any) -> Floats:
+    times = np.atleast_1d(times)
+    if pd.api.types.infer_dtype(times.ravel()).startswith(("timedelta", "date")):
+        raise ValueError(
+            "times holds dates or durations, but must be numbers in the units of y. For days, "
+            "divide durations by pandas.Timedelta(days=1)."
+        )
+    times = times.astype(float)
+    if times.ndim > 1 or not (times >= 0).all():
+        raise ValueError("times must be a flat list of numbers, none negative or missing.")
+    return times
+
+
+def survival_function(points: Sequence[Point], positions: Sequence[Positions], times: Any) -> Any:
+    """The models' mean curves: ``(rows, times)``, or without times a curve for each row."""
+    likelihood: Any = points[0].model.likelihood  # the models saw the same rows
+    reach = likelihood.reach if times is None else likelihood.reach_at(_read_times(times))
+
+    def curves_of(point: Point, own: Positions) -> Floats:
+        return point.map_rows(
+            lambda chunk: point.average(lambda outputs: likelihood.curves(outputs, reach), chunk),
+            own,
+        )
+
+    chances = np.asarray(sum(map(curves_of, points, positions))) / len(points)
+    if times is not None:
+        return chances
+    event_times = likelihood.times.copy()
+    return np.array([SurvivalCurve(event_times, row) for row in chances], dtype=object)
