@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import false_discovery_control
+from sklearn import get_config
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -152,4 +153,12 @@ class DIBSelector(SelectorMixin, Wrapper):
             return SelectorMixin.transform(fitted, X)
         if all(isinstance(t, np.dtype) and t.kind in "fiu" for t in frame.dtypes):
             return SelectorMixin.transform(fitted, frame)
-        return take_columns(X, np.flatnonzero(fitted.support_).tolist())
+        kept = np.flatnonzero(fitted.support_).tolist()
+        chosen = getattr(fitted, "_sklearn_output_config", {}).get("transform")
+        if (chosen or get_config()["transform_output"]) != "pandas" or frame is X:
+            return take_columns(X, kept)
+        # scikit-learn would pass another library's frame through one array of objects.
+        frame = frame.iloc[:, kept]
+        return frame.astype(
+            {n: c.convert_dtypes().dtype for n, c in frame.items() if c.dtype == "O"}
+        )

@@ -4,6 +4,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.base import is_classifier, is_regressor
@@ -98,6 +99,15 @@ def test_selector_keeps_the_dtypes_of_a_polars_frame(shop_model, shop_test):
     X = pl.from_pandas(shop_test[0])
     kept = DIBSelector(FrozenEstimator(shop_model)).fit(X, shop_test[1]).transform(X)
     assert kept.equals(X["hour", "price", "colour"])
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
+def test_selector_gives_pandas_with_dtypes_from_any_frame(convert, shop_model, shop_test):
+    X, y = shop_test
+    selector = DIBSelector(FrozenEstimator(shop_model)).set_output(transform="pandas")
+    kept = selector.fit(X, y).transform(convert(X))
+    pd.testing.assert_frame_equal(kept[["hour", "price"]], X[["hour", "price"]])
+    assert kept["colour"].fillna("none").tolist() == X["colour"].fillna("none").tolist()
 
 
 def test_an_ensembles_readings_are_its_members_together(shop, quick_regressor):
