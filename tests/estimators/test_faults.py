@@ -5,6 +5,7 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import joblib
 import numpy as np
@@ -94,15 +95,18 @@ def test_ambient_state_does_not_change_the_result(run):
 
 
 @pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="needs torch 2.9")
-def test_a_lower_precision_of_the_backends_is_undone_and_restored(run, monkeypatch):
-    expected, backends = run(), (torch.backends.mkldnn.matmul, torch.backends.cuda.matmul)
-    for backend in backends:
-        monkeypatch.setattr(backend, "fp32_precision", "none")
-    with monkeypatch.context() as ambient:
-        ambient.setattr(torch.backends, "fp32_precision", "tf32")
-        np.testing.assert_array_equal(run(), expected)
-        assert [backend.fp32_precision for backend in backends] == ["tf32", "tf32"]
-    assert [backend.fp32_precision for backend in backends] == ["none", "none"]
+def test_a_lower_precision_of_the_backends_is_undone_and_restored(run):
+    def precision(backend, value):
+        return changed(
+            lambda: backend.fp32_precision, partial(setattr, backend, "fp32_precision"), value
+        )
+
+    expected, cpu, cuda = run(), torch.backends.mkldnn.matmul, torch.backends.cuda.matmul
+    with precision(cpu, "none"), precision(cuda, "none"):
+        with precision(torch.backends, "tf32"):
+            np.testing.assert_array_equal(run(), expected)
+            assert cpu.fp32_precision == cuda.fp32_precision == "tf32"
+        assert cpu.fp32_precision == cuda.fp32_precision == "none"
 
 
 def test_threads_and_processes_give_the_same_result(run):
