@@ -108,16 +108,15 @@ class DIBEnsemble(Explaining, Wrapper):
         """
         rule.check_values(_RULES, **self.get_params(deep=False))
         source = self.estimator.random_state if self.random_state is None else self.random_state
-        members = [
-            clone(self.estimator).set_params(random_state=seed)
-            for seed in rule.draw_seeds(source, self.n_estimators)
-        ]
-        validation = {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
+        metadata = self._metadata(sample_weight, groups, X_val, y_val, sample_weight_val)
         with self._draft() as draft:
+            members = [
+                clone(self.estimator).set_params(random_state=seed)
+                for seed in rule.draw_seeds(source, self.n_estimators)
+            ]
             with warnings.catch_warnings(action="ignore", category=NoSignalWarning):
                 draft.estimators_ = Parallel(n_jobs=self.n_jobs)(
-                    delayed(member.fit)(X, y, sample_weight, groups=groups, **validation)
-                    for member in members
+                    delayed(member.fit)(X, y, **metadata) for member in members
                 )
             draft._adopt_columns(draft.estimators_[0])
             if not draft.feature_importances_.any():

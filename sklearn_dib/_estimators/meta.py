@@ -2,9 +2,11 @@
 
 from typing import Any, ClassVar
 
+from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from sklearn_dib._estimators.base import BaseDIB
 from sklearn_dib._parameters import Rule, instance
@@ -18,6 +20,7 @@ def unfrozen(estimator: Any) -> Any:
 
 DIB = instance(BaseDIB, "a DIBRegressor, a DIBClassifier or a DIBSurvival")
 MAYBE_FROZEN = Rule(lambda value: DIB.accepts(unfrozen(value)), DIB.description)
+_METADATA = ("sample_weight", "groups", "X_val", "y_val", "sample_weight_val")
 
 
 class Wrapper(MetaEstimatorMixin, StoredEstimator):
@@ -33,12 +36,38 @@ class Wrapper(MetaEstimatorMixin, StoredEstimator):
         tags.target_tags.required = True
         return tags
 
-    def _fit_estimator(
-        self, X: Any, y: Any, weights: Any, groups: Any, X_val: Any, y_val: Any, weights_val: Any
-    ) -> Point:
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Get the metadata that this estimator asks for, or that its ``estimator`` does.
+
+        Returns
+        -------
+        MetadataRequest
+            Its own requests. Where it has stated none, those of ``estimator``.
+        """
+        request = get_routing_for_object(super().get_metadata_routing())
+        if not DIB.accepts(self.estimator):  # a frozen one uses none
+            return request
+        inner = self.estimator.get_metadata_routing()
+        for method in ("fit", "score"):
+            own = getattr(request, method)
+            for name, alias in getattr(inner, method).requests.items():
+                unstated = own.requests.get(name, False) is None
+                renames_default = name == "groups" and own.requests[name] is True and alias
+                if unstated or renames_default:
+                    own.add_request(param=name, alias=alias)
+        return request
+
+    def _metadata(self, *values: Any) -> dict[str, Any]:
+        """The arguments of ``fit`` by name, less ``groups`` if ``estimator`` declines them."""
+        metadata = dict(zip(_METADATA, values, strict=True))
+        routed = get_config()["enable_metadata_routing"] and DIB.accepts(self.estimator)
+        if routed and self.estimator.get_metadata_routing().fit.requests["groups"] is False:
+            del metadata["groups"]  # the only one that a wrapper asks for by default
+        return metadata
+
+    def _fit_estimator(self, X: Any, y: Any, *metadata: Any) -> Point:
         """Fit a clone, unless the estimator is frozen. Gives its chosen checkpoint."""
-        validation = {"X_val": X_val, "y_val": y_val, "sample_weight_val": weights_val}
-        fitted = clone(self.estimator).fit(X, y, sample_weight=weights, groups=groups, **validation)
+        fitted = clone(self.estimator).fit(X, y, **self._metadata(*metadata))
         self.estimator_ = unfrozen(fitted)._fitted()  # a later fit of a frozen model is not ours
         self._adopt_columns(self.estimator_)
         return self.estimator_._points()[0]
