@@ -78,7 +78,8 @@ class FittedPath(Explaining, StoredEstimator):
         fitted = self._fitted()
         model = fitted._point.model
         if model.origin is not None:
-            return [fitted._point], read_part(X, model.table.column_names, *model.origin)
+            part = read_part(X, model.table.column_names, *model.origin, model.original_names)
+            return [fitted._point], part
         return [fitted._point], read_frame(fitted, X, model.table.column_names, argument)
 
     def _new_rows(self, X: Any) -> tuple[Point, Positions]:
@@ -165,7 +166,8 @@ class FittedPath(Explaining, StoredEstimator):
         """Return a small fitted copy with the chosen checkpoint alone.
 
         It predicts exactly the same, from tables with or without the columns that it does not
-        use. Its ``feature_names_in_`` and its readings cover only the columns that it uses.
+        use. Its ``feature_names_in_`` and its readings cover only the columns that it uses,
+        and their importances are rescaled to sum to 1.
         Readings of the whole path raise an error.
 
         Returns

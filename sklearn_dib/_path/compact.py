@@ -25,6 +25,8 @@ def compact(point: Point) -> Point:
         np.arange(len(model.table.columns)),
         len(model.table.columns),
     )
+    names = model.table.column_names
+    all_text = all(isinstance(name, str) for name in names)
     small = replace(
         model,
         table=_narrow_table(model.table, features, columns),
@@ -39,6 +41,7 @@ def compact(point: Point) -> Point:
         path=replace(path, weights=[weights], feature_bits=path.feature_bits[:, used]),
         evidence=_narrow_evidence(model.evidence or Evidence.untested(model.areas), features),
         origin=(places[columns], n_columns),
+        original_names=model.original_names if model.origin or all_text else names,
     )
     return Point(small, 0)
 
@@ -54,11 +57,13 @@ def _narrow_table(table: Table, features: Integers, columns: Integers) -> Table:
 
 
 def _narrow_evidence(evidence: Evidence, features: Integers) -> Evidence:
+    """Importances become shares of what the kept features hold."""
+    total = evidence.importance[features].sum() or 1
     return replace(
         evidence,
-        importance=evidence.importance[features],
-        importance_low=evidence.importance_low[features],
-        importance_high=evidence.importance_high[features],
+        importance=evidence.importance[features] / total,
+        importance_low=np.minimum(evidence.importance_low[features] / total, 1),
+        importance_high=np.minimum(evidence.importance_high[features] / total, 1),
         p_value=evidence.p_value[features],
         p_value_unique=evidence.p_value_unique[features],
         stand_in=[evidence.stand_in[feature] for feature in features],

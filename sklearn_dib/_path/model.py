@@ -89,6 +89,8 @@ class Model:
     settings: dict[str, Any]
     # Of a compact model: where its columns stood in fit, and how many there were.
     origin: tuple[Integers, int] | None = None
+    original_names: list[Hashable] | None = None  # of all those columns, unless they were text
+    weighted: bool = False  # whether fit was given weights that differ
 
     def whole_path(self, reading: str) -> Path:
         if self.origin is not None:

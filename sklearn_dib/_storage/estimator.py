@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_dib._storage import format_1
 from sklearn_dib._storage.codec import decode, encode
 
 # Raise this, and migrate older states in __setstate__, when stored attributes change.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def check_format(version: int) -> None:
@@ -25,8 +26,20 @@ def check_format(version: int) -> None:
         )
 
 
+def _without_owner(request: MetadataRequest, name: str) -> MetadataRequest:
+    """The same requests. scikit-learn's own refer to their estimator, and so keep all of it."""
+    fresh = MetadataRequest(owner=name)
+    for method in vars(request).keys() - {"owner"}:
+        for parameter, alias in getattr(request, method).requests.items():
+            getattr(fresh, method).add_request(param=parameter, alias=alias)
+    return fresh
+
+
 class StoredEstimator(BaseEstimator):
     """An estimator whose pickles are numbered plain data, and whose fits are all or nothing."""
+
+    _sklearn_output_config: dict[str, str]
+    _metadata_request: MetadataRequest
 
     def __getstate__(self) -> dict[str, Any]:
         state = {k: encode(v) if k[0] == "_" else v for k, v in super().__getstate__().items()}
@@ -37,21 +50,34 @@ class StoredEstimator(BaseEstimator):
         version = state.pop("_format_version")
         check_format(version)
         if version == 1:
-            parameters = inspect.signature(type(self)).parameters.values()
-            defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-            state = {**defaults, **format_1.migrate(state)}
-        else:
+            state = format_1.migrate(state)
+        else:  # what format 3 added to a record has a default that means what format 2 did
             state = {k: decode(v) if k[0] == "_" else v for k, v in state.items()}
-        super().__setstate__(state)
+        parameters = inspect.signature(type(self)).parameters.values()
+        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        super().__setstate__({**defaults, **state})
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))
         other.__dict__ = dict(self.__dict__)
+        if hasattr(self, "_sklearn_output_config"):  # set_output changes it in place
+            other._sklearn_output_config = dict(self._sklearn_output_config)
+        if hasattr(self, "_metadata_request"):
+            other._metadata_request = _without_owner(self._metadata_request, type(self).__name__)
         return other
+
+    def _keep_generators(self) -> None:
+        """Put lists in place of parameters that one use would spend, and that cannot be stored."""
+        for name, value in self.get_params(deep=False).items():
+            if isinstance(value, Iterator):
+                setattr(self, name, list(value))
+            elif isinstance(value, StoredEstimator):
+                value._keep_generators()
 
     @contextmanager
     def _draft(self) -> Iterator[Self]:
         """A copy to fit. If the block succeeds, its state replaces this one's in one step."""
+        self._keep_generators()
         draft = copy.copy(self)
         yield draft
         self.__dict__ = draft.__dict__

@@ -94,9 +94,20 @@ def read_frame(
     return frame
 
 
-def read_part(X: Any, names: Sequence[Hashable], places: Any, n_columns: int) -> pd.DataFrame:
+def read_part(
+    X: Any,
+    names: Sequence[Hashable],
+    places: Any,
+    n_columns: int,
+    original_names: Sequence[Hashable] | None,
+) -> pd.DataFrame:
     """The columns that a compact model uses, which stood at ``places`` among ``n_columns``."""
     frame = as_frame(X)
+    if frame.shape[1] == n_columns and not all(isinstance(name, str) for name in names):
+        # As for the whole model, other labels that are not text mean the columns of fit.
+        numbered = frame.columns.equals(pd.RangeIndex(n_columns))
+        if numbered if original_names is None else set(frame.columns) != set(original_names):
+            return frame.iloc[:, places]
     found = frame.columns.get_indexer(pd.Index(names, tupleize_cols=False))
     if is_frame(X) and (found >= 0).all():
         return frame.iloc[:, found]

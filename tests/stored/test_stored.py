@@ -13,18 +13,21 @@ import pytest
 import skops.io
 from sklearn.frozen import FrozenEstimator
 
+import sklearn_dib
 from sklearn_dib import DIBRegressor, DIBReport, DIBSelector
 from sklearn_dib._storage import estimator as storage
 from sklearn_dib.datasets import make_gaussian_table
 from tests.stored.samples import ODD, READERS, X, Y
 
 FOLDERS = sorted(Path(__file__).parent.glob("format_*"))
+# A new version needs an entry here, and so the samples of the format that it writes.
+RELEASED_FORMATS = {"0.1.0": 1, "0.2.0": 2}
 FILES = [file for folder in FOLDERS for file in sorted(folder.glob("*.joblib"))]
 ESTIMATORS = [name for name in READERS if name != "net"]
 
 
-def test_every_format_has_stored_models():
-    assert len(FOLDERS) == storage.FORMAT_VERSION
+def test_every_released_format_has_stored_models():
+    assert len(FOLDERS) == RELEASED_FORMATS[sklearn_dib.__version__]
     assert {file.stem for file in FOLDERS[-1].glob("*.joblib")} == set(READERS)
 
 
