@@ -58,6 +58,20 @@ def content_of(column: pd.Series, name: Hashable) -> str:
     return "text"
 
 
+def as_decimals(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Undo rounding to single precision: 0.4000000059604645 is 0.4. Other numbers stay."""
+    with np.errstate(over="ignore"):
+        single = (numbers.astype(np.float32) == numbers) & (numbers != np.rint(numbers))
+    if not single.any():
+        return numbers
+    rounded, result = numbers[single], numbers.copy()
+    # Single precision holds seven digits. Up to 10^22, dividing by a power of ten is exact.
+    factor = 10.0 ** np.clip(6 - np.floor(np.log10(np.abs(rounded))), 0, 22)
+    decimals = np.rint(rounded * factor) / factor
+    result[single] = np.where(decimals.astype(np.float32) == rounded, decimals, rounded)
+    return result
+
+
 @dataclass(frozen=True)
 class Scale:
     """How the values of a column of numbers, dates or durations map to float64 and back.
@@ -69,6 +83,8 @@ class Scale:
     content: str
     origin: int = 0
     timezone: datetime.tzinfo | None = None
+    # Whether single-precision numbers are read as the decimals that they were. From format 3.
+    decimal: bool = False
 
     @classmethod
     def of(cls, column: pd.Series, name: Hashable, content: str) -> "Scale":
@@ -79,7 +95,7 @@ class Scale:
             low, high = int(present.min()), int(present.max())
             if max(-low, high) > _EXACT_INTEGERS > high - low:
                 return cls(content, origin=low)
-        return cls(content)
+        return cls(content, decimal=content == "numbers")
 
     def to_numbers(self, column: pd.Series, name: Hashable) -> NDArray[np.float64]:
         """The column as floats, with NaN for missing values."""
@@ -97,7 +113,7 @@ class Scale:
             raise ValueError(
                 f"Column {name!r} contains infinity. Replace it with NaN or a finite number."
             )
-        return numbers
+        return as_decimals(numbers) if self.decimal else numbers
 
     def _convert(self, present: pd.Series, name: Hashable, content: str) -> Any:
         if content != self.content and (content, self.content) != ("booleans", "numbers"):
