@@ -6,7 +6,17 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import accuracy, evidence, explanations, readings, scale, speed, targets, wide
+from benchmarks import (
+    accuracy,
+    dependence,
+    evidence,
+    explanations,
+    readings,
+    scale,
+    speed,
+    targets,
+    wide,
+)
 
 PARTS = {
     "accuracy": accuracy.real_tables,
@@ -22,6 +32,8 @@ PARTS = {
     "noise": evidence.noise,
     "blocks": evidence.blocks,
     "intervals": evidence.intervals,
+    "dependence": dependence.error_rates,
+    "dependence-warnings": dependence.warnings_on_real_tables,
     "counts": targets.counts,
     "survival": targets.survival,
     "targets": targets.known_answers,

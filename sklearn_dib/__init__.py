@@ -8,7 +8,7 @@ from sklearn_dib._estimators.selector import DIBSelector
 from sklearn_dib._estimators.survival import DIBSurvival
 from sklearn_dib._l2x.table_explainer import L2XExplainer
 from sklearn_dib._l2x.text_explainer import L2XTextExplainer
-from sklearn_dib._warnings import InputDriftWarning, NoSignalWarning
+from sklearn_dib._warnings import DependentRowsWarning, InputDriftWarning, NoSignalWarning
 from sklearn_dib.plot._report import DIBReport
 
 __version__ = "0.2.0"
@@ -21,6 +21,7 @@ __all__ = [
     "DIBReport",
     "DIBSelector",
     "DIBSurvival",
+    "DependentRowsWarning",
     "InputDriftWarning",
     "L2XExplainer",
     "L2XTextExplainer",

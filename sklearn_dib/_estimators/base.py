@@ -1,6 +1,7 @@
 """What the three estimators share: parameters, ``fit`` and ``transform``."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,11 +20,13 @@ from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._limits import MAX_LATENT_DIM, check_limit
 from sklearn_dib._network.runtime import check_device, training_mode
 from sklearn_dib._path.model import Target
-from sklearn_dib._table.fitting import find_distinct_rows, fit_table
-from sklearn_dib._table.folds import Folds, make_folds, read_splits
+from sklearn_dib._table.dependence import warn_if_dependent
+from sklearn_dib._table.fitting import DistinctRows, find_distinct_rows, fit_table
+from sklearn_dib._table.folds import make_folds
 from sklearn_dib._table.frame import read_frame
-from sklearn_dib._table.rows import Rows, read_groups, read_weights
-from sklearn_dib._table.table import Table
+from sklearn_dib._table.rows import Integers, read_groups, read_weights
+from sklearn_dib._table.splits import Splits, read_splits
+from sklearn_dib._table.table import Positions, Table
 
 ModuleFactory = Callable[[int, int], torch.nn.Module]
 
@@ -49,6 +52,7 @@ _RULES = {
     "n_checkpoints": rule.integer(2),
     "cv": rule.AUTO | rule.NONE | rule.integer(2) | _SPLITS,
     "validation_fraction": rule.NONE | _OPEN_FRACTION,
+    "weight_kind": rule.one_of("auto", "frequency", "sampling"),
     "encoder": rule.one_of("knots", "mlp") | _FACTORY,
     "decoder": rule.one_of("mlp", "additive") | _FACTORY,
     "latent_dim": rule.integer(1),
@@ -82,6 +86,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         n_checkpoints: int,
         cv: Any,
         validation_fraction: float | None,
+        weight_kind: str,
         encoder: str | ModuleFactory,
         decoder: str | ModuleFactory,
         latent_dim: int,
@@ -104,6 +109,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         self.n_checkpoints = n_checkpoints
         self.cv = cv
         self.validation_fraction = validation_fraction
+        self.weight_kind = weight_kind
         self.encoder = encoder
         self.decoder = decoder
         self.latent_dim = latent_dim
@@ -153,7 +159,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         y : array-like of shape (n_samples,), or (n_samples, n_targets) for the regressor
             The target, matched to ``X`` by position. For survival, times and events.
         sample_weight : array-like of shape (n_samples,), optional
-            A weight of 2 fits exactly like two copies of a row.
+            A weight of 2 counts twice in every mean. See also ``weight_kind``.
         groups : array-like of shape (n_samples,), optional
             Rows with one value stay on one side of every split, and count as one
             observation in the evidence. They are passed to a splitter in ``cv``.
@@ -172,21 +178,31 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             weights = read_weights(sample_weight, len(frame), "sample_weight")
             targets, target = draft._fit_targets(y, weights)
             with training_mode(device):
-                table, likelihood, folds = draft._prepare_rows(
-                    frame, targets, weights, groups, X_val is None, split_seed
+                rows, splits, numbered = draft._merge_rows(frame, targets, weights, groups)
+                likelihood = draft._fit_likelihood(rows.targets, rows.weights)
+                table, positions = fit_table(rows, likelihood.observed(rows.targets))
+                folds = make_folds(
+                    replace(rows, targets=likelihood.tamed(rows.targets, rows.weights)),
+                    positions,
+                    likelihood.strata(rows.targets),
+                    likelihood.outcome(rows.targets),
+                    cv=self.cv,
+                    splits=splits,
+                    groups=numbered,
+                    fraction=self.validation_fraction if X_val is None else None,
+                    rng=np.random.default_rng(split_seed),
                 )
                 if X_val is not None:
-                    positions = table.positions(
-                        read_frame(draft, X_val, table.column_names, "X_val")
+                    extra = draft._read_validation(
+                        table, target, likelihood, X_val, y_val, sample_weight_val
                     )
-                    n_rows = len(positions)
-                    extra = draft._read_targets(target, likelihood, y_val, n_rows, "y_val")
-                    weights = read_weights(sample_weight_val, n_rows, "sample_weight_val")
-                    folds = folds.with_validation(Rows(positions, extra, weights))
+                    folds = folds.with_validation(*extra, rows.repeats.closed)
+                if folds.held_out and not folds.grouped and folds.stretches is None:
+                    warn_if_dependent(table, rows, positions)
                 model = fit_model(
                     self, table, target, likelihood, folds, device, network_seed, relays
                 )
-            draft._choose_checkpoint(model)
+            draft._choose_checkpoint(replace(model, weighted=bool(np.ptp(weights))))
             if not model.importances.any():
                 warn_of_no_signal()
         return self
@@ -201,43 +217,40 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             raise ValueError("cv and X_val both say which rows are held out. Give only one.")
         return check_device(self.device)
 
-    def _prepare_rows(
-        self,
-        frame: pd.DataFrame,
-        targets: NDArray[Any],
-        weights: Floats,
-        groups: Any,
-        hold_out: bool,
-        seed: int,
-    ) -> tuple[Table, Likelihood, Folds]:
-        """Merge equal rows, fit the table and the likelihood to them, and deal the folds."""
+    def _merge_rows(
+        self, frame: pd.DataFrame, targets: NDArray[Any], weights: Floats, groups: Any
+    ) -> tuple[DistinctRows, Splits | None, Integers | None]:
+        """The distinct rows, with the given splits and the numbered groups that keep them apart."""
         numbered = None if groups is None else read_groups(groups, len(frame))
         labels = targets.reshape(len(targets), -1)[:, -1]  # classes, events or a target
         splits = read_splits(self.cv, frame, labels, groups)
-        keys = [] if numbered is None else [numbered]
-        rows = find_distinct_rows(
+        keys = [*([] if numbered is None else [numbered]), *(splits.keys if splits else [])]
+        return self._distinct_rows(frame, targets, weights, keys), splits, numbered
+
+    def _distinct_rows(
+        self, frame: pd.DataFrame, targets: NDArray[Any], weights: Floats, keys: Sequence[Any] = ()
+    ) -> DistinctRows:
+        are_exposures = self.weight_kind == "auto" and self._log_link_power is not None
+        return find_distinct_rows(
             frame,
             targets,
             weights,
             categorical_features=self.categorical_features,
             feature_groups=self.feature_groups,
-            keys=keys if splits is None else [*keys, *splits.reshape(-1, len(frame))],
-            weights_are_exposure=self._log_link_power is not None,
+            keys=keys,
+            weight_kind="sampling" if are_exposures else self.weight_kind,
         )
-        likelihood = self._fit_likelihood(rows.targets, rows.weights)
-        table, positions = fit_table(rows, likelihood.observed(rows.targets))
-        folds = make_folds(
-            rows,
-            positions,
-            likelihood.strata(rows.targets),
-            likelihood.outcome(rows.targets),
-            cv=self.cv,
-            splits=splits,
-            groups=numbered,
-            fraction=self.validation_fraction if hold_out else None,
-            rng=np.random.default_rng(seed),
-        )
-        return table, likelihood, folds
+
+    def _read_validation(
+        self, table: Table, target: Target, likelihood: Likelihood, X: Any, y: Any, weights: Any
+    ) -> tuple[DistinctRows, Positions]:
+        """The distinct validation rows, and the positions of all of them."""
+        frame = read_frame(self, X, table.column_names, "X_val")
+        positions = table.positions(frame)
+        targets = self._read_targets(target, likelihood, y, len(frame), "y_val")
+        weights = read_weights(weights, len(frame), "sample_weight_val")
+        named = frame.set_axis(pd.Index(table.column_names, tupleize_cols=False), axis=1)
+        return self._distinct_rows(named, targets, weights), positions
 
     def transform(self, X: Any) -> Floats:
         """Give the means of the codes at the chosen checkpoint.

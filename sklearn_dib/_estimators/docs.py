@@ -31,12 +31,17 @@ _PARAMETERS = """
     cv : "auto", int, splitter, list of splits or None, default="auto"
         One *member* trains on each split, side by side, and predictions average them. An int's
         folds are shuffled and stratified, and keep groups and equal rows whole. Given splits
-        are obeyed as they are. None is a single hold-out. "auto" takes five folds where a
+        are obeyed as they are; if they chain forward in time, a final member trains on every
+        row and alone predicts. None is a single hold-out. "auto" takes five folds where a
         hold-out would be too small to judge by, unless ``X_val`` or another
         ``validation_fraction`` is given.
     validation_fraction : float or None, default=0.1
         The share of distinct rows, or of groups, in a single hold-out; at most 20,000. With
         None, or too few distinct rows, checkpoints are measured on the training rows.
+    weight_kind : {"auto", "frequency", "sampling"}, default="auto"
+        What ``sample_weight`` means to the p-values. With "frequency", a weight counts
+        observations. With "sampling", a row is one observation, whatever its weight. "auto"
+        tells an aggregated table from a survey by whether rows repeat, and warns if in doubt.
     encoder : {"knots", "mlp"} or callable, default="knots"
         "knots" interpolates a table of codes. "mlp" is the paper's, and much slower. A
         callable ``f(n_inputs, n_outputs)`` is called for each feature, and returns a module

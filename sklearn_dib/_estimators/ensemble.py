@@ -21,7 +21,6 @@ from sklearn_dib._estimators.meta import DIB, Wrapper
 from sklearn_dib._estimators.survival import DIBSurvival, score_risks
 from sklearn_dib._information import ACTIVE_BITS, Floats
 from sklearn_dib._path.point import Point
-from sklearn_dib._table.drift import warn_about_drift
 from sklearn_dib._table.table import Positions
 from sklearn_dib._warnings import NoSignalWarning
 
@@ -163,11 +162,8 @@ class DIBEnsemble(Explaining, Wrapper):
         return pd.Series(in_use, points[0].model.table.feature_labels, name="selection_frequency")
 
     def _new_rows(self, X: Any) -> tuple[list[Point], list[Positions]]:
-        points, frame = self._read(X)
-        positions = [point.model.positions(frame) for point in points]
-        used = sorted({column for point in points for column in point.used_columns})
-        warn_about_drift(points[0].model.table, frame, used)
-        return points, positions
+        points, frame = self._read_checked(X)
+        return points, [point.model.positions(frame) for point in points]
 
     def _average(self, X: Any) -> Floats:
         points, positions = self._new_rows(X)

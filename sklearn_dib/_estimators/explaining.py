@@ -1,5 +1,6 @@
 """The readings that single models and ensembles share."""
 
+import warnings
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -11,6 +12,8 @@ from sklearn_dib._readings.contributions import contributions
 from sklearn_dib._readings.effects import effects
 from sklearn_dib._readings.interactions import interactions
 from sklearn_dib._readings.summary import by_column, combined_evidence, feature_summary
+from sklearn_dib._table.drift import warn_about_drift
+from sklearn_dib._table.rows import read_weights
 
 
 class Explaining:
@@ -23,6 +26,30 @@ class Explaining:
     def _read(self, X: Any, argument: str = "X") -> tuple[list[Point], pd.DataFrame]:
         """The same, with ``X`` checked against them."""
         raise NotImplementedError
+
+    def _read_checked(self, X: Any) -> tuple[list[Point], pd.DataFrame]:
+        """The same, with a warning if the rows are unlike those of ``fit``."""
+        points, frame = self._read(X)
+        used = sorted({column for point in points for column in point.used_columns})
+        warn_about_drift(points[0].model.table, frame, used)
+        return points, frame
+
+    def _read_weighted(
+        self, X: Any, sample_weight: Any
+    ) -> tuple[list[Point], pd.DataFrame, Floats | None]:
+        """The same, for a reading that averages over the rows."""
+        points, frame = self._read_checked(X)
+        if sample_weight is not None:
+            return points, frame, read_weights(sample_weight, len(frame), "sample_weight")
+        if points[0].model.weighted:
+            warnings.warn(
+                "The model was fitted with sample_weight, but this reading got none, so it counts "
+                "every row of X alike. Pass their sample_weight, or sample_weight=1 if they are "
+                "alike.",
+                UserWarning,
+                stacklevel=3,
+            )
+        return points, frame, None
 
     @property
     def feature_summary_(self) -> pd.DataFrame:
@@ -47,7 +74,12 @@ class Explaining:
         return by_column(models[0].table, combined_evidence(models).importance)
 
     def effects(
-        self, X: Any, *, features: Iterable[Hashable] | None = None, target: Any = None
+        self,
+        X: Any,
+        *,
+        features: Iterable[Hashable] | None = None,
+        target: Any = None,
+        sample_weight: Any = None,
     ) -> dict[Hashable, pd.DataFrame]:
         """Show which way each feature moves the prediction (partial dependence).
 
@@ -60,6 +92,8 @@ class Explaining:
         target : label or int, optional
             A class, or the name or number of a target. By default, the last class or the
             first target.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weights of the rows. A model that was fitted with weights warns without them.
 
         Returns
         -------
@@ -67,11 +101,14 @@ class Explaining:
             For each feature, indexed like its confusion matrix: the ``share`` of training rows
             at each value; the ``effect``, which is the mean prediction with the feature set to
             it; and ``member_min`` and ``member_max``. These are the range over the members,
-            not a confidence interval, and are missing where there is only one.
+            not a confidence interval, and are missing where there is only one. If the
+            model or this call has weights, ``share`` is that of ``X``, weighted like the effect.
         """
-        points, frame = self._read(X)
+        points, frame, weights = self._read_weighted(X, sample_weight)
         model = points[0].model
-        return effects(points, frame, model.table.select(features), model.target.column(target))
+        return effects(
+            points, frame, weights, model.table.select(features), model.target.column(target)
+        )
 
     def contributions(self, X: Any, *, target: Any = None) -> pd.DataFrame:
         """Say why each row's prediction is high or low (approximate Shapley values).
@@ -92,12 +129,14 @@ class Explaining:
             Row by feature or group, in the units of the prediction: a probability, for a
             classifier. A prediction less its row's sum is the same for every row.
         """
-        points, frame = self._read(X)
+        points, frame = self._read_checked(X)
         model = points[0].model
         values = contributions(points, frame, model.target.column(target))
         return pd.DataFrame(values, frame.index, model.table.feature_labels, copy=False)
 
-    def interactions(self, X: Any, *, target: Any = None) -> pd.DataFrame:
+    def interactions(
+        self, X: Any, *, target: Any = None, sample_weight: Any = None
+    ) -> pd.DataFrame:
         """Rank the pairs of features that work together.
 
         Parameters
@@ -106,6 +145,8 @@ class Explaining:
             Rows that stand for the distribution of the features.
         target : label or int, optional
             As for :meth:`effects`.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weights of the rows. A model that was fitted with weights warns without them.
 
         Returns
         -------
@@ -113,7 +154,8 @@ class Explaining:
             ``feature_1``, ``feature_2`` and ``strength``, strongest first. For independent
             features, that is the share of the model's variance in all terms that hold both:
             0 for a sum and 1 for XOR. It is measured on the link scale (log-odds, log-rate or
-            log-hazard). Only the 24 least additive features in use are paired.
+            log-hazard), and for a correlated pair only where their rows lie. Only the 24 least
+            additive features in use are paired.
         """
-        points, frame = self._read(X)
-        return interactions(points, frame, points[0].model.target.column(target))
+        points, frame, weights = self._read_weighted(X, sample_weight)
+        return interactions(points, frame, weights, points[0].model.target.column(target))

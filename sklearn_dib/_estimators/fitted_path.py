@@ -27,9 +27,8 @@ from sklearn_dib._path.point import Point
 from sklearn_dib._readings import clusters, evaluation, matrices
 from sklearn_dib._readings.information import information_table
 from sklearn_dib._storage.estimator import StoredEstimator
-from sklearn_dib._table.drift import warn_about_drift
 from sklearn_dib._table.frame import read_frame, read_part
-from sklearn_dib._table.rows import Rows, read_weights
+from sklearn_dib._table.rows import Rows
 from sklearn_dib._table.table import Positions
 
 _CHOICE_RULES = {
@@ -84,10 +83,8 @@ class FittedPath(Explaining, StoredEstimator):
 
     def _new_rows(self, X: Any) -> tuple[Point, Positions]:
         """The chosen checkpoint and the rows to predict, with a warning if they look wrong."""
-        [point], frame = self._read(X)
-        positions = point.model.positions(frame)
-        warn_about_drift(point.model.table, frame, point.used_columns)
-        return point, positions
+        [point], frame = self._read_checked(X)
+        return point, point.model.positions(frame)
 
     @property
     def information_path_(self) -> pd.DataFrame:
@@ -216,16 +213,16 @@ class FittedPath(Explaining, StoredEstimator):
         """
         check_values(_READING_RULES, max_rows=max_rows)
         fitted = self._fitted()
-        [point], frame = fitted._read(X)
+        [point], frame, weights = fitted._read_weighted(X, sample_weight)
         model, n_rows = point.model, len(frame)
         path = model.whole_path("evaluate_path")
         rows = Rows(
             model.positions(frame),
             self._read_targets(model.target, model.likelihood, y, n_rows, "y"),
-            read_weights(sample_weight, n_rows, "sample_weight"),
+            np.ones(n_rows) if weights is None else weights,
         )
         weighting = {} if sample_weight is None else {"sample_weight": rows.weights}
-        if max_rows is not None and model.evidence is not None:
+        if max_rows is not None and model.fitted_format > 1:
             rows = rows.take(*rows.sample(np.arange(n_rows), rows.weights, max_rows))
         if scoring is None:
             scores = evaluation.scores(model, rows).tolist()
@@ -318,11 +315,13 @@ class FittedPath(Explaining, StoredEstimator):
             The KL of each code in bits, row by feature. Its column means on the training rows
             are a row of ``feature_kl_``.
         """
-        [point], frame = self._read(X)
+        [point], frame = self._read_checked(X)
         bits = point.bits(point.model.positions(frame))
         return pd.DataFrame(bits, frame.index, point.model.table.feature_labels)
 
-    def mutual_information(self, X: Any, *, n_samples: int = 16_384) -> pd.DataFrame:
+    def mutual_information(
+        self, X: Any, *, n_samples: int = 16_384, sample_weight: Any = None
+    ) -> pd.DataFrame:
         """Bound the information that each code really holds about its feature.
 
         KL only bounds it from above, and loosely: a fair bit can have a KL of 3 bits.
@@ -334,6 +333,8 @@ class FittedPath(Explaining, StoredEstimator):
         n_samples : int, default=16384
             Rows to draw, with replacement, in batches of 1,024; fewer for a feature with
             under a bit. The default leaves a sampling error of about 0.01 bit.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weights of the rows. A model that was fitted with weights warns without them.
 
         Returns
         -------
@@ -343,6 +344,6 @@ class FittedPath(Explaining, StoredEstimator):
         """
         check_values(_READING_RULES, n_samples=n_samples)
         check_limit(n_samples, MAX_INFORMATION_SAMPLES, "n_samples", "Lower n_samples.")
-        [point], frame = self._read(X)
-        table = information_table(point, point.model.positions(frame), n_samples)
+        [point], frame, weights = self._read_weighted(X, sample_weight)
+        table = information_table(point, point.model.positions(frame), weights, n_samples)
         return pd.DataFrame(table, point.model.table.feature_labels, ["lower", "upper", "kl"])

@@ -16,6 +16,7 @@ from sklearn_dib._path.measure import Gauge
 from sklearn_dib._path.model import Evidence, Model, Target
 from sklearn_dib._path.path import Path
 from sklearn_dib._readings.evidence import weigh_evidence
+from sklearn_dib._readings.residuals import residuals_by_slot
 from sklearn_dib._readings.selection import nested_scores
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
@@ -64,14 +65,15 @@ def fit_model(
                 else path,
                 empty_loss=gauge.empty_loss(path),
                 held_out=folds.held_out,
-                evidence=None,
+                evidence=Evidence.untested(np.empty(0)),
                 settings={
-                    "n_members": len(layout),
+                    "n_members": len(folds.test),
                     "n_screened": layout.shape[1],
                     **asdict(recipe),
                 },
             )
-            model = _with_evidence(model, narrow, folds)
+            model = _with_evidence(model, narrow, folds).with_members(folds.predicting)
+            model = replace(model, residuals=residuals_by_slot(model, narrow))
     return _thinned(model, int(settings.n_checkpoints))
 
 
@@ -98,7 +100,7 @@ def _draw_up(
 
 
 def _with_evidence(model: Model, narrow: Folds, whole: Folds) -> Model:
-    evidence = Evidence.untested(model.areas)
+    evidence = model.untested().evidence
     if model.held_out:
         evidence = weigh_evidence(model, narrow, whole.rows.positions)
     scores = nested_scores(replace(model, evidence=evidence), narrow)

@@ -77,6 +77,7 @@ class DIBRegressor(RegressorMixin, BaseDIB):
         n_checkpoints: int = 80,
         cv: Any = "auto",
         validation_fraction: float | None = 0.1,
+        weight_kind: str = "auto",
         encoder: str | ModuleFactory = "knots",
         decoder: str | ModuleFactory = "mlp",
         latent_dim: int = 3,
@@ -100,6 +101,7 @@ class DIBRegressor(RegressorMixin, BaseDIB):
             n_checkpoints=n_checkpoints,
             cv=cv,
             validation_fraction=validation_fraction,
+            weight_kind=weight_kind,
             encoder=encoder,
             decoder=decoder,
             latent_dim=latent_dim,
@@ -151,11 +153,12 @@ class DIBRegressor(RegressorMixin, BaseDIB):
             return Deviance.fit(targets, weights, self._log_link_power)
         if callable(self.loss):
             return CustomLoss.fit(targets, weights, self.loss)
+        bounded = self.decoder != "additive"  # a bound would bend the sum
         if self.loss == "quantile":
-            return Pinball.fit(targets, weights, self.quantile)
-        return (SquaredError if self.loss == "squared_error" else AbsoluteError).fit(
-            targets, weights
-        )
+            return Pinball.fit(targets, weights, self.quantile, bounded)
+        if self.loss == "absolute_error":
+            return AbsoluteError.fit(targets, weights, bounded)
+        return SquaredError.fit(targets, weights)
 
     def predict(self, X: Any) -> Floats:
         """Predict from the means of the codes at the chosen checkpoint.

@@ -122,7 +122,7 @@ class DIBSelector(SelectorMixin, Wrapper):
             return model.ranking[: self.max_features]
         if self.fdr is None:
             return fewest_features(model, self.tolerance)
-        if model.evidence is None or not model.held_out:
+        if np.isnan(model.evidence.p_model):
             raise ValueError(
                 "fdr needs p-values, and this model has none: it held out no rows, or an earlier "
                 "release stored it. Fit it with cv=5, or use max_features."
@@ -159,6 +159,5 @@ class DIBSelector(SelectorMixin, Wrapper):
             return take_columns(X, kept)
         # scikit-learn would pass another library's frame through one array of objects.
         frame = frame.iloc[:, kept]
-        return frame.astype(
-            {n: c.convert_dtypes().dtype for n, c in frame.items() if c.dtype == "O"}
-        )
+        untyped = frame.loc[:, frame.dtypes == "object"]
+        return frame.astype(untyped.convert_dtypes().dtypes)

@@ -50,6 +50,10 @@ class Likelihood:
         """The targets as ``losses`` takes them."""
         raise NotImplementedError
 
+    def tamed(self, targets: NDArray[Any], weights: Floats) -> NDArray[Any]:
+        """The targets of ``fit`` as they are trained on and judged."""
+        return targets
+
     def training_targets(self, targets: NDArray[Any]) -> NDArray[Any]:
         encoded = self.encode(targets)
         return encoded.astype(np.float32) if encoded.dtype.kind == "f" else encoded
@@ -57,6 +61,15 @@ class Likelihood:
     def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         """The training loss, ``(rows, parts)``. Several targets are several parts."""
         raise NotImplementedError
+
+    def error_losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        """The losses that ``error`` takes the means of."""
+        return self.losses(outputs, encoded)
+
+    @property
+    def in_own_units(self) -> bool:
+        """Whether ``error`` can take the means of ``losses`` too."""
+        return True
 
     def error(self, mean_losses: Floats) -> float:
         """Mean losses ``(parts,)`` as the error that users are shown."""
@@ -88,9 +101,15 @@ class Likelihood:
 
     def residuals(self, targets: NDArray[Any]) -> Floats:
         """What the empty model leaves to be explained, ``(rows, columns)``: its loss's slope."""
-        outputs = torch.zeros(len(targets), self.n_outputs, dtype=torch.float64, requires_grad=True)
-        losses = self.losses(outputs, torch.tensor(self.encode(targets)))
-        return -torch.autograd.grad(losses.sum(), outputs)[0].numpy()
+        outputs = torch.zeros(len(targets), self.n_outputs)
+        return self.descent(outputs, targets)
+
+    def descent(self, outputs: Tensor, targets: NDArray[Any]) -> Floats:
+        """Minus the slope of each row's loss at these outputs, ``(rows, outputs)``."""
+        with torch.enable_grad():
+            outputs = outputs.detach().double().requires_grad_()
+            losses = self.losses(outputs, torch.tensor(self.encode(targets)))
+            return -torch.autograd.grad(losses.sum(), outputs)[0].numpy()
 
     def row_weights(self, targets: NDArray[Any]) -> Floats:
         return np.ones(len(targets))

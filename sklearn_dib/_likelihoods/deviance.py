@@ -1,5 +1,6 @@
 """Counts and costs: Tweedie deviances with a log link. Power 1 is Poisson, and 2 is gamma."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,6 +14,8 @@ from sklearn_dib._likelihoods.numbers import r_squared
 from sklearn_dib._table.targets import standardization
 
 _MAX_LOG = 30.0  # keeps exponentials finite in single precision
+# The few largest values are wild if they are many times the next, and visibly raise the mean.
+_MAX_WILD, _WILD_GAP, _LEAST_LOAD, _MIN_ROWS = 3, 10.0, 1.1, 50
 
 
 def _name(power: float) -> str:
@@ -29,6 +32,20 @@ def check_range(targets: Floats, power: float, argument: str) -> None:
             f"{argument} must be {need} for the {_name(power)} loss, but it holds "
             f"{targets[outside][0]:g}. {remedy}"
         )
+
+
+def _capped(targets: Floats, weights: Floats) -> Floats:
+    """Cap the wild values, and raise all in proportion to keep the total, as insurers do."""
+    capped = targets.copy()
+    for column in capped.T if len(targets) >= _MIN_ROWS else ():
+        top = np.sort(column)[-_MAX_WILD - 1 :]
+        gaps = np.flatnonzero(top[1:] / _WILD_GAP > top[:-1])
+        if len(gaps) and np.count_nonzero(column) >= _MIN_ROWS:
+            below = np.minimum(column, top[gaps[0]])
+            load = np.average(column, weights=weights) / np.average(below, weights=weights)
+            if load > _LEAST_LOAD:
+                column[:] = below * load
+    return capped
 
 
 @dataclass(frozen=True)
@@ -50,7 +67,7 @@ class Deviance(Likelihood):
                 f"y is 0 in every training row, which the {_name(power)} loss cannot fit."
             )
         plain = cls(float(power), mean, np.ones_like(mean))
-        encoded = torch.tensor(plain.encode(targets))
+        encoded = torch.tensor(plain.encode(_capped(targets, weights)))
         empty = plain.losses(torch.zeros(targets.shape, dtype=torch.float64), encoded).numpy()
         scale = np.average(empty, axis=0, weights=weights)
         return replace(plain, scale=np.where(scale > 1e-12, scale, 1))
@@ -62,6 +79,21 @@ class Deviance(Likelihood):
     @property
     def error_name(self) -> str:
         return f"{_name(self.power)} deviance"
+
+    def tamed(self, targets: Floats, weights: Floats) -> Floats:
+        capped = _capped(targets, weights)
+        for before, after in zip(targets.T, capped.T, strict=True):
+            if after.max() < before.max():
+                typical = before.argsort()[-_MAX_WILD - 1]
+                warnings.warn(
+                    f"y holds {before.max():g}, so far above the other values that it would hide "
+                    "every pattern. Its excess is spread over all rows, which multiplies the "
+                    f"predictions by {after[typical] / before[typical]:.3g}, and errors on the "
+                    "path are those of that target. If the value is a mistake, drop its row.",
+                    UserWarning,
+                    stacklevel=2,
+                )
+        return capped
 
     def encode(self, targets: Floats) -> Floats:
         return targets / self.mean

@@ -1,7 +1,7 @@
 """Numbers on their own scale: the mean, the median, a quantile or a user's loss."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood, beside
+from sklearn_dib._likelihoods.tails import Tails, quantiles, robust_spread
 from sklearn_dib._table.targets import standardization
 
 UserLoss = Callable[[Tensor, Tensor], Tensor]
@@ -71,12 +72,46 @@ class SquaredError(Likelihood):
 
 
 @dataclass(frozen=True)
-class AbsoluteError(SquaredError):
+class _Quantile(SquaredError):
+    """The network learns, and is tested, on the scale of ``tails``. Errors are in y's units."""
+
+    tails: Tails | None = field(default=None, kw_only=True)  # formats 1 and 2 had none
+
+    @classmethod
+    def _fit_level(cls, targets: Floats, weights: Floats, level: float, bounded: bool) -> Self:
+        centre = np.array([quantiles(column, weights, level) for column in targets.T])
+        plain = cls(centre, np.array([robust_spread(column, weights) for column in targets.T]))
+        return replace(plain, tails=Tails.fit(plain.encode(targets), weights, bounded))
+
+    @property
+    def in_own_units(self) -> bool:
+        return self.tails is None or not self.tails.bent
+
+    def encode(self, targets: Floats) -> Floats:
+        plain = super().encode(targets)
+        return plain if self.tails is None else self.tails.compress(plain)
+
+    def error_losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        if self.tails is not None:
+            outputs, encoded = self.tails.bound(outputs), self.tails.expand(encoded)
+        return self.losses(outputs, encoded)
+
+    def predictions(self, outputs: Tensor) -> Tensor:
+        if self.tails is None:
+            return super().predictions(outputs)
+        predictions = super().predictions(self.tails.bound(outputs.double()))
+        # Rounding must not take a target that starts at 0 below it.
+        rounding = beside(predictions, 1e-15 * np.abs(self.centre))
+        return predictions.masked_fill(predictions.abs() < rounding, 0)
+
+
+@dataclass(frozen=True)
+class AbsoluteError(_Quantile):
     """The median."""
 
     @classmethod
-    def fit(cls, targets: Floats, weights: Floats) -> Self:
-        return cls(_quantiles(targets, weights, 0.5), standardization(targets, weights)[1])
+    def fit(cls, targets: Floats, weights: Floats, bounded: bool = True) -> Self:
+        return cls._fit_level(targets, weights, 0.5, bounded)
 
     @property
     def error_name(self) -> str:
@@ -90,15 +125,17 @@ class AbsoluteError(SquaredError):
 
 
 @dataclass(frozen=True)
-class Pinball(SquaredError):
+class Pinball(_Quantile):
     """A quantile. The loss is scaled to the slopes of the absolute error."""
 
     quantile: float = 0.5
 
     @classmethod
-    def fit(cls, targets: Floats, weights: Floats, quantile: float = 0.5) -> Self:
-        centre = _quantiles(targets, weights, quantile)
-        return cls(centre, standardization(targets, weights)[1], float(quantile))
+    def fit(
+        cls, targets: Floats, weights: Floats, quantile: float = 0.5, bounded: bool = True
+    ) -> Self:
+        fitted = cls._fit_level(targets, weights, quantile, bounded)
+        return replace(fitted, quantile=float(quantile))
 
     @property
     def error_name(self) -> str:
@@ -120,12 +157,6 @@ class Pinball(SquaredError):
 
     def error(self, mean_losses: Floats) -> float:
         return float(np.mean(mean_losses * self.std) * self._scale)
-
-
-def _quantiles(targets: Floats, weights: Floats, level: float) -> Floats:
-    return np.array(
-        [np.quantile(column, level, weights=weights, method="inverted_cdf") for column in targets.T]
-    )
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,9 @@ def compact(point: Point) -> Point:
         inputs=np.arange(len(own)),
         modelled=np.arange(len(used)),
         path=replace(path, weights=[weights], feature_bits=path.feature_bits[:, used]),
-        evidence=_narrow_evidence(model.evidence or Evidence.untested(model.areas), features),
+        evidence=_narrow_evidence(model.evidence, features),
+        residuals=model.residuals
+        and replace(model.residuals, means=[model.residuals.means[f] for f in features]),
         origin=(places[columns], n_columns),
         original_names=model.original_names if model.origin or all_text else names,
     )

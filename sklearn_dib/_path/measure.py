@@ -47,6 +47,9 @@ class Batch:
         """``(rows, parts)``."""
         return self.likelihood.losses(outputs.double(), self.encoded[rows]).numpy()
 
+    def error_losses(self, outputs: Tensor) -> Floats:
+        return self.likelihood.error_losses(outputs.double(), self.encoded).numpy()
+
 
 def repeats_for(weights: Floats, n_draws: int) -> tuple[Integers, Floats]:
     """Repeat a small set of rows by weight, so that its sampled error is not mostly luck."""
@@ -57,14 +60,14 @@ def repeats_for(weights: Floats, n_draws: int) -> tuple[Integers, Floats]:
     return picks, (weights / repeats)[picks]
 
 
-def sampled_losses(batch: Batch, member: Member, noise: Tensor, own: Integers) -> Floats:
+def sampled_outputs(batch: Batch, member: Member, noise: Tensor, own: Integers) -> Tensor:
     """From one sampled code a row. ``noise`` is ``(latent, own features, rows)``."""
     noise = noise.index_select(1, torch.tensor(np.searchsorted(own, member.features)))
     outputs = [
         member.decode_sample(mean, log_std, noise[:, :, rows])
         for rows, mean, log_std in batch.gaussians(member)
     ]
-    return batch.losses(torch.cat(outputs))
+    return torch.cat(outputs)
 
 
 def pooled(batches: Sequence[Batch], losses: Iterable[Floats]) -> Floats:
@@ -84,7 +87,7 @@ def judged_rows(folds: Folds, capped: bool = False) -> list[tuple[Integers, Floa
     One unit that outweighs all the others would decide alone. So weights are capped in our own
     splits and, if ``capped``, in the user's too.
     """
-    judged = [folds.judged_on(member) for member in range(len(folds.train))]
+    judged = [folds.judged_on(member) for member in range(len(folds.test))]
     if folds.held_out and (capped or folds.shuffled):
         picks, weights = map(np.concatenate, zip(*judged, strict=True))
         totals = np.bincount(folds.units[picks], weights)
@@ -101,9 +104,8 @@ class _Draws:
     noise: list[Tensor]
     units: Integers
 
-    def losses(self, members: Sequence[Member]) -> list[Floats]:
-        own = self.batches[0].blueprint.layout
-        return list(map(sampled_losses, self.batches, members, self.noise, own))
+    def outputs(self, members: Sequence[Member], own: Integers) -> list[Tensor]:
+        return list(map(sampled_outputs, self.batches, members, self.noise, own))
 
 
 class Gauge:
@@ -112,10 +114,12 @@ class Gauge:
     def __init__(self, blueprint: Blueprint, likelihood: Likelihood, folds: Folds) -> None:
         self.blueprint, self.likelihood, self.folds = blueprint, likelihood, folds
         self.generator = torch.Generator().manual_seed(blueprint.seed)
-        n_members, rows = len(folds.train), folds.rows
+        n_members, rows = len(folds.test), folds.rows
         self.n_draws = int(min(MIN_DRAWS, _DRAWS_A_ROW * folds.n_observations) / n_members) + 1
-        trained = [folds.trained_on(member) for member in range(n_members)]
-        self.train = self._draws([rows.sample(*own, self.n_draws) for own in trained])
+        trained = [folds.trained_on(member) for member in range(len(folds.train))]
+        predicting = trained[folds.predicting]
+        n_draws = self.n_draws * n_members // len(predicting)
+        self.train = self._draws([rows.sample(*own, n_draws) for own in predicting])
         self.test = self._draws(judged_rows(folds)) if folds.held_out else self.train
         self.held_out = held_out_batches(blueprint, likelihood, folds)
         self.probes = [self._batch(*rows.sample(*own, _PROBE_ROWS // n_members)) for own in trained]
@@ -134,7 +138,7 @@ class Gauge:
             batches.append(self._batch(picks[repeats], weights))
             shape = (self.blueprint.latent_dim, self.blueprint.layout.shape[1], len(repeats))
             noise.append(torch.randn(shape, generator=self.generator, dtype=torch.float32))
-            units.append(self.folds.units[picks[repeats]])
+            units.append(self.folds.clusters[picks[repeats]])
         return _Draws(batches, noise, np.unique(np.concatenate(units), return_inverse=True)[1])
 
     def measure(self, betas: Floats, checkpoints: Iterable[list[Weights]]) -> Path:
@@ -158,27 +162,32 @@ class Gauge:
         members = [Member(self.blueprint, weights, torch.float32) for weights in stored]
         if self.likelihood.needs_shift:
             members = list(map(self._shifted, members, self.probes, self.mean_targets))
-        bits, error = self._bits(members), self.likelihood.error
-        train = self.train.losses(members)
-        test = self.test.losses(members) if self.folds.held_out else train
-        sampled = pooled(self.test.batches, test)
+        predicting, layout = self.folds.predicting, self.blueprint.layout
+        bits = self._bits(members[predicting], self.probes[predicting])
+        train, error = (
+            self.train.outputs(members[predicting], layout[predicting]),
+            self.likelihood.error,
+        )
+        test = self.test.outputs(members, layout) if self.folds.held_out else train
+        sampled = list(map(Batch.losses, self.test.batches, test))
+        errors = list(map(Batch.error_losses, self.test.batches, test))
         outputs = list(map(Batch.outputs, self.held_out, members))
         loss = loss_of_active = self._loss(outputs)
         active = bits >= ACTIVE_BITS
         if bits[~active].any():
-            pairs = zip(self.held_out, members, strict=True)
+            pairs = zip(self.held_out, members, strict=False)
             loss_of_active = self._loss([batch.outputs(member, active) for batch, member in pairs])
         return (
             [member.weights for member in members],
             bits,
-            error(pooled(self.train.batches, train)),
-            error(sampled),
-            self._standard_error(test, sampled, error),
+            error(pooled(self.train.batches, map(Batch.error_losses, self.train.batches, train))),
+            error(pooled(self.test.batches, errors)),
+            self._standard_error(errors, error),
             self._score(outputs),
             loss,
             loss_of_active,
-            sampled.mean(),
-            self._standard_error(test, sampled, np.mean),
+            pooled(self.test.batches, sampled).mean(),
+            self._standard_error(sampled, np.mean),
         )
 
     def _shifted(self, member: Member, probe: Batch, mean_target: Any) -> Member:
@@ -187,9 +196,9 @@ class Gauge:
         )
         return Member(self.blueprint, replace(member.weights, shift=shift), torch.float32)
 
-    def _bits(self, members: Sequence[Member]) -> Floats:
+    def _bits(self, members: Sequence[Member], probes: Sequence[Batch]) -> Floats:
         bits = np.zeros(len(self.blueprint.features))
-        for member, probe in zip(members, self.probes, strict=True):
+        for member, probe in zip(members, probes, strict=True):
             shares = probe.weights / probe.weights.sum()
             for rows, mean, log_std in probe.gaussians(member):
                 bits[member.features] += gaussian_kl(mean, log_std).numpy() @ shares[rows]
@@ -205,11 +214,12 @@ class Gauge:
             np.concatenate([batch.rows.weights for batch in self.held_out]),
         )
 
-    def _standard_error(self, losses: Sequence[Floats], mean: Floats, error: Any) -> float:
+    def _standard_error(self, losses: Sequence[Floats], error: Any) -> float:
         """Of ``error(mean)``, over the units: the delta method, with a numerical slope a part."""
         n_units = self.test.units.max() + 1
         if not self.folds.held_out or n_units < 2:
             return float("nan")
+        mean = pooled(self.test.batches, losses)
         steps = 1e-6 * np.abs(mean) + 1e-300
         slopes = np.array([error(mean + step) - error(mean) for step in np.diag(steps)]) / steps
         scale = np.abs(slopes).max() or 1  # errors may be too large to square

@@ -1,8 +1,7 @@
 """All that a fit produces, as one object that nothing alters."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -73,6 +72,15 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Residuals:
+    """How far the rows in each slot of a column lie from the model, on average."""
+
+    means: list[NDArray[np.float32]]  # for each of the table's features, (slots, outputs) or empty
+    unit: Floats  # (outputs,): the standard deviation of one row, which the means are in units of
+    n_rows: float
+
+
+@dataclass(frozen=True)
 class Model:
     """A table, a likelihood and a path of networks. The networks may cover part of the table."""
 
@@ -85,12 +93,15 @@ class Model:
     path: Path
     empty_loss: float
     held_out: bool
-    evidence: Evidence | None  # format 1 stored none
+    evidence: Evidence
     settings: dict[str, Any]
     # Of a compact model: where its columns stood in fit, and how many there were.
     origin: tuple[Integers, int] | None = None
     original_names: list[Hashable] | None = None  # of all those columns, unless they were text
     weighted: bool = False  # whether fit was given weights that differ
+    residuals: Residuals | None = None
+    # The format of the release that fitted it. A model keeps that release's readings.
+    fitted_format: int = 3
 
     def whole_path(self, reading: str) -> Path:
         if self.origin is not None:
@@ -99,6 +110,11 @@ class Model:
                 "the model that compact() was called on."
             )
         return self.path
+
+    def with_members(self, members: slice) -> "Model":
+        path = replace(self.path, weights=[stored[members] for stored in self.path.weights])
+        blueprint = replace(self.blueprint, layout=self.blueprint.layout[members])
+        return replace(self, path=path, blueprint=blueprint)
 
     def positions(self, frame: pd.DataFrame) -> Positions:
         return self.table.positions(frame, self.inputs.tolist())
@@ -114,16 +130,16 @@ class Model:
         found = np.flatnonzero(self.modelled == self.table.feature_index(feature))
         return int(found[0]) if len(found) else -1
 
-    @cached_property
-    def areas(self) -> Floats:
-        """Each feature's share of the area under the bits; zeros if the empty model is best."""
+    def untested(self) -> "Model":
+        """With each feature's share of the area under the bits as its importance."""
         areas = self.spread(self.path.areas())
         empty = self.path.total_bits[self.path.best()] < EMPTY_BITS
-        return np.zeros_like(areas) if empty else areas / areas.sum()
+        shares = np.zeros_like(areas) if empty else areas / areas.sum()
+        return replace(self, evidence=Evidence.untested(shares))
 
     @property
     def importances(self) -> Floats:
-        return self.areas if self.evidence is None else self.evidence.importance
+        return self.evidence.importance
 
     @property
     def ranking(self) -> Integers:

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from sklearn_dib._information import Floats
 from sklearn_dib._labels import MISSING, describe_set, spell
 from sklearn_dib._network.runtime import inference_mode
+from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
 from sklearn_dib._readings.evidence import SIGNAL_LEVEL
+from sklearn_dib._readings.runs import Runs
 from sklearn_dib._readings.voices import Background, Voice, voices_of
-from sklearn_dib._table.columns import UNKNOWN, Column, NumberColumn, pool_slots
+from sklearn_dib._table.columns import Column, NumberColumn, pool_slots
+from sklearn_dib._table.raw import COMMON_ROWS, COMMON_SHARE
 from sklearn_dib._table.rows import Integers
 
 # One more bin must explain this share of the variance of a column's effect, and must be worth
@@ -39,16 +41,7 @@ class Bins:
         return int(shares[: max(len(shares) - self.column.has_missing, 1)].argmax())
 
     def apply(self, values: pd.Series) -> Integers:
-        column = self.column
-        if isinstance(column, NumberColumn):
-            numbers = column.scale.to_numbers(values, column.name)
-            missing = len(column.knots) if column.has_missing else UNKNOWN
-            slots = np.where(
-                np.isnan(numbers), missing, np.searchsorted(column.cell_edges, numbers)
-            )
-        else:
-            slots = column.positions(values).astype(np.intp)
-        return np.append(self.of_slot, self.default)[slots]
+        return np.append(self.of_slot, self.default)[self.column.slots(values)]
 
     def describe(self, target: int) -> pd.DataFrame:
         shares, means = pool_slots(self.column, self.of_slot)
@@ -95,9 +88,7 @@ def find_bins(point: Point, max_bins: int) -> list[Bins]:
     model, result = point.model, []
     gain = max(model.empty_loss - model.path.loss[point.checkpoint], 1e-12)
     chance = model.likelihood.noise(model.path.loss.min()) / (model.table.n_rows or np.inf)
-    doubtful = np.zeros(len(model.importances), dtype=bool)
-    if model.evidence is not None:
-        doubtful = model.evidence.p_value >= SIGNAL_LEVEL
+    doubtful = model.evidence.p_value >= SIGNAL_LEVEL  # none is, where nothing was tested
     with inference_mode():
         voices = [voice for voice in voices_of([point], 0) if voice.places]
         backgrounds = [Background(voice, _BACKGROUND_ROWS, 0) for voice in voices]
@@ -112,52 +103,58 @@ def find_bins(point: Point, max_bins: int) -> list[Bins]:
             if n_slots > 1 and importance > 0 and users and not doubtful[feature]:
                 least = max(_LEAST_SHARE, _LEAST_WORTH * chance / (importance * gain))
                 outputs = np.sum([_decoded(*pair, feature) for pair in users], axis=0)
-                of_slot = _bin_slots(column, outputs[:n_slots], max_bins, least)
+                outputs /= len(point.members)
+                of_slot = _bin_slots(model, feature, outputs[:n_slots], max_bins, least)
             missing = np.full(int(column.has_missing), of_slot.max(initial=-1) + 1)
             result.append(Bins(column, np.append(of_slot, missing)))
     return result
 
 
 def _decoded(voice: Voice, background: Background, feature: int) -> Floats:
-    """What the decoder makes of each slot's code in several rows, ``(slots, rows * outputs)``."""
+    """What the decoder makes of each slot's code in several rows, ``(slots, rows, outputs)``."""
     totals = background.at_each_value(voice.places[feature])
     outputs = voice.member.finish(totals.flatten(1))
     if voice.model.target.classes is not None:  # logits can differ where nothing is at stake
         outputs = voice.model.likelihood.predictions(outputs)
-    return outputs.reshape(totals.shape[1], -1).numpy()
+    return outputs.unflatten(0, totals.shape[1:]).numpy()
 
 
-def _bin_slots(column: Column, codes: Floats, max_bins: int, least: float) -> Integers:
-    n_slots = len(codes)
+def _bin_slots(
+    model: Model, feature: int, outputs: Floats, max_bins: int, least: float
+) -> Integers:
+    """``outputs`` is ``(slots, rows, outputs)``. A cut must explain ``least`` of their variance."""
+    column, n_slots = model.table.columns[feature], len(outputs)
     shares = column.shares[:n_slots] / column.shares[:n_slots].sum()
-    codes = codes - shares @ codes
-    order = np.arange(n_slots)
-    if not isinstance(column, NumberColumn):
-        main = np.linalg.svd(codes * np.sqrt(shares)[:, None], full_matrices=False)[2][0]
-        along = codes @ main
-        if column.means is not None and along @ (shares * column.means[:n_slots, -1]) < 0:
-            along = -along  # so that the numbers of the bins rise with the target
-        order = np.argsort(along, kind="stable")
-    starts = _best_runs(codes[order], shares[order], max_bins, least)
+    order = _slot_order(column, outputs.reshape(n_slots, -1), shares)
+    least_share = min(COMMON_ROWS / (model.table.n_rows or np.inf), COMMON_SHARE)
+    runs = Runs(outputs[order].reshape(n_slots, -1), shares[order], max_bins, least_share)
+    n_cuts = runs.n_cuts(least * runs.variance)
+    starts = runs.starts(n_cuts)
+    if n_cuts and (residuals := model.residuals) is not None:
+        # The model rounds off steps, and ripples by chance. With its residuals it is the rows.
+        seen = outputs / residuals.unit + residuals.means[feature][:n_slots, None]
+        seen = seen[order, :, int(model.target.classes is not None) :]  # one class is implied
+        vectors = seen.reshape(n_slots, -1) / np.sqrt(seen.shape[1])
+        observed = Runs(vectors, shares[order], n_cuts + 1, least_share)
+        price = _chance_of_a_cut(residuals.n_rows, seen.shape[2])
+        n_cuts = max(observed.n_cuts(price), 1)
+        starts = runs.starts(n_cuts)
+        if observed.best[n_cuts] - observed.explained(starts) > price / 2:
+            starts = observed.starts(n_cuts)
     return np.searchsorted(starts, np.argsort(order), side="right") - 1
 
 
-def _best_runs(codes: Floats, shares: Floats, most: int, least: float) -> NDArray[np.intp]:
-    """Where each run starts, by dynamic programming, if each costs ``least`` of the variance."""
-    mass = np.append(0, shares.cumsum())
-    sums = np.vstack([np.zeros(codes.shape[1]), (codes * shares[:, None]).cumsum(axis=0)])
-    squares = np.square(sums).sum(axis=1)
-    spans = mass - mass[:, None]  # from the row's slot up to the column's
-    explained = (squares + squares[:, None] - 2 * sums @ sums.T) / np.where(spans > 0, spans, 1)
-    explained[spans <= 0] = -np.inf
-    best, starts, totals = explained[0], [], [explained[0, -1]]
-    for _ in range(min(most, len(shares)) - 1):
-        options = best[:, None] + explained
-        starts.append(options.argmax(axis=0))
-        best = options.max(axis=0)
-        totals.append(best[-1])
-    price = least * (shares @ np.square(codes).sum(axis=1)) + 1e-12
-    cuts = [len(shares)]
-    for previous in reversed(starts[: np.argmax(totals - price * np.arange(len(totals)))]):
-        cuts.append(previous[cuts[-1]])
-    return np.array([0, *cuts[:0:-1]])
+def _chance_of_a_cut(n_rows: float, n_outputs: int) -> float:
+    """What the best of all cuts seldom explains of pure noise with a variance of 1 an output."""
+    return float(n_outputs + (1.5 * np.log(n_rows) - 1) * np.sqrt(n_outputs)) / n_rows
+
+
+def _slot_order(column: Column, codes: Floats, shares: Floats) -> Integers:
+    """Numbers keep their order. Levels are put along the main direction of their codes."""
+    if isinstance(column, NumberColumn):
+        return np.arange(len(codes))
+    codes = codes - shares @ codes
+    along = codes @ np.linalg.svd(codes * np.sqrt(shares)[:, None], full_matrices=False)[2][0]
+    if column.means is not None and along @ (shares * column.means[: len(codes), -1]) < 0:
+        along = -along  # so that the numbers of the bins rise with the target
+    return np.argsort(along, kind="stable")

@@ -1,32 +1,38 @@
 """Partial dependence: the mean prediction with a feature set to each of its values."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.runtime import inference_mode
 from sklearn_dib._path.point import Point
-from sklearn_dib._readings.voices import positions_for, some_rows, voices_of
+from sklearn_dib._readings.voices import positions_for, voices_of, weighted_rows
 from sklearn_dib._table.columns import UNKNOWN, Shown
+from sklearn_dib._table.rows import spread_sample
 from sklearn_dib._table.table import Table
 
 _MAX_ROWS, _JOINT_ROWS, _POOL, _JOINT_VALUES = 1_000, 100, 20_000, 25
 
 
-def _typical_rows(point: Point, frame: pd.DataFrame, column: int, most: int) -> pd.DataFrame:
-    """At most ``most`` rows, evenly spaced in their predictions, so that their mean is close."""
-    if len(frame) <= most:
-        return frame
-    frame = some_rows(frame, _POOL)
-    read = point.model.likelihood.predictions
-    predicted = point.map_rows(
-        lambda chunk: point.average(read, chunk)[:, column], point.model.positions(frame)
-    )
-    places = ((np.arange(most) + 0.5) * len(frame) / most).astype(int)
-    return frame.iloc[np.argsort(predicted, kind="stable")[places]]
+def _typical_rows(
+    point: Point, frame: pd.DataFrame, weights: Floats | None, column: int, most: int
+) -> tuple[pd.DataFrame, Tensor]:
+    """At most ``most`` rows and their shares. Even steps in the prediction keep its mean close."""
+    frame, shares = weighted_rows(frame, weights, _POOL)
+    if len(frame) > most:
+        read = point.model.likelihood.predictions
+        predicted = point.map_rows(
+            lambda chunk: point.average(read, chunk)[:, column], point.model.positions(frame)
+        )
+        order = np.argsort(predicted, kind="stable")
+        picks, shares = spread_sample(shares[order], most)
+        frame = frame.iloc[order[picks]]
+    return frame, torch.tensor(shares)
 
 
 def _positions_in(table: Table, name: Hashable, index: pd.Index) -> Floats:
@@ -39,19 +45,26 @@ def _positions_in(table: Table, name: Hashable, index: pd.Index) -> Floats:
 
 
 def effects(
-    points: Sequence[Point], frame: pd.DataFrame, names: Sequence[Hashable], column: int
+    points: Sequence[Point],
+    frame: pd.DataFrame,
+    weights: Floats | None,
+    names: Sequence[Hashable],
+    column: int,
 ) -> dict[Hashable, pd.DataFrame]:
     table = points[0].model.table
     shown = {name: table.shown(name) for name in names}
+    if weights is not None or points[0].model.weighted:  # shares and effects must weigh rows alike
+        shown = {n: replace(shown[n], shares=table.shares_in(frame, weights, n)) for n in names}
     indices = {name: table.label_index(name, shown[name]) for name in names}
-    frame, voices = _typical_rows(points[0], frame, column, _MAX_ROWS), voices_of(points, column)
+    frame, rows = _typical_rows(points[0], frame, weights, column, _MAX_ROWS)
+    voices = voices_of(points, column)
     curves = {name: np.empty((len(voices), len(indices[name]))) for name in names}
     with inference_mode():
         pairs = zip(voices, positions_for(points, frame), strict=True)
         for number, (voice, positions) in enumerate(pairs):
             codes, own = voice.codes(positions), voice.model.table
             total = voice.member.total(codes)
-            level = float(voice.predict(total).mean())
+            level = float(voice.predict(total) @ rows)
             used = [name for name in names if table.feature_index(name) in voice.places]
             parts = voice.parts_at({n: _positions_in(own, n, indices[n]) for n in used})
             for name in names:
@@ -59,7 +72,7 @@ def effects(
                 if name in parts:
                     rest = total - voice.part(table.feature_index(name), codes)
                     totals = parts[name][:, :, None] + rest[:, None]
-                    curves[name][number] = voice.predict(totals).mean(dim=1).numpy()
+                    curves[name][number] = (voice.predict(totals) @ rows).numpy()
     shares = np.array([voice.share for voice in voices])
     return {name: _as_frame(curves[name], shares, shown[name], indices[name]) for name in names}
 
@@ -80,12 +93,16 @@ def _as_frame(curves: Floats, shares: Floats, shown: Shown, index: pd.Index) -> 
 
 
 def joint_effect(
-    points: Sequence[Point], frame: pd.DataFrame, pair: Sequence[Hashable], column: int
+    points: Sequence[Point],
+    frame: pd.DataFrame,
+    weights: Floats | None,
+    pair: Sequence[Hashable],
+    column: int,
 ) -> pd.DataFrame:
     """The mean prediction with two features set: the first down, the second across."""
     table = points[0].model.table
     indices = {name: _few_values(table, name) for name in pair}
-    frame = _typical_rows(points[0], frame, column, _JOINT_ROWS)
+    frame, rows = _typical_rows(points[0], frame, weights, column, _JOINT_ROWS)
     grid = np.zeros([len(index) for index in indices.values()])
     with inference_mode():
         for voice, positions in zip(
@@ -100,7 +117,7 @@ def joint_effect(
                 rest = rest - voice.part(table.feature_index(name), codes)
             down, across = (parts.get(name, torch.zeros_like(rest[:, :1])) for name in pair)
             totals = down[:, :, None, None] + across[:, None, :, None] + rest[:, None, None]
-            grid += voice.share * voice.predict(totals).mean(dim=2).numpy()
+            grid += voice.share * (voice.predict(totals) @ rows).numpy()
     return pd.DataFrame(grid, *indices.values())
 
 

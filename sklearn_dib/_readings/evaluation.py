@@ -6,7 +6,7 @@ import torch
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
 from sklearn_dib._network.runtime import inference_mode
-from sklearn_dib._path.measure import MIN_DRAWS, Batch, repeats_for, sampled_losses
+from sklearn_dib._path.measure import MIN_DRAWS, Batch, repeats_for, sampled_outputs
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point, chunks
 from sklearn_dib._table.rows import Rows
@@ -29,7 +29,8 @@ def sampled_errors(model: Model, rows: Rows) -> Floats:
                 shape = (blueprint.latent_dim, len(own), len(chunk))
                 noise = torch.randn(shape, generator=generator, dtype=torch.float32)
                 for checkpoint, member in enumerate(members):
-                    losses[checkpoint] += shares[chunk] @ sampled_losses(batch, member, noise, own)
+                    outputs = sampled_outputs(batch, member, noise, own)
+                    losses[checkpoint] += shares[chunk] @ batch.error_losses(outputs)
     return np.array([likelihood.error(np.asarray(loss)) for loss in losses])
 
 

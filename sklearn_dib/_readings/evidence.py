@@ -37,8 +37,9 @@ def weigh_evidence(model: Model, folds: Folds, positions: Positions) -> Evidence
     """``positions`` has all the table's columns for the rows of ``folds``."""
     trial = _Trial(model, folds)
     p_model = trial.test_model()
-    rises, moves = trial.swap_features()
-    z_scores = np.array([trial.means.z_score(rise, _FEATURE_INFLATION) for rise in rises])
+    rises, moves = trial.swap_features(for_testing=False)
+    tested = rises if folds.stretches is None else trial.swap_features(for_testing=True)[0]
+    z_scores = np.array([trial.means.z_score(rise, _FEATURE_INFLATION) for rise in tested])
     p_value = np.maximum(trial.means.p_values(z_scores), p_model)
     stand_ins = find_stand_ins(model.table, positions, model.modelled)
     unique = trial.test_uniqueness(p_value, z_scores, positions, stand_ins)
@@ -69,13 +70,13 @@ class _Trial:
     def __init__(self, model: Model, folds: Folds) -> None:
         self.model, self.folds = model, folds
         self.rng = np.random.default_rng(model.blueprint.seed)
-        stored = model.path.weights[model.path.best()]
+        stored = model.path.weights[model.path.best()][: len(folds.test)]
         self.members = [Member(model.blueprint, weights, torch.float32) for weights in stored]
         judged = judged_rows(folds, capped=True)
         self.tests = [self._swapper(m, *rows) for m, rows in zip(self.members, judged, strict=True)]
         self.picks = np.concatenate([picks for picks, _ in judged])
         weights = np.concatenate([test.batch.weights for test in self.tests])
-        self.means = UnitMeans.of(folds.units[self.picks], weights)
+        self.means = UnitMeans.of(folds.clusters[self.picks], weights)
         ends = np.cumsum([len(picks) for picks, _ in judged])
         self.spans = [
             slice(end - len(own), end) for end, (own, _) in zip(ends, judged, strict=True)
@@ -89,7 +90,8 @@ class _Trial:
 
     def _donor_pool(self, test: Swapper, span: slice) -> Swapper:
         """A member's own test rows are exchangeable with each other, but may be too few."""
-        if len(np.unique(self.means.units[span])) >= _MIN_DONOR_UNITS:
+        n_units = len(np.unique(self.means.units[span]))
+        if n_units >= _MIN_DONOR_UNITS or self.folds.stretches is not None:
             return test
         picks = np.arange(len(self.folds.rows))
         return self._swapper(
@@ -99,20 +101,39 @@ class _Trial:
     def _draw(self, test: Swapper, pool: Swapper, n_draws: int) -> Tensor:
         return draw_donors(pool.batch.weights, (n_draws, len(test.losses)), self.rng)
 
+    def _draw_for_test(self, test: Swapper, pool: Swapper, span: slice, n_draws: int) -> Tensor:
+        """In a series, donors come from a row's own stretch of time.
+
+        Two series that wander apart from each other seem related over any long span. What they
+        do within one stretch is independent of the other stretches, so it can be tested.
+        """
+        if self.folds.stretches is None:
+            return self._draw(test, pool, n_draws)
+        stretches = self.means.units[span]
+        donors = torch.empty(n_draws, len(stretches), dtype=torch.long)
+        for stretch in np.unique(stretches):
+            own = np.flatnonzero(stretches == stretch)
+            drawn = draw_donors(test.batch.weights[own] + 1e-300, (n_draws, len(own)), self.rng)
+            donors[:, own] = torch.tensor(own)[drawn]
+        return donors
+
     def test_model(self) -> float:
         """The p-value for rows faring worse with other rows' predictions."""
         rises = [
-            test.swap_all(pool.outputs, self._draw(test, pool, 4 * self.n_draws))
-            for test, pool in zip(self.tests, self.donors, strict=True)
+            test.swap_all(pool.outputs, self._draw_for_test(test, pool, span, 4 * self.n_draws))
+            for test, pool, span in zip(self.tests, self.donors, self.spans, strict=True)
         ]
         z_score = self.means.z_score(np.concatenate(rises), _MODEL_INFLATION)
         return float(self.means.p_values(np.array(z_score)))
 
-    def swap_features(self) -> tuple[Floats, Floats]:
+    def swap_features(self, for_testing: bool) -> tuple[Floats, Floats]:
         """Rises of the loss and moves of the outputs, each ``(features, rows)``."""
         both = np.zeros((2, len(self.model.modelled), len(self.picks)), dtype=np.float32)
         for test, pool, span in zip(self.tests, self.donors, self.spans, strict=True):
-            donors = self._draw(test, pool, self.n_draws)
+            if for_testing:
+                donors = self._draw_for_test(test, pool, span, self.n_draws)
+            else:
+                donors = self._draw(test, pool, self.n_draws)
             for place, feature in enumerate(test.member.features):
                 both[:, feature, span] = test.swap(place, pool.codes[:, place][:, donors])
         return both[0], both[1]
@@ -126,7 +147,9 @@ class _Trial:
         rows, which = np.unique(self.picks, return_inverse=True)
         ranked = model.modelled[np.argsort(-z_scores, kind="stable")]
         others = np.setdiff1d(stand_ins[model.modelled[tested]], [-1, *ranked])
-        conditional = Conditional(model.table, positions[rows], np.append(ranked, others))
+        conditional = Conditional(
+            model.table, positions[rows], self.folds.units[rows], np.append(ranked, others)
+        )
         everyone = [self._swapper(m, rows, np.ones(len(rows))).codes for m in self.members]
         unique = np.zeros(len(p_values))
         for feature in tested:
@@ -136,10 +159,8 @@ class _Trial:
             ]
             users = [(m, int(found[0])) for m, found in places if len(found)]
             codes = torch.cat([everyone[m][:, place] for m, place in users]).T.double().numpy()
-            predicted, donors = conditional.redraw(
-                model.modelled[feature], codes, self.n_draws, self.rng
-            )
-            redrawn = torch.tensor(predicted + (codes - predicted)[donors], dtype=torch.float32)
+            drawn = conditional.redraw(model.modelled[feature], codes, self.n_draws, self.rng)
+            redrawn = torch.tensor(drawn, dtype=torch.float32)
             rises = np.zeros(len(self.picks))
             for (m, place), own in zip(users, redrawn.chunk(len(users), dim=2), strict=True):
                 own = own[:, which[self.spans[m]]].permute(2, 0, 1)

@@ -12,19 +12,22 @@ BOUND_BATCH = 1_024
 _NEGLIGIBLE_BITS = 1e-3
 
 
-def information_table(point: Point, positions: Positions, n_samples: int) -> Floats:
+def information_table(
+    point: Point, positions: Positions, weights: Floats | None, n_samples: int
+) -> Floats:
     """Lower bound, upper bound and KL of each of the table's features, ``(features, 3)``."""
     model, members = point.model, point.coders
     rng = np.random.default_rng(model.blueprint.seed)
-    kl = point.bits(positions)[:, model.modelled].mean(axis=0)
+    kl = np.average(point.bits(positions)[:, model.modelled], axis=0, weights=weights)
+    shares = None if weights is None or not np.ptp(weights) else weights / weights.sum()
     n_batches = np.full(len(kl), n_samples / BOUND_BATCH / len(members))
-    if model.evidence is not None:  # a model in format 1 keeps its numbers
+    if model.fitted_format > 1:
         n_batches *= np.minimum(kl, 1)  # the variance of a sample grows with the bits
     n_batches = np.where(kl >= _NEGLIGIBLE_BITS, np.ceil(n_batches), 0).astype(int)
     bounds = np.column_stack([np.zeros_like(kl), np.where(n_batches, 0, kl)])
     for batch in range(n_batches.max()):
         for member in members:
-            drawn = torch.tensor(positions[rng.integers(len(positions), size=BOUND_BATCH)])
+            drawn = torch.tensor(positions[rng.choice(len(positions), BOUND_BATCH, p=shares)])
             with inference_mode():
                 mean, log_std = (moment.permute(1, 2, 0).numpy() for moment in member.encode(drawn))
                 noise = rng.standard_normal((BOUND_BATCH, mean.shape[2]))

@@ -10,8 +10,11 @@ from torch import Tensor
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.runtime import inference_mode
+from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
-from sklearn_dib._readings.voices import Voice, positions_for, some_rows, voices_of
+from sklearn_dib._readings.support import Support
+from sklearn_dib._readings.voices import Voice, positions_for, voices_of, weighted_rows
+from sklearn_dib._table.rows import spread_sample
 
 # A rough look at all pairs of the least additive features, then a close one at the strongest.
 _MAX_FEATURES, _ROUGH_DRAWS = 24, 512
@@ -20,26 +23,54 @@ _CLOSE_PAIRS, _CLOSE_DRAWS, _DRAWS_A_ROW, _CHUNK = 10, 16_384, 8, 2_048
 Pair = tuple[int, int]
 
 
-def interactions(points: Sequence[Point], frame: pd.DataFrame, column: int) -> pd.DataFrame:
+def interactions(
+    points: Sequence[Point], frame: pd.DataFrame, weights: Floats | None, column: int
+) -> pd.DataFrame:
+    frame, shares = weighted_rows(frame, weights, _CLOSE_DRAWS)
     if len(frame) < 2:
         raise ValueError("interactions needs at least two rows, to swap values between them.")
-    frame, voices = some_rows(frame, _CLOSE_DRAWS), voices_of(points, column)
-    rng = np.random.default_rng(0)
-    n_draws = int(np.clip(_DRAWS_A_ROW * len(frame), _ROUGH_DRAWS, _CLOSE_DRAWS))
-    passes = np.tile(np.arange(len(frame)), (2, -(-n_draws // len(frame)), 1))
-    draws = torch.tensor(rng.permuted(passes, axis=2).reshape(2, -1)[:, :n_draws])
+    voices, draws = voices_of(points, column), _draw_pairs(shares)
     with inference_mode():
         positions = positions_for(points, frame)
         rough = draws[:, :_ROUGH_DRAWS]
-        pairs = list(combinations(_least_additive(voices, positions, rough), 2))
-        strengths = _strengths(voices, positions, rough, pairs)
+        features = _least_additive(voices, positions, rough)
+        support = _support(points[0].model, frame, shares, features)
+        pairs = list(combinations(features, 2))
+        strengths = _strengths(voices, positions, rough, pairs, support)
         close = np.argsort(-strengths, kind="stable")[:_CLOSE_PAIRS]
-        strengths[close] = _strengths(voices, positions, draws, [pairs[p] for p in close])
+        strengths[close] = _strengths(voices, positions, draws, [pairs[p] for p in close], support)
     order, names = np.argsort(-strengths, kind="stable"), points[0].model.table.feature_labels
     first, second = np.array(pairs, dtype=np.intp).reshape(-1, 2)[order].T
     return pd.DataFrame(
         {"feature_1": names[first], "feature_2": names[second], "strength": strengths[order]}
     )
+
+
+def _draw_pairs(shares: Floats) -> Tensor:
+    """Row numbers ``(2, draws)``, in shuffled passes that hold each row as its share asks."""
+    n_rows = len(shares)
+    n_draws = int(np.clip(_DRAWS_A_ROW * n_rows, _ROUGH_DRAWS, _CLOSE_DRAWS))
+    if np.ptp(shares):
+        n_draws, rows = _CLOSE_DRAWS, spread_sample(shares, _CLOSE_DRAWS, always=True)
+        one_pass = np.repeat(rows[0], np.rint(rows[1] * n_draws).astype(np.intp))
+    else:
+        one_pass = np.arange(n_rows)
+    passes = np.tile(one_pass, (2, -(-n_draws // len(one_pass)), 1))
+    shuffled = np.random.default_rng(0).permuted(passes, axis=2)
+    return torch.tensor(shuffled.reshape(2, -1)[:, :n_draws])
+
+
+def _support(model: Model, frame: pd.DataFrame, shares: Floats, features: list[int]) -> Support:
+    table, groups = model.table, list(model.table.features.values())
+    if model.fitted_format < 3:  # it took all features for independent, and keeps its numbers
+        groups = [[] for _ in groups]
+    slots = {
+        feature: [
+            (table.columns[c], table.columns[c].slots(frame.iloc[:, c])) for c in groups[feature]
+        ]
+        for feature in features
+    }
+    return Support(slots, shares)
 
 
 class _Swaps:
@@ -78,8 +109,9 @@ def _least_additive(voices: list[Voice], positions: list[Tensor], draws: Tensor)
 
 
 def _strengths(
-    voices: list[Voice], positions: list[Tensor], draws: Tensor, pairs: list[Pair]
+    voices: list[Voice], positions: list[Tensor], draws: Tensor, pairs: list[Pair], support: Support
 ) -> Floats:
+    """A swap counts as far as it makes rows that could occur: elsewhere the model only guesses."""
     plain, excess = np.zeros(draws.shape[1]), np.zeros((len(pairs), draws.shape[1]))
     features = {feature for pair in pairs for feature in pair}
     for start in range(0, draws.shape[1], _CHUNK):
@@ -91,4 +123,6 @@ def _strengths(
                 if a in swaps.changes and b in swaps.changes:
                     both = swaps.link(swaps.total + swaps.changes[a] + swaps.changes[b])
                     excess[number, rows] += swaps.plain - swaps.singles[a] - swaps.singles[b] + both
-    return np.square(excess).mean(axis=1) / (4 * plain.var() + 1e-20)
+    weights = np.reshape([support.plausibility(p, *draws.numpy()) for p in pairs], excess.shape)
+    squares = (weights * np.square(excess)).sum(axis=1) / (weights.sum(axis=1) + 1e-300)
+    return squares / (4 * plain.var() + 1e-20)

@@ -34,7 +34,7 @@ def nested_scores(model: Model, folds: Folds) -> Floats:
             if checkpoint not in members:
                 stored = path.weights[checkpoint]
                 members[checkpoint] = [Member(model.blueprint, w, torch.float32) for w in stored]
-            pairs = zip(batches, members[checkpoint], strict=True)
+            pairs = zip(batches, members[checkpoint], strict=False)  # a final one has no rows
             each = (batch.losses(batch.outputs(m, places < count)) for batch, m in pairs)
             losses.append(pooled(batches, each).mean())
         scores[count] = _score(model, min(losses))
@@ -46,7 +46,7 @@ def fewest_features(model: Model, tolerance: float) -> Integers:
     sets = [model.modelled[active] for active in model.path.active]
     scores = _score(model, model.path.loss_of_active)
     best = scores.max()
-    if model.evidence is not None:
+    if model.fitted_format > 1:
         nested, ranking = model.evidence.nested_scores, model.ranking
         # A set with a feature that showed no held-out gain can have scored well only by luck.
         credible = [model.importances[features].all() for features in sets]

@@ -14,7 +14,7 @@ _NUMBERS = ["importance", "importance_low", "importance_high", "p_value", "p_val
 
 def combined_evidence(models: Sequence[Model]) -> Evidence:
     """Models that share rows are not independent, but twice their median p-value is valid."""
-    each = [model.evidence or Evidence.untested(model.areas) for model in models]
+    each = [model.evidence for model in models]
     if len(each) == 1:
         return each[0]
     shares, low, high, plain, unique = ([getattr(e, name) for e in each] for name in _NUMBERS)

@@ -11,6 +11,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
 from sklearn_dib._path.point import Point
 from sklearn_dib._readings.matrices import gaussians_at
+from sklearn_dib._table.rows import spread_sample
 from sklearn_dib._table.table import Table
 
 _CHUNK_NUMBERS = 2**19
@@ -102,6 +103,20 @@ def positions_for(points: Sequence[Point], frame: pd.DataFrame) -> list[Tensor]:
     """The rows' positions, for each voice."""
     each = [torch.tensor(point.model.positions(frame)) for point in points]
     return [own for point, own in zip(points, each, strict=True) for _ in point.members]
+
+
+def weighted_rows(
+    frame: pd.DataFrame, weights: Floats | None, most: int
+) -> tuple[pd.DataFrame, Floats]:
+    """At most ``most`` rows that stand for all, and their shares. The sample is always the same."""
+    if weights is not None:
+        frame, weights = frame[weights > 0], weights[weights > 0]
+    if weights is None or not np.ptp(weights):
+        frame = some_rows(frame, most)
+        return frame, np.full(len(frame), 1 / len(frame))
+    order = np.random.default_rng(0).permutation(len(frame))
+    picks, shares = spread_sample(weights[order], most)
+    return frame.iloc[order[picks]], shares
 
 
 def some_rows(frame: pd.DataFrame, most: int) -> pd.DataFrame:

@@ -20,9 +20,10 @@ from sklearn_dib._likelihoods.classes import Classes
 from sklearn_dib._likelihoods.deviance import Deviance
 from sklearn_dib._likelihoods.numbers import AbsoluteError, CustomLoss, Pinball, SquaredError
 from sklearn_dib._likelihoods.survival import Survival
+from sklearn_dib._likelihoods.tails import Tails
 from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._network.member import Weights
-from sklearn_dib._path.model import Evidence, Model, Target
+from sklearn_dib._path.model import Evidence, Model, Residuals, Target
 from sklearn_dib._path.path import Path
 from sklearn_dib._path.point import Point
 from sklearn_dib._readings.bins import Bins
@@ -36,6 +37,7 @@ RECORDS: dict[str, Any] = {
     "model": Model,
     "target": Target,
     "evidence": Evidence,
+    "residuals": Residuals,
     "path": Path,
     "weights": Weights,
     "blueprint": Blueprint,
@@ -48,6 +50,7 @@ RECORDS: dict[str, Any] = {
     "bins": Bins,
     "squared_error": SquaredError,
     "absolute_error": AbsoluteError,
+    "tails": Tails,
     "pinball": Pinball,
     "custom_loss": CustomLoss,
     "deviance": Deviance,

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_dib._storage import format_1
+from sklearn_dib._storage import format_1, format_2
 from sklearn_dib._storage.codec import decode, encode
 
 # Raise this, and migrate older states in __setstate__, when stored attributes change.
@@ -51,8 +51,10 @@ class StoredEstimator(BaseEstimator):
         check_format(version)
         if version == 1:
             state = format_1.migrate(state)
-        else:  # what format 3 added to a record has a default that means what format 2 did
+        else:
             state = {k: decode(v) if k[0] == "_" else v for k, v in state.items()}
+        if version == 2:
+            state = {name: format_2.migrate(value) for name, value in state.items()}
         parameters = inspect.signature(type(self)).parameters.values()
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         super().__setstate__({**defaults, **state})

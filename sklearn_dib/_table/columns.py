@@ -59,6 +59,17 @@ class NumberColumn:
         missing_slot = len(self.knots) if self.has_missing else UNKNOWN
         return np.where(np.isnan(numbers), missing_slot, between_knots(numbers, self.knots))
 
+    def slots(self, column: pd.Series) -> NDArray[np.intp]:
+        """The cell that each value lies in."""
+        numbers = self.scale.to_numbers(column, self.name)
+        missing_slot = len(self.knots) if self.has_missing else UNKNOWN
+        return np.where(np.isnan(numbers), missing_slot, np.searchsorted(self.cell_edges, numbers))
+
+    def shown_places(self, column: pd.Series) -> NDArray[np.intp]:
+        """The shown value whose run of cells holds each value, or -1."""
+        starts = np.append(self._runs()[0], len(self.knots))
+        return np.searchsorted(starts, self.slots(column), side="right") - 1
+
     def scores(self, spaced: bool) -> Floats:
         """Each knot's normal quantile; if ``spaced``, blended with its value to keep gaps."""
         if len(self.knots) < 2:
@@ -72,8 +83,12 @@ class NumberColumn:
 
     def standard_scores(self) -> Floats:
         """Each knot in standard deviations from the mean, and at most four."""
-        mean, std = standardization(self.knots[:, None], self.shares[: len(self.knots)])
-        return np.clip((self.knots / 2 - mean / 2) / np.maximum(std / 2, 1e-320), -4, 4)
+        shares, values = self.shares[: len(self.knots)], self.knots / 16  # sums must not overflow
+        low, high = np.quantile(values, [0.02, 0.98], weights=shares, method="inverted_cdf")
+        if low < high:  # one wild value must not squeeze all the others into a point
+            values = values.clip(low - 3 * (high - low), high + 3 * (high - low))
+        mean, std = standardization(values[:, None], shares)
+        return np.clip((values - mean) / np.maximum(std, 1e-320), -4, 4)
 
     @property
     def cell_edges(self) -> Floats:
@@ -142,6 +157,12 @@ class LevelColumn:
         missing_slot = len(self.shares) - 1 if self.has_missing else UNKNOWN
         slots = [slot_of.get(level, rare_slot) for level in found]
         return np.array([*slots, missing_slot], dtype=float)[codes]
+
+    def slots(self, column: pd.Series) -> NDArray[np.intp]:
+        return self.positions(column).astype(np.intp)
+
+    def shown_places(self, column: pd.Series) -> NDArray[np.intp]:
+        return self.place_among(self.shown(), self.positions(column))
 
     def scores(self, spaced: bool) -> Floats:
         return np.empty(0)

@@ -1,5 +1,6 @@
 """Whether rows at prediction are unlike those of ``fit``."""
 
+import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 
@@ -33,6 +34,8 @@ def warn_about_drift(table: Table, frame: pd.DataFrame, columns: Sequence[int]) 
             count, expected = int(odd.sum()), min(usual + least, 1)
             threshold = min(2 * expected, (1 + expected) / 2) + _MARGIN
             if count > threshold * len(odd) and bdtrc(count - 1, len(odd), expected) < _CHANCE:
+                if values.nunique(dropna=False) == 1 and _in_partial_dependence():
+                    continue
                 example = values[odd].iloc[0]
                 such_as = "" if pd.isna(example) else f", such as {quote(example)}"
                 findings.append(
@@ -47,6 +50,12 @@ def warn_about_drift(table: Table, frame: pd.DataFrame, columns: Sequence[int]) 
             InputDriftWarning,
             stacklevel=2,
         )
+
+
+def _in_partial_dependence() -> bool:
+    """scikit-learn sets a column to each of its values in turn, which looks like a bad join."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return any(module.startswith("sklearn.inspection.") for module in modules)
 
 
 def _oddities(column: Column, values: pd.Series) -> Iterator[tuple[NDArray[np.bool_], float, str]]:

@@ -1,7 +1,7 @@
 """From a training frame to a fitted table, by way of its distinct rows."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ def find_distinct_rows(
     categorical_features: Any,
     feature_groups: Any,
     keys: Sequence[NDArray[Any]] = (),
-    weights_are_exposure: bool = False,
+    weight_kind: str = "auto",
 ) -> DistinctRows:
     """Read the columns, and merge rows that agree in them, in the target and in all ``keys``."""
     features = group_columns(feature_groups, frame.columns.tolist())
@@ -54,9 +54,14 @@ def find_distinct_rows(
     patterns = number_rows((column.ranks() for column in columns), len(frame))
     others = [*targets.reshape(len(frame), -1).T, *(key[used] for key in keys)]
     merged = merge_rows(patterns, others, weights)
-    targets = targets[merged.source]
-    repeats = judge_repeats(merged, targets, columns, weights_are_exposure)
-    return DistinctRows(frame, used[merged.source], columns, features, merged, targets, repeats)
+    repeats = judge_repeats(merged, targets[merged.source], columns, weights, weight_kind)
+    by_copy = repeats.closed and len(merged.weight) > merged.n_patterns
+    if by_copy and not repeats.counted and repeats.copies.max() > 1:
+        # Unequal weights make a mean less sure, so each observation keeps its own.
+        merged = merge_rows(patterns, [*others, weights], weights)
+        repeats = replace(repeats, copies=merged.count)
+    origin, targets = used[merged.source], targets[merged.source]
+    return DistinctRows(frame, origin, columns, features, merged, targets, repeats)
 
 
 def _read_columns(frame: pd.DataFrame, categorical_features: Any) -> list[RawColumn]:

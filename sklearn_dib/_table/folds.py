@@ -2,22 +2,21 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from itertools import islice
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import check_cv
 
 from sklearn_dib._information import Floats
 from sklearn_dib._limits import MAX_MEMBERS, check_limit
 from sklearn_dib._table.fitting import DistinctRows
+from sklearn_dib._table.repeats import MIN_PATTERNS
 from sklearn_dib._table.rows import Integers, Rows, spread_sample
+from sklearn_dib._table.splits import Counts, Splits, holds_out
 from sklearn_dib._table.table import Positions
 
 DEFAULT_FRACTION = 0.1
-MIN_PATTERNS, MAX_HELD_OUT, MAX_COPIES = 20, 20_000, 20_000
+MAX_HELD_OUT, MAX_COPIES = 20_000, 20_000
 AUTO_FOLDS = 5
 # A hold-out is too small to judge by below this many units, or this many that carry the
 # target's variance: the rows of a rare class, or of a long tail.
@@ -26,12 +25,14 @@ _MAX_CROSS_FITTED = 100_000
 # A few patterns are soon learnt, however often they are seen.
 _ROWS_A_PATTERN = 100
 
-Counts = NDArray[np.uint8]  # (members, rows)
-
 
 @dataclass(frozen=True)
 class Folds:
-    """Rows, and how often each is in each member's training set and test set."""
+    """Rows, and how often each is in each member's training set and test set.
+
+    Under splits that chain forward in time, ``train`` has one more member than ``test``: the
+    final one, which trains on every row and alone predicts.
+    """
 
     rows: Rows
     train: Counts
@@ -41,10 +42,21 @@ class Folds:
     n_patterns: int
     shuffled: bool  # whether test rows were drawn at random, and so are like the training rows
     grouped: bool  # whether the units are the user's groups
+    stretches: Integers | None = None  # of time: the rows of one are not independent
 
     @property
     def held_out(self) -> bool:
         return bool(self.test.any())
+
+    @property
+    def predicting(self) -> slice:
+        """The members whose mean is the prediction."""
+        return slice(-1 if len(self.train) > len(self.test) else 0, None)
+
+    @property
+    def clusters(self) -> Integers:
+        """Standard errors allow for any dependence among the rows of one cluster."""
+        return self.units if self.stretches is None else self.stretches
 
     @property
     def size(self) -> float:
@@ -70,9 +82,20 @@ class Folds:
             self, rows=replace(self.rows, positions=self.rows.positions.take(columns, 1))
         )
 
-    def with_validation(self, rows: Rows) -> "Folds":
-        """With more rows, on which every member is tested."""
-        extra = (rows.weights > 0).astype(np.uint8) * np.ones_like(self.train[:, :1])
+    def with_validation(
+        self, distinct: DistinctRows, positions: Positions, closed: bool
+    ) -> "Folds":
+        """With more rows, on which every member is tested.
+
+        Equal rows among them are one observation, unless the table is one of a few patterns that
+        recur, which is what ``closed`` says of the training rows.
+        """
+        rows = Rows(positions[distinct.origin], distinct.targets, distinct.weights)
+        units = distinct.merged.pattern
+        if closed and distinct.repeats.closed:
+            picks, shares = _spell_out(distinct.repeats.copies)
+            rows, units = rows.take(picks, rows.weights[picks] * shares), np.arange(len(picks))
+        extra = np.ones((len(self.train), len(rows)), dtype=np.uint8)
         parts = zip(vars(self.rows).values(), vars(rows).values(), strict=True)
         return replace(
             self,
@@ -80,30 +103,8 @@ class Folds:
             rows=Rows(*(np.concatenate(pair) for pair in parts)),
             train=np.hstack([self.train, 0 * extra]),
             test=np.hstack([self.test, extra]),
-            units=np.append(self.units, self.units.max() + 1 + np.arange(len(rows))),
+            units=np.append(self.units, self.units.max() + 1 + units),
         )
-
-
-def read_splits(cv: Any, X: Any, y: NDArray[Any], groups: Any) -> Counts | None:
-    """``(2, members, rows)``: the training and test sets of a splitter or a list of splits."""
-    if cv is None or isinstance(cv, str | Integral):
-        return None
-    splits = list(islice(check_cv(cv).split(X, y, groups), MAX_MEMBERS + 1))
-    check_limit(len(splits), MAX_MEMBERS, "The number of splits in cv", "Use fewer splits.")
-    if not splits:
-        raise ValueError("cv gives no splits. A generator is spent after one use: pass a list.")
-    counts = np.zeros((2, len(splits), len(y)), dtype=np.uint8)
-    for number, split in enumerate(splits):
-        try:
-            train, test = (np.arange(len(y))[np.asarray(side)] for side in split)
-        except (IndexError, TypeError, ValueError) as error:
-            raise ValueError(
-                f"Split {number} of cv must be two non-empty arrays of row numbers below "
-                f"{len(y)}: {error}."
-            ) from error
-        for side, rows in enumerate((train, test)):
-            counts[side, number] = np.bincount(rows, minlength=len(y)).clip(max=255)
-    return counts
 
 
 def make_folds(
@@ -113,7 +114,7 @@ def make_folds(
     outcome: Floats,
     *,
     cv: Any,
-    splits: Counts | None,
+    splits: Splits | None,
     groups: Integers | None,
     fraction: float | None,
     rng: np.random.Generator,
@@ -121,7 +122,7 @@ def make_folds(
     """Split the distinct rows. ``outcome`` is the target as one number a row."""
     rows, copies = Rows(positions, distinct.targets, distinct.weights), distinct.repeats.copies
     units = distinct.merged.pattern
-    n_patterns = int(units.max()) + 1
+    n_patterns = distinct.merged.n_patterns
     splittable = n_patterns >= MIN_PATTERNS and not distinct.repeats.closed
     picks = np.arange(len(rows))
     if groups is not None:
@@ -129,7 +130,7 @@ def make_folds(
     elif distinct.repeats.closed and len(rows) > n_patterns:
         # The patterns recur with other targets: hold out copies, and not whole patterns.
         picks, shares = _spell_out(copies)
-        rows = Rows(positions[picks], rows.targets[picks], rows.weights[picks] * shares)
+        rows = rows.take(picks, rows.weights[picks] * shares)
         units, copies = np.arange(len(picks)), copies[picks] * shares
         splittable = len(picks) >= MIN_PATTERNS
     strata, n_units = strata[picks], int(units.max()) + 1
@@ -138,10 +139,17 @@ def make_folds(
         size = min(n_units, _ROWS_A_PATTERN * n_patterns)
         small = fraction == DEFAULT_FRACTION and _too_small(size, outcome[picks])
         cv = min(AUTO_FOLDS, n_units) if small and splittable and n_units > 1 else None
+    stretches = None
     if splits is not None:
-        train, test = splits[:, :, distinct.origin[picks]]
+        origin = distinct.origin[picks]
+        train, test = splits.train[:, origin], splits.test[:, origin]
         if not (train.any(axis=1).all() and test.any(axis=1).all()):
             raise ValueError("Each split of cv needs training and test rows that have weight.")
+        if not holds_out(train, test):
+            test = np.zeros_like(test)
+        elif splits.stretches is not None:
+            train = np.vstack([train, np.ones_like(train[:1])])
+            stretches = splits.stretches[origin] if groups is None else None
     else:
         if cv is not None:
             held = _deal(units, strata, int(cv), rng)
@@ -156,7 +164,7 @@ def make_folds(
         train, test = (~held).astype(np.uint8), held.astype(np.uint8)
     n_observations = float(np.mean([copies[own > 0].sum() for own in train]))
     shuffled, grouped = splits is None, groups is not None
-    return Folds(rows, train, test, units, n_observations, n_patterns, shuffled, grouped)
+    return Folds(rows, train, test, units, n_observations, n_patterns, shuffled, grouped, stretches)
 
 
 def _spell_out(copies: Floats) -> tuple[Integers, Floats]:
@@ -183,7 +191,7 @@ def _warn_if_weights_pass_for_repeats(distinct: DistinctRows) -> None:
         warnings.warn(
             "The weights are taken for counts of repeated rows, so nothing is held out and the "
             "targets may be memorised. If they are exposures, use loss='poisson' or 'tweedie'; "
-            "otherwise pass cv=5.",
+            "if they are other weights, pass weight_kind='sampling'.",
             UserWarning,
             stacklevel=2,
         )

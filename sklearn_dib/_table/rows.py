@@ -64,6 +64,11 @@ class MergedRows:
     weight: Floats
     pattern: Integers
     count: Floats  # how many rows, as passed, each is
+    of_row: Integers  # which of them each row, as passed, is
+
+    @property
+    def n_patterns(self) -> int:
+        return int(self.pattern.max()) + 1
 
 
 def merge_rows(patterns: Integers, others: Iterable[Any], weights: Floats) -> MergedRows:
@@ -77,6 +82,7 @@ def merge_rows(patterns: Integers, others: Iterable[Any], weights: Floats) -> Me
         np.bincount(numbers[by_weight], weights[by_weight]).astype(float),
         patterns[source],
         np.bincount(numbers).astype(float),
+        numbers,
     )
 
 

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
+from sklearn_dib._information import Floats
 from sklearn_dib._slots import Slots
 from sklearn_dib._table.columns import Column, NumberColumn, Shown
-from sklearn_dib._table.values import Scale
+from sklearn_dib._table.values import Scale, as_decimals
 
 Positions = NDArray[np.float32]
 
@@ -52,16 +54,21 @@ class Table:
         chosen: list[Any] = self.columns
         if columns is not None and len(columns) < len(chosen):
             chosen, frame = [chosen[c] for c in columns], frame.iloc[:, columns]
-        if len(frame) <= _FEW_ROWS and self._all_plain:
+        if len(frame) <= _FEW_ROWS and self._plain_scale:
             numbers = frame.to_numpy()
             if numbers.dtype.kind in "fiu" and not np.isinf(numbers).any():
-                places = map(NumberColumn.place, chosen, numbers.T.astype(float))
+                numbers = numbers.astype(float)
+                numbers = as_decimals(numbers) if self._plain_scale.decimal else numbers
+                places = map(NumberColumn.place, chosen, numbers.T)
                 return np.array(list(places), dtype=np.float32).T
         return positions_of(chosen, frame)
 
     @cached_property
-    def _all_plain(self) -> bool:
-        return all(getattr(column, "scale", None) == Scale("numbers") for column in self.columns)
+    def _plain_scale(self) -> Scale | None:
+        """The scale of all the columns, if they are plain numbers."""
+        first, *others = (getattr(column, "scale", None) for column in self.columns)
+        plain = first is not None and first.content == "numbers" and not first.origin
+        return first if plain and all(other == first for other in others) else None
 
     def feature_index(self, feature: Hashable) -> int:
         if not isinstance(feature, Hashable) or feature not in self.features:
@@ -84,6 +91,18 @@ class Table:
         self.feature_index(feature)
         column = self.columns[self.features[feature][0]]
         return self.group_samples.get(feature) or column.shown(whole and self.n_rows is not None)
+
+    def shares_in(self, frame: pd.DataFrame, weights: Floats | None, feature: Hashable) -> Floats:
+        """The share of these rows that each of a feature's shown values stands for."""
+        members, shown = self.features[feature], self.shown(feature)
+        weights = np.ones(len(frame)) if weights is None else weights
+        if len(members) == 1:
+            places = self.columns[members[0]].shown_places(frame.iloc[:, members[0]])
+        else:  # the nearest of the group's sample rows
+            positions = positions_of([self.columns[m] for m in members], frame.iloc[:, members])
+            spread = shown.positions.std(axis=0) + 1e-9
+            places = KDTree(shown.positions / spread).query(positions / spread)[1]
+        return np.bincount(places + 1, weights, len(shown.labels) + 1)[1:] / weights.sum()
 
     def label_index(self, feature: Hashable, shown: Shown) -> pd.Index:
         members = self.features[feature]

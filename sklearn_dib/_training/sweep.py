@@ -115,6 +115,8 @@ def check_size(settings: Any, blueprint: Blueprint, recipe: Recipe, n_weights: i
 
 def _describe(net: SweepNet, likelihood: Likelihood) -> str:
     epoch = net.history[-1]
-    error = likelihood.error(np.array([epoch["train_error"]]))
+    error = f"loss={epoch['train_error']:.4g}"
+    if likelihood.in_own_units:
+        error = f"error={likelihood.error(np.array([epoch['train_error']])):.4g}"
     bits = f"{epoch['bits']:.2f}" if "bits" in epoch else "warming up"
-    return f"beta={net.beta_:.2g}, bits={bits}, error={error:.4g}"
+    return f"beta={net.beta_:.2g}, bits={bits}, {error}"

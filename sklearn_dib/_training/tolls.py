@@ -1,13 +1,12 @@
 """How much more easily than a plain column each feature fits by chance."""
 
 import numpy as np
-from scipy import sparse
 
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._table.dependence import intraclass_correlations
 from sklearn_dib._table.folds import Folds
-from sklearn_dib._table.rows import Integers
 
 # Each level is one more way to fit by chance, and this many levels pay one more toll.
 _LEVELS_A_TOLL = 8
@@ -33,16 +32,7 @@ def _design_effects(likelihood: Likelihood, folds: Folds, member: int) -> Floats
     if len(picks) > _MAX_ROWS:
         picks = np.random.default_rng(0).choice(picks, _MAX_ROWS, replace=False)
     groups = np.unique(folds.units[picks], return_inverse=True)[1]
-    of_target = _shared_variance(likelihood.residuals(folds.rows.targets[picks]), groups).mean()
-    of_columns = _shared_variance(folds.rows.positions[picks], groups)
+    residuals = likelihood.residuals(folds.rows.targets[picks])
+    of_target = intraclass_correlations(residuals, groups).mean()
+    of_columns = intraclass_correlations(folds.rows.positions[picks], groups)
     return 1 + (sizes @ sizes / sizes.sum() - 1) * of_target * of_columns
-
-
-def _shared_variance(values: np.ndarray, groups: Integers) -> Floats:
-    """The intraclass correlation of each column of ``(rows, columns)``."""
-    n_rows, sizes = len(groups), np.bincount(groups)
-    centred = values - values.mean(axis=0, dtype=float)
-    sums = sparse.csr_array((np.ones(n_rows), (groups, np.arange(n_rows)))) @ centred
-    between = (1 / sizes) @ np.square(sums) / (np.square(centred).sum(axis=0) + 1e-300)
-    by_chance = (len(sizes) - 1) / max(n_rows - 1, 1)
-    return np.clip((between - by_chance) / max(1 - by_chance, 1e-9), 0, 1)

@@ -80,6 +80,7 @@ class FeatureConfusionDisplay:
         max_bits: Sequence[float] | None = None,
         effects: bool = False,
         target: Any = None,
+        sample_weight: Any = None,
         ax: Any = None,
     ) -> Self:
         """Draw the matrices of a fitted model.
@@ -100,6 +101,8 @@ class FeatureConfusionDisplay:
         target : label or int, optional
             The class, or the number of the target, for ``effects``. By default, the last class
             or the first target.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weights of the rows of ``X``.
         ax : matplotlib Axes, or an array of them, optional
             Where to draw.
 
@@ -127,7 +130,9 @@ class FeatureConfusionDisplay:
         shares = {name: estimator.value_codes(name)["share"] for name in names}
         display = cls(matrices, bits.set_axis(list(points)), shares, note=caveat(estimator))
         if effects:
-            tables = estimator.effects(X, features=names, target=target)
+            tables = estimator.effects(
+                X, features=names, target=target, sample_weight=sample_weight
+            )
             display.effects = {name: table["effect"] for name, table in tables.items()}
             display.effect_label = prediction_name(model, target)
         return display.plot(ax)

@@ -11,6 +11,7 @@ from sklearn_dib._parameters import NONE, check_values, integer
 from sklearn_dib._readings.contributions import contributions
 from sklearn_dib._readings.voices import some_rows
 from sklearn_dib._table.columns import NumberColumn
+from sklearn_dib._table.rows import spread_sample
 from sklearn_dib._table.table import Table
 from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink, pyplot
 from sklearn_dib.plot._reading import caveat, points_of, prediction_name
@@ -66,6 +67,7 @@ class ContributionDisplay:
         row: int | None = None,
         target: Any = None,
         max_features: int = 10,
+        sample_weight: Any = None,
         ax: Any = None,
     ) -> Self:
         """Explain rows, and draw the result.
@@ -82,6 +84,8 @@ class ContributionDisplay:
             A class, or a target. By default, the last class or the first target.
         max_features : int, default=10
             How many features to name. The rest are summed.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weights of the rows of ``X``.
         ax : matplotlib Axes, optional
             Where to draw.
 
@@ -92,10 +96,12 @@ class ContributionDisplay:
         """
         check_values(_RULES, row=row)
         model = points_of(estimator)[0].model
-        (points, frame), column = estimator._read(X), model.target.column(target)
+        single = row is not None or len(X) == 1  # which is no average, and needs no weights
+        points, frame, weights = estimator._read_weighted(X, 1 if single else sample_weight)
+        column = model.target.column(target)
         if row is not None and row >= len(frame):
             raise ValueError(f"row={row} is past the {len(frame)} rows of X.")
-        frame = some_rows(frame, _MAX_ROWS) if row is None else frame.iloc[[row]]
+        frame = _swarm_rows(frame, weights) if row is None else frame.iloc[[row]]
         found = contributions(points, frame, column)
         first = [point.predictions(point.model.positions(frame[:1]))[0, column] for point in points]
         values = _values(model.table, frame)
@@ -161,6 +167,14 @@ class ContributionDisplay:
         bar = axes.figure.colorbar(dots, ax=axes, aspect=30, label="Value (grey: no number)")
         bar.set_ticks([0, 1], labels=["low", "high"])
         axes.set_xlabel(f"Contribution to {shorten(self.label, 40)}", **LITERAL)
+
+
+def _swarm_rows(frame: pd.DataFrame, weights: Any) -> pd.DataFrame:
+    """Every dot stands for the same weight, so a heavy row gets several."""
+    if weights is None or not np.ptp(weights):
+        return some_rows(frame, _MAX_ROWS)
+    picks, shares = spread_sample(weights, _MAX_ROWS, always=True)
+    return frame.iloc[np.repeat(picks, np.rint(shares * _MAX_ROWS).astype(int))]
 
 
 def _values(table: Table, frame: pd.DataFrame) -> pd.DataFrame:

@@ -72,6 +72,7 @@ class EffectDisplay:
         *,
         features: Sequence[Hashable] | None = None,
         target: Any = None,
+        sample_weight: Any = None,
         ax: Any = None,
     ) -> Self:
         """Draw the effects of a fitted model.
@@ -86,6 +87,8 @@ class EffectDisplay:
             Names of features or groups. By default, the six most important.
         target : label or int, optional
             A class, or a target. By default, the last class or the first target.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weights of the rows of ``X``.
         ax : matplotlib Axes, or an array of them, optional
             Where to draw.
 
@@ -97,7 +100,9 @@ class EffectDisplay:
         label = prediction_name(points_of(estimator)[0].model, target)
         if features is None:
             features = ranked_features(estimator)[:_DEFAULT_FEATURES]
-        effects = estimator.effects(X, features=features, target=target)
+        effects = estimator.effects(
+            X, features=features, target=target, sample_weight=sample_weight
+        )
         if not effects:
             raise ValueError("features is empty, so there is nothing to draw.")
         judged = verdicts(estimator.feature_summary_)
@@ -150,7 +155,7 @@ def _draw_effect(axes: Any, table: pd.DataFrame, colour: str) -> None:
     axes.vlines(places[joined:], low[joined:], high[joined:], color=colour, alpha=0.3, lw=6)
     at, heights, width = bars or (places, share, 0.8)
     along_the_foot = {"transform": axes.get_xaxis_transform(), "color": GREY, "alpha": 0.6}
-    axes.bar(at, 0.15 * heights / heights.max(), width, **along_the_foot)
+    axes.bar(at, 0.15 * heights / (heights.max() or 1), width, **along_the_foot)
 
 
 def _on_number_line(axes: Any, index: pd.Index, share: Any) -> tuple[Any, tuple[Any, Any, float]]:

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn_dib._labels import shorten, spell
 from sklearn_dib._parameters import check_values, integer
 from sklearn_dib._readings.effects import joint_effect
+from sklearn_dib._readings.interactions import interactions
 from sklearn_dib.plot._canvas import (
     COLOURS,
     LITERAL,
@@ -72,6 +73,7 @@ class InteractionDisplay:
         pair: Sequence[Hashable] | None = None,
         target: Any = None,
         max_pairs: int = 10,
+        sample_weight: Any = None,
         ax: Any = None,
     ) -> Self:
         """Draw the interactions of a fitted model.
@@ -88,6 +90,8 @@ class InteractionDisplay:
             A class, or a target. By default, the last class or the first target.
         max_pairs : int, default=10
             How many pairs to rank.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weights of the rows of ``X``.
         ax : matplotlib Axes, or two of them, optional
             Where to draw.
 
@@ -101,12 +105,13 @@ class InteractionDisplay:
             pair = model.table.select(pair)
             if len(pair) != 2 or pair[0] == pair[1]:
                 raise ValueError(f"pair must name two different features; got {pair}.")
-        ranked, joint = estimator.interactions(X, target=target), None
+        points, frame, weights = estimator._read_weighted(X, sample_weight)
+        column = model.target.column(target)
+        ranked, joint = interactions(points, frame, weights, column), None
         if pair is None and len(ranked):
             pair = [ranked["feature_1"].iloc[0], ranked["feature_2"].iloc[0]]
         if pair is not None:
-            points, frame = estimator._read(X)
-            joint = joint_effect(points, frame, pair, model.target.column(target))
+            joint = joint_effect(points, frame, weights, pair, column)
         label = prediction_name(model, target)
         display = cls(ranked, pair, joint, label=label, note=caveat(estimator))
         return display.plot(ax, max_pairs=max_pairs)

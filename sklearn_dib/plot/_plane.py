@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from sklearn_dib._information import ACTIVE_BITS
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, one_of
+from sklearn_dib._table.rows import read_weights
 from sklearn_dib.plot._canvas import (
     COLOURS,
     GREY,
@@ -90,6 +91,7 @@ class InformationPlaneDisplay:
         kind: str = "error",
         max_bits: float | None = None,
         n_labelled: int = 6,
+        sample_weight: Any = None,
         ax: Any = None,
     ) -> Self:
         """Draw the path of a fitted model.
@@ -108,6 +110,8 @@ class InformationPlaneDisplay:
             Where the horizontal axis ends. By default, a little past the sparse point.
         n_labelled : int, default=6
             How many features to name. The rest are grey, as are all that could be chance.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weights of the rows of ``X``.
         ax : matplotlib Axes, optional
             Where to draw.
 
@@ -121,9 +125,9 @@ class InformationPlaneDisplay:
         if (X is None) != (y is None) or (kind == "information" and X is None):
             raise ValueError("X and y go together, and kind='information' needs both.")
         if kind == "information":
-            display = cls(*_true_plane(estimator, X, y, max_bits))
+            display = cls(*_true_plane(estimator, X, y, sample_weight, max_bits))
         else:
-            display = cls(*_error_plane(estimator, X, y))
+            display = cls(*_error_plane(estimator, X, y, sample_weight))
             display.marks = {
                 "sparse": model.sparse(),
                 "predicts": estimator._points()[0].checkpoint,
@@ -208,33 +212,39 @@ class InformationPlaneDisplay:
         ax.set(ylim=(0, top), ylabel=self.labels[2])
 
 
-def _error_plane(estimator: Any, X: Any, y: Any) -> tuple[Any, ...]:
+def _error_plane(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
     path, name = estimator.information_path_, model_of(estimator).likelihood.error_name
     curve = path[["total_kl", "validation_error", "validation_error_se"]]
     curve = curve.set_axis(["bits", "error", "error_se"], axis=1)
     if X is None:
         name = ("held-out " if estimator.held_out_ else "training ") + name
     else:
-        curve = curve[["bits"]].assign(error=estimator.evaluate_path(X, y)["error"])
+        errors = estimator.evaluate_path(X, y, sample_weight=weights)["error"]
+        curve = curve[["bits"]].assign(error=errors)
     labels = ("Total KL (bits)", name[0].upper() + name[1:], "KL of each feature (bits)")
     return curve, estimator.feature_kl_, labels
 
 
-def _true_plane(model: Any, X: Any, y: Any, max_bits: float | None) -> tuple[Any, ...]:
+def _true_plane(
+    model: Any, X: Any, y: Any, weights: Any, max_bits: float | None
+) -> tuple[Any, ...]:
     if not is_classifier(model) or model.class_weight is not None:
         raise ValueError("kind='information' needs a classifier fitted without class_weight.")
-    path = model.evaluate_path(X, y)
+    path = model.evaluate_path(X, y, sample_weight=weights)
+    weights = read_weights(weights, len(y), "sample_weight")
     if max_bits is None:  # measuring is slow, so skip what the default view leaves out
         path = path[
             path["total_kl"] <= max(3 * sparse_bits(model_of(model)), 1, path["total_kl"].min())
         ]
     path = path.iloc[np.unique(np.linspace(0, len(path) - 1, _TRUE_PLANE_POINTS).astype(int))]
     bounds = [
-        model.at(beta=beta).mutual_information(X, n_samples=_TRUE_PLANE_SAMPLES)
+        model.at(beta=beta).mutual_information(
+            X, n_samples=_TRUE_PLANE_SAMPLES, sample_weight=weights
+        )
         for beta in path["beta"]
     ]
     lower = pd.DataFrame([table["lower"] for table in bounds], index=path.index)
-    target_entropy = entropy(pd.Series(np.ravel(y)).value_counts(), base=2)
+    target_entropy = entropy(pd.Series(weights).groupby(np.ravel(y)).sum(), base=2)
     curve = pd.DataFrame(
         {
             "bits": lower.sum(axis=1),

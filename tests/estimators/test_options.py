@@ -169,6 +169,7 @@ def test_verbose_shows_one_bar_and_quiet_nothing(shop, quick_regressor, capsys):
         ({"beta_range": (2, 1)}, "beta_range must be"),
         ({"n_steps": 0}, "n_steps must be"),
         ({"validation_fraction": 1}, "validation_fraction must be"),
+        ({"weight_kind": "survey"}, "weight_kind must be"),
         ({"encoder": "tree"}, "encoder must be"),
         ({"decoder": nn.Identity()}, "decoder must be"),
         ({"decoder": lambda n_in, n_out: nn.Linear(n_in, 3)}, "decoder must return"),

@@ -21,7 +21,7 @@ def test_errors_are_scikit_learns(seed, power, quantile):
         (Deviance.fit(y, weights, power), mean_tweedie_deviance, {"power": power}),
         (Pinball.fit(y, weights, quantile), mean_pinball_loss, {"alpha": quantile}),
     ]:
-        losses = likelihood.losses(outputs, torch.tensor(likelihood.encode(y))).numpy()
+        losses = likelihood.error_losses(outputs, torch.tensor(likelihood.encode(y))).numpy()
         predicted = likelihood.predictions(outputs).numpy()
         expected = metric(y, predicted, sample_weight=weights, **options)
         assert likelihood.error(np.average(losses, 0, weights)) == pytest.approx(expected)

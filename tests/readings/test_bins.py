@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.frozen import FrozenEstimator
 
-from sklearn_dib import DIBDiscretizer, DIBRegressor
+from sklearn_dib import DIBClassifier, DIBDiscretizer, DIBRegressor
 from sklearn_dib._table.knots import round_edges
+from sklearn_dib._table.values import as_decimals
 
 
 @pytest.fixture(scope="module", params=range(2))
@@ -69,6 +70,35 @@ def test_clusters_have_true_shares_and_keep_special_codes(survey):
     assert hours["mean_target"][0] == pytest.approx(y[X["hours"] <= 40].mean())
     assert income["values"][:3].tolist() == [[-9], [-8], [-7]]
     assert income["share"][:3].tolist() == pytest.approx([0.02] * 3)
+
+
+def test_single_precision_gives_the_bins_of_double(quick_regressor):
+    rng = np.random.default_rng(0)
+    X = rng.integers(11, size=(600, 1)) / 10
+    y = (X[:, 0] > 0.35) + 0.1 * rng.normal(size=600)
+    for seen in (X, X.astype("f4"), X.astype("f4").astype("f8")):
+        discretizer = DIBDiscretizer(quick_regressor(cv="auto", n_steps=300)).fit(seen, y)
+        assert discretizer.bins_["x0"]["label"].tolist() == ["≤ 0.3", "> 0.3"]
+        for new in (X, X.astype("f4")):
+            np.testing.assert_array_equal(discretizer.transform(new), X > 0.35)
+
+
+@given(st.integers(-(10**6), 10**6), st.integers(0, 12), st.floats(-1e300, 1e300))
+def test_decimals_are_restored_and_other_numbers_stay(digits, places, other):
+    decimal = float(f"{digits}e-{places}")
+    found = as_decimals(np.array([np.float32(decimal), decimal, other], dtype=float))
+    assert found[:2].tolist() == [decimal, decimal]
+    assert found[2] == pytest.approx(other, rel=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(2, 6))
+def test_three_rates_give_three_bins_whatever_one_wild_value_does(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(0, 100, (3000, 1))
+    y = rng.random(3000) < np.array([0.1, 0.45, 0.8])[np.digitize(X[:, 0], [30, 70])]
+    X[0] = 1e9 if seed % 2 else X[0]
+    bins = DIBDiscretizer(DIBClassifier(n_steps=400, random_state=seed)).fit(X, y).bins_["x0"]
+    assert bins["upper"].tolist() == pytest.approx([30, 70, np.inf], abs=2.5)
 
 
 def test_groups_are_refused(shop):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from sklearn_dib import DIBClassifier, DIBRegressor
 from sklearn_dib.datasets import make_xor
@@ -83,6 +84,21 @@ def test_the_strength_of_a_pair_is_its_share_of_the_variance(product, shop_model
     assert pairs.iloc[0].tolist() == ["a", "b", pytest.approx(0.5, abs=0.04)]
     assert pairs["strength"][1:].max() < 0.01
     assert shop_model.interactions(shop_test[0])["strength"].max() < 0.01
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_correlated_columns_whose_log_odds_add_up_do_not_interact(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 1500)
+    y = rng.random(1500) < expit(2 * X[:, 0] + (-1) ** seed * 2 * X[:, 1])
+    assert DIBClassifier(random_state=seed).fit(X, y).interactions(X)["strength"][0] < 0.02
+
+
+def test_correlated_columns_that_multiply_still_interact():
+    X = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 2000)
+    model = DIBRegressor(n_steps=600, random_state=0).fit(X, X.prod(axis=1))
+    # The best sum of two curves leaves (1 - r²)² / (1 + r²) of a variance of 1 + r².
+    assert model.interactions(X)["strength"][0] == pytest.approx(0.75**2 / 1.25**2, abs=0.1)
 
 
 def test_groups_and_several_targets(shop, quick_regressor):

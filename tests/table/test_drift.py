@@ -5,6 +5,7 @@ import unicodedata
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.inspection import partial_dependence
 
 from sklearn_dib import DIBRegressor, InputDriftWarning
 
@@ -41,6 +42,28 @@ def test_a_changed_column_is_named(name, change, message, model):
     X = make_sales(100, 1)[0]
     with pytest.warns(InputDriftWarning, match=f"column '{name}' is .*{message}"):
         model.predict(X.assign(**{name: change(X[name])}))
+
+
+@pytest.mark.parametrize(
+    "reading", ["effects", "contributions", "interactions", "pointwise_kl", "mutual_information"]
+)
+def test_readings_warn_where_predict_does(reading, model):
+    X = make_sales(100, 1)[0]
+    with pytest.warns(InputDriftWarning, match="'dollars' is out of range"):
+        getattr(model, reading)(X.assign(dollars=100 * X["dollars"]))
+
+
+def test_partial_dependence_is_no_drift():
+    X, y = make_sales(300, 0)
+    X.loc[:1, "city"], X["age"] = "Nice", X["age"].round(-1)
+    model = DIBRegressor(n_steps=200, n_checkpoints=8, random_state=0).fit(X, y)
+    assert (
+        "Nice"
+        in partial_dependence(model, X, ["city"], categorical_features=["city"])["grid_values"][0]
+    )
+    assert np.isnan(partial_dependence(model, X, ["age"])["grid_values"][0][-1])
+    with pytest.warns(InputDriftWarning, match="'dollars' is out of range"):
+        partial_dependence(model, X.assign(dollars=100 * X["dollars"]), ["age"])
 
 
 def test_ordinary_rows_and_our_own_readings_stay_quiet(model, recwarn):

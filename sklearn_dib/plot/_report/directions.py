@@ -7,10 +7,13 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import pandas as pd
 
+from sklearn_dib._information import Floats
 from sklearn_dib._labels import describe_set, shorten, spell
 from sklearn_dib._path.model import Model
+from sklearn_dib._path.point import Point
 from sklearn_dib._readings.clusters import span_texts
-from sklearn_dib._readings.effects import joint_effect
+from sklearn_dib._readings.effects import effects, joint_effect
+from sklearn_dib._readings.interactions import interactions
 from sklearn_dib._table.columns import pool_slots
 from sklearn_dib.plot._canvas import n_joined
 from sklearn_dib.plot._reading import CHANCE, prediction_name
@@ -22,11 +25,13 @@ _MAX_FEATURES, _MAX_LEVELS, _MAX_RUNS, _MAX_PAIRS, _MAX_LINES = 30, 12, 8, 8, 4
 _WEAK_PAIR, _LEAST_ROWS = 0.01, 2.5
 _MONOTONE = 0.8  # the net change, as a share of all the ups and downs
 
+GivenRows = tuple[list[Point], pd.DataFrame, Floats | None]  # the models, rows and their weights
 
-def directions(estimator: Any, model: Model, summary: pd.DataFrame, X: Any, target: Any) -> Element:
+
+def directions(model: Model, summary: pd.DataFrame, rows: GivenRows | None, target: Any) -> Element:
     telling = summary[summary["importance"] > 0]
     names, column = list(telling.index[:_MAX_FEATURES]), model.target.column(target)
-    if X is None:
+    if rows is None:
         observed = {name: _observed(model, name, column) for name in names}
         tables = {name: table for name, table in observed.items() if table is not None}
         label = _observed_name(model, column)
@@ -36,10 +41,7 @@ def directions(estimator: Any, model: Model, summary: pd.DataFrame, X: Any, targ
             "own effects."
         )
     else:
-        tables, label = (
-            estimator.effects(X, features=names, target=target),
-            _in_prose(model, target),
-        )
+        tables, label = (effects(*rows, names, column), _in_prose(model, target))
         explained = (
             ", averaged over the rows, with one feature set to each of its values. Any band or "
             "thin line is the range over the model's members, and not a confidence interval."
@@ -129,7 +131,7 @@ def _commonest(table: pd.DataFrame) -> Any:
 
 
 def _levels(table: pd.DataFrame, scale: Scale) -> list[Element]:
-    middle = scale(np.average(table["effect"], weights=table["share"]))
+    middle = scale(np.average(table["effect"], weights=table["share"] + 1e-12))
     shown, rest = table[_commonest(table)], table[~_commonest(table)]
     rows = [
         (
@@ -160,7 +162,7 @@ def _curve(name: Hashable, table: pd.DataFrame, scale: Scale) -> list[Element]:
     if not np.isnan(low).any():
         marks.insert(0, band(x[:joined], low[:joined], high[:joined]))
     marks += [dot(place, level) for place, level in zip(x[joined:], effect[joined:], strict=True)]
-    heights = 0.08 * table["share"] / table["share"].max()
+    heights = 0.08 * table["share"] / (table["share"].max() or 1)
     marks += [
         element("line", x1=at(place), x2=at(place), y1="100%", y2=at(1 - height), class_="rows")
         for place, height in zip(x, heights, strict=True)
@@ -179,11 +181,11 @@ def _spacing(values: pd.Index) -> tuple[Any, list[tuple[float, str]]]:
     return x, [(x[place], texts[place]) for place in [*marked, *range(joined, len(values))]]
 
 
-def pairs(estimator: Any, model: Model, X: Any, target: Any) -> Element:
+def pairs(model: Model, given: GivenRows | None, target: Any) -> Element:
     title = element("h2", "What works together?")
-    if X is None or len(X) < 2:
+    if given is None or len(given[1]) < 2:
         return element("section", title, note("Pass rows to the report to see the pairs."))
-    ranked = estimator.interactions(X, target=target).head(_MAX_PAIRS)
+    ranked = interactions(*given, model.target.column(target)).head(_MAX_PAIRS)
     ranked = list(ranked[ranked["strength"] >= _WEAK_PAIR].itertuples(index=False))
     if not ranked:
         text = "No pair accounts for 1% of the model's variation: the effects simply add up."
@@ -193,8 +195,7 @@ def pairs(estimator: Any, model: Model, X: Any, target: Any) -> Element:
         (f"{shorten(a)} × {shorten(b)}", track(0, strength / strongest), percent(strength))
         for a, b, strength in ranked
     ]
-    points, frame = estimator._read(X)
-    joint = joint_effect(points, frame, [first, second], model.target.column(target))
+    joint = joint_effect(*given, [first, second], model.target.column(target))
     return element(
         "section",
         title,

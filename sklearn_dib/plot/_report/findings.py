@@ -81,14 +81,15 @@ def _kept(model: Model) -> float:
     return float(np.clip(gains[model.sparse()] / max(gains.max(), 1e-300), 0, 1))
 
 
-def quality(estimator: Any, points: list[Point], X: Any, y: Any) -> Element:
+def quality(estimator: Any, points: list[Point], X: Any, y: Any, weights: Any) -> Element:
     model = points[0].model
     likelihood, where = model.likelihood, "held-out rows" if model.held_out else "training rows"
     paths = [(point.model.path, point.checkpoint, point.only_active) for point in points]
     score = np.mean([path.validation_score[at] for path, at, _ in paths])
     loss = np.mean([(p.loss_of_active if strict else p.loss)[at] for p, at, strict in paths])
     tiles = [_tile(f"{likelihood.score_name} on {where}", score, _empty_score(model))]
-    if np.prod(model.target.shape) == 1:  # the errors of several targets are not stored apart
+    # The errors of several targets are not stored apart, nor those of a skewed one in its units.
+    if np.prod(model.target.shape) == 1 and likelihood.in_own_units:
         errors = (likelihood.error(np.array([own])) for own in (loss, model.empty_loss))
         tiles.append(_tile(f"{likelihood.error_name} on {where}; lower is better", *errors))
     explained = _SCORES[likelihood.score_name]
@@ -96,9 +97,9 @@ def quality(estimator: Any, points: list[Point], X: Any, y: Any) -> Element:
         explained += " Each held-out row is predicted by a network that did not train on it."
     if y is not None:
         label = f"{likelihood.score_name} on the {len(X):,} rows given"
-        tiles.append(
-            _tile(label, estimator.score(X, y), round(_constant_score(estimator, model, y), 3))
-        )
+        weights = read_weights(weights, len(y), "sample_weight")
+        constant = round(_constant_score(estimator, model, y, weights), 3)
+        tiles.append(_tile(label, estimator.score(X, y, weights), constant))
         explained += " The score on the rows given is too kind if the model trained on them."
     return element(
         "section",
@@ -125,16 +126,16 @@ def _empty_score(model: Model) -> float:
     return known.get(model.likelihood.score_name, model.path.validation_score[-1])
 
 
-def _constant_score(estimator: Any, model: Model, y: Any) -> float:
+def _constant_score(estimator: Any, model: Model, y: Any, weights: Any) -> float:
     reader, likelihood = getattr(estimator, "estimators_", [estimator])[0], model.likelihood
     targets = reader._read_targets(model.target, likelihood, y, len(y), "y")
     outputs = torch.zeros(1, likelihood.n_outputs, dtype=torch.float64, device="cpu")
     constant = likelihood.predictions(outputs).numpy()
-    if model.evidence is None:  # format 1 stored no base rates
+    if model.fitted_format == 1:  # it stored no base rates
         unknown = np.full((1, len(model.inputs)), -1, dtype=np.float32)
         constant = Point(model, len(model.path) - 1).predictions(unknown)
     predictions = np.broadcast_to(constant, (len(y), constant.shape[1]))
-    return likelihood.score(predictions, targets, read_weights(None, len(y), "sample_weight"))
+    return likelihood.score(predictions, targets, weights)
 
 
 def _tile(label: str, value: Any, empty: Any) -> Element:

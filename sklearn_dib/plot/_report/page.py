@@ -11,6 +11,7 @@ from typing import Any
 from xml.etree.ElementTree import tostring
 
 from sklearn_dib._labels import shorten
+from sklearn_dib._table.rows import read_weights
 from sklearn_dib.plot._reading import CHANCE, points_of, ranked_summary, verdicts
 from sklearn_dib.plot._report import directions, findings
 from sklearn_dib.plot._report.explorer import explorer
@@ -39,10 +40,12 @@ class DIBReport:
     target : label or int, optional
         The class, or the target, whose effects are shown. By default, the last class or the
         first target.
+    sample_weight : array-like of shape (n_samples,), optional
+        The weights of the rows of ``X``.
     """
 
-    # A report that release 0.1 pickled has only a model.
-    X = y = title = target = None
+    # A report that an earlier release pickled lacks some of these.
+    X = y = title = target = sample_weight = None
 
     def __init__(
         self,
@@ -52,14 +55,17 @@ class DIBReport:
         *,
         title: str | None = None,
         target: Any = None,
+        sample_weight: Any = None,
     ) -> None:
         first = points_of(model)[0].model
         first.whole_path("DIBReport")
         first.target.column(target)
         if X is not None:
-            model._read(X)
-        elif y is not None:
-            raise ValueError("y needs X, the rows that it belongs to.")
+            model._read_weighted(X, sample_weight)
+        elif y is not None or sample_weight is not None:
+            name = "sample_weight" if y is None else "y"
+            raise ValueError(f"{name} needs X, the rows that it belongs to.")
+        self.sample_weight = sample_weight
         self.model, self.X, self.y, self.title, self.target = model, X, y, title, target
 
     def to_html(self) -> str:
@@ -72,12 +78,18 @@ class DIBReport:
         sections = [
             element("h1", title),
             findings.headline(points, summary),
-            findings.quality(estimator, points, self.X, self.y),
+            findings.quality(estimator, points, self.X, self.y, self.sample_weight),
             findings.features(summary),
         ]
         if summary["importance"].any():
-            sections.append(directions.directions(estimator, model, summary, self.X, self.target))
-            sections.append(directions.pairs(estimator, model, self.X, self.target))
+            rows = None
+            if self.X is not None:  # the constructor has given any warning about them
+                frame, weights = estimator._read(self.X)[1], self.sample_weight
+                if weights is not None:
+                    weights = read_weights(weights, len(frame), "sample_weight")
+                rows = points, frame, weights
+            sections.append(directions.directions(model, summary, rows, self.target))
+            sections.append(directions.pairs(model, rows, self.target))
         doubtful = set(summary.index[summary["verdict"] == CHANCE])
         path, data = explorer(points[0], list(summary.index), doubtful, len(points))
         assets = files("sklearn_dib.plot") / "assets"

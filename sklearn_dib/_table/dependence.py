@@ -1,0 +1,168 @@
+"""Whether rows look like a series or like groups, which evidence on independent rows overrates.
+
+Chance relations are likelier only where *both* a column and the target go by time or by group.
+"""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse, stats
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from sklearn_dib._information import Floats
+from sklearn_dib._table.columns import Column, NumberColumn
+from sklearn_dib._table.fitting import DistinctRows
+from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.table import Positions, Table
+from sklearn_dib._warnings import DependentRowsWarning
+
+_MIN_ROWS, _MAX_ROWS, _MAX_COLUMNS = 40, 5_000, 200
+_LEAST_INFLATION = 4.0  # of a variance, so that standard errors are half of what they should be
+_STANDARD_ERRORS = 4.0
+_MIN_GROUPS, _MIN_GROUP_ROWS = 10, 4
+_APART = 4.0  # clusters are groups if they lie this many times their own radius apart
+_MAX_CLUSTERED_ROWS, _MAX_CLUSTERED_COLUMNS = 2_000, 20
+
+_GROUPS = (
+    "If rows come from the same patient, shop or the like, pass groups to fit. A search or "
+    "cross_validate gives groups only to its splitter, unless metadata routing is on: call "
+    "sklearn.set_config(enable_metadata_routing=True)."
+)
+
+
+def warn_if_dependent(table: Table, rows: DistinctRows, positions: Positions) -> None:
+    """``positions`` are those of the distinct ``rows``."""
+    passed = _in_passed_order(rows)
+    if len(passed) < _MIN_ROWS:
+        return
+    chosen = np.unique(np.linspace(0, len(table.columns) - 1, _MAX_COLUMNS).round().astype(int))
+    columns, targets = [table.columns[c] for c in chosen], rows.targets
+    # The first rows show what neighbours share, and evenly spaced ones what long runs do.
+    stride = -(-len(passed) // _MAX_ROWS)
+    for picks in [passed[:_MAX_ROWS], *[passed[::stride]] * (stride > 1)]:
+        values = positions[np.ix_(picks, chosen)].astype(float)
+        target = stats.rankdata(targets.reshape(len(targets), -1)[picks, 0])
+        if (found := _serial_column(columns, values, target)) is not None:
+            problem = f"Neighbouring rows are alike in y and in column {columns[found].name!r}"
+            remedy = f"If the rows are in time order, pass cv=TimeSeriesSplit(). {_GROUPS}"
+        elif (found := _grouped_column(columns, values, target)) is not None:
+            problem = f"The rows fall into groups that share y and column {columns[found].name!r}"
+            remedy = _GROUPS
+        else:
+            continue
+        warnings.warn(
+            f"{problem}, but were taken as independent. Held-out scores and p-values may be far "
+            f"too good. {remedy}",
+            DependentRowsWarning,
+            stacklevel=2,
+        )
+        return
+
+
+def _in_passed_order(rows: DistinctRows) -> Integers:
+    """The distinct row behind each observation, in the order in which they were passed."""
+    of_row = rows.merged.of_row
+    if not rows.repeats.closed:  # all rows of a pattern are one observation already
+        return of_row[np.sort(np.unique(rows.merged.pattern[of_row], return_index=True)[1])]
+    runs = of_row[np.diff(of_row, prepend=-1) != 0]
+    return runs if len(runs) == len(rows.weights) else of_row  # counts that were spelt out
+
+
+def _serial_column(columns: list[Column], values: Floats, target: Floats) -> int | None:
+    """A column that, like the target, is correlated from row to row, other than by sorting."""
+    both = np.column_stack([values, target])
+    unordered = [not isinstance(column, NumberColumn) for column in columns]
+    for place in np.flatnonzero([*unordered, len(np.unique(target)) < len(target) / 10]):
+        both[:, place] = pd.factorize(both[:, place])[0]  # levels may be sorted in any order
+    is_key, correlations = _sort_keys(both), _serial_correlations(both)
+    is_date = [isinstance(c, NumberColumn) and c.scale.content == "dates" for c in columns]
+    # Sorting by the target, or by time, makes it as serial as can be. Other sorting is harmless.
+    correlations[:, is_key] = np.append(np.array(is_date) & ~is_key[-1], True)[is_key]
+    # Bartlett's formula: this is how many rows count as one in a correlation with the target.
+    inflation = 1 + 2 * correlations[:, -1] @ correlations[:, :-1]
+    return int(inflation.argmax()) if inflation.max() > _LEAST_INFLATION else None
+
+
+def _sort_keys(values: Floats) -> NDArray[np.bool_]:
+    """The columns by which the rows are sorted, rising or falling, each within those before."""
+    steps = np.sign(np.diff(values, axis=0))
+    is_key = np.zeros(values.shape[1], dtype=bool)
+    while True:
+        rises, falls = (steps > 0).any(axis=0), (steps < 0).any(axis=0)
+        if not (found := rises != falls).any():
+            return is_key
+        is_key |= found
+        steps = steps[~steps[:, found].any(axis=1)]
+
+
+def _serial_correlations(values: Floats) -> Floats:
+    """``(lags, columns)``: how much more alike rows are than rows further apart.
+
+    Second differences leave out the smooth trend that sorting gives to related columns. A column
+    whose neighbours could be as alike by chance gets zeros.
+    """
+    reach = int(np.clip(len(values) // 40, 3, 25))
+    bends = (values[2 * k :] - 2 * values[k:-k] + values[: -2 * k] for k in range(1, 2 * reach))
+    roughness = np.array([np.square(bend).mean(axis=0) for bend in bends]) + 1e-12
+    ratios = roughness[: reach - 1] / roughness[reach - 1 :].mean(axis=0)
+    # For independent rows, the log of a ratio has about this standard error.
+    clear = np.log(ratios[0]) < -_STANDARD_ERRORS * np.sqrt(2 * (1 + 1 / reach) / len(values))
+    return (1 - ratios) * clear
+
+
+def _grouped_column(columns: list[Column], values: Floats, target: Floats) -> int | None:
+    """A column of numbers that, like the target, goes by some group, in any order of the rows."""
+    numeric = np.flatnonzero([isinstance(column, NumberColumn) for column in columns])
+    for find in (_shared_values, _tight_clusters):
+        for place, groups in find(values[:, numeric]):
+            sizes = np.bincount(groups)
+            share = intraclass_correlations(target[:, None], groups)[0]
+            by_chance = np.sqrt(2 * len(sizes)) / (len(groups) - len(sizes))
+            if share > _STANDARD_ERRORS * by_chance:
+                return int(numeric[place])
+    return None
+
+
+def _shared_values(values: Floats) -> Iterator[tuple[int, Integers]]:
+    """Columns whose values change together, as when they were joined from a table of groups."""
+    seen: dict[bytes, int] = {}
+    for place, column in enumerate(values.T):
+        groups, distinct = pd.factorize(column)
+        if _MIN_GROUPS <= len(distinct) <= len(column) / _MIN_GROUP_ROWS:
+            other = values[:, seen.setdefault(groups.tobytes(), place)]
+            if abs(stats.spearmanr(column, other).statistic) < 0.999:  # no mere change of units
+                yield place, groups
+
+
+def _tight_clusters(values: Floats) -> Iterator[tuple[int, Integers]]:
+    """Many small clusters in the continuous columns, as when each group was measured often."""
+    places = np.flatnonzero([pd.unique(own).size > len(own) / 2 for own in values.T])
+    if len(places) < 2:
+        return
+    points = values[:, places[:_MAX_CLUSTERED_COLUMNS]]
+    points, n_rows = points / points.std(axis=0), len(points)
+    known = np.arange(0, n_rows, -(-n_rows // _MAX_CLUSTERED_ROWS))
+    near = known[KDTree(points[known]).query(points, _MIN_GROUP_ROWS + 1)[1]]
+    links = (np.repeat(np.arange(n_rows), near.shape[1]), near.ravel())
+    graph = sparse.csr_matrix((np.ones(near.size), links), shape=(n_rows, n_rows))
+    n_groups, groups = connected_components(graph, directed=False)
+    if n_groups >= _MIN_GROUPS:
+        centres = pd.DataFrame(points).groupby(groups).mean().to_numpy()
+        gaps = KDTree(centres).query(centres, [2])[0][groups, 0]
+        if np.median(gaps) > _APART * np.median(np.linalg.norm(points - centres[groups], axis=1)):
+            yield int(places[0]), groups
+
+
+def intraclass_correlations(values: NDArray[Any], groups: Integers) -> Floats:
+    """The share of the variance of each of ``(rows, columns)`` that lies between the groups."""
+    n_rows, sizes = len(groups), np.bincount(groups)
+    centred = values - values.mean(axis=0, dtype=float)
+    sums = sparse.csr_array((np.ones(n_rows), (groups, np.arange(n_rows)))) @ centred
+    between = (1 / sizes) @ np.square(sums) / (np.square(centred).sum(axis=0) + 1e-300)
+    by_chance = (len(sizes) - 1) / max(n_rows - 1, 1)
+    return np.clip((between - by_chance) / max(1 - by_chance, 1e-9), 0, 1)

@@ -1,0 +1,163 @@
+"""Series, groups and copies. The benchmarks make the same checks over more draws."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from scipy.signal import lfilter
+from scipy.stats import binom
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit
+
+from sklearn_dib import DependentRowsWarning, DIBRegressor, DIBSelector, InputDriftWarning
+from sklearn_dib._table.dependence import warn_if_dependent
+from sklearn_dib._table.fitting import find_distinct_rows, fit_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn_dib.NoSignalWarning")
+
+
+def warns(X, y):
+    options = {"categorical_features": "auto", "feature_groups": None}
+    rows = find_distinct_rows(pd.DataFrame(X), y[:, None] * 1.0, np.ones(len(y)), **options)
+    table, positions = fit_table(rows)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        warn_if_dependent(table, rows, positions)
+    return bool(caught)
+
+
+def walks(rng):
+    return rng.normal(size=(500, 4)).cumsum(axis=0), rng.normal(size=500).cumsum()
+
+
+def grouped(rng, blur=0.0, shuffled=False):
+    group = rng.integers(30, size=600) if shuffled else np.arange(600) // 20
+    X = rng.normal(size=(30, 4))[group] + blur * rng.normal(size=(600, 4))
+    return X, rng.normal(size=30)[group] + 0.5 * rng.normal(size=600)
+
+
+def sorted_by(rng, key):
+    X = rng.normal(size=(500, 4)) + rng.normal(size=(500, 1))
+    X[:, 3] = X[:, 3].round()
+    y = X[:, 0] + X[:, 3] + 0.5 * rng.normal(size=500)
+    order = np.lexsort(key(X, y))
+    return X[order], y[order]
+
+
+@pytest.mark.parametrize(
+    ("draw", "dependent"),
+    [
+        (walks, True),
+        (lambda rng: ({"day": pd.date_range("2020", periods=500)}, walks(rng)[1]), True),
+        (grouped, True),
+        (lambda rng: grouped(rng, blur=0.5), True),
+        (lambda rng: grouped(rng, shuffled=True), True),
+        (lambda rng: grouped(rng, blur=0.03, shuffled=True), True),
+        (lambda rng: sklearn.utils.shuffle(*walks(rng), random_state=0), False),
+        (lambda rng: (walks(rng)[0], rng.normal(size=500)), False),
+        (lambda rng: (rng.normal(size=(500, 4)), walks(rng)[1]), False),
+        (lambda rng: sorted_by(rng, lambda X, y: [y]), False),
+        (lambda rng: sorted_by(rng, lambda X, y: [-X[:, 0]]), False),
+        (lambda rng: sorted_by(rng, lambda X, y: [X[:, 0], X[:, 3]]), False),
+        (lambda rng: [part.repeat(9, axis=0) for part in sorted_by(rng, lambda X, y: [y])], False),
+    ],
+)
+def test_the_warning_needs_a_column_and_the_target_to_go_together(draw, dependent):
+    share = np.mean([warns(*draw(np.random.default_rng(seed))) for seed in range(20)])
+    assert share >= 0.9 if dependent else share == 0
+
+
+def test_the_warning_names_the_remedies_and_they_silence_it(quick_regressor):
+    rng, groups = np.random.default_rng(0), np.arange(600) // 20
+    with pytest.warns(DependentRowsWarning, match=r"cv=TimeSeriesSplit\(\)"):
+        quick_regressor().fit(*walks(rng))
+    quick_regressor(cv=TimeSeriesSplit()).fit(*walks(rng))
+    search = GridSearchCV(quick_regressor(), {"latent_dim": [1]}, cv=GroupKFold(2))
+    with warnings.catch_warnings(action="ignore", category=InputDriftWarning):
+        with pytest.warns(DependentRowsWarning, match="enable_metadata_routing"):
+            search.fit(*grouped(rng), groups=groups)
+        with sklearn.config_context(enable_metadata_routing=True):
+            search.fit(*grouped(rng), groups=groups)
+
+
+def in_time_order(X, y, seed):
+    model = DIBRegressor(cv=TimeSeriesSplit(), n_steps=200, random_state=seed)
+    return model.fit(X, y).feature_summary_["p_value"].to_numpy()
+
+
+def test_splits_in_time_hold_the_error_rate_on_random_walks():
+    p_values = np.array([in_time_order(*walks(np.random.default_rng(s)), s) for s in range(10)])
+    assert p_values.min() > 0.001
+    assert (p_values < 0.05).sum() <= binom.ppf(0.95, p_values.size, 0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_splits_in_time_find_a_real_slope(seed):
+    series = lfilter([1], [1, -0.7], np.random.default_rng(seed).normal(size=(500, 5)), axis=0)
+    y = 0.3**0.5 * series[:, 0] + 0.7**0.5 * series[:, 4]
+    assert in_time_order(series[:, :4], y, seed)[0] < 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_final_member_learns_from_the_newest_rows(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.normal(size=600), np.arange(600) >= 400])
+    y = X[:, 0] + 10 * X[:, 1] + rng.normal(size=600)
+    splits = list(TimeSeriesSplit().split(X))
+    if seed:  # the same splits, of rows that are not in time order
+        order = rng.permutation(600)
+        X, y, splits = X[order], y[order], [[np.argsort(order)[s] for s in own] for own in splits]
+    model = DIBRegressor(cv=splits, random_state=seed).fit(X, y)
+    assert model.predict([[0, 0], [0, 1], [1, 1]]) == pytest.approx([0, 10, 11], abs=0.7)
+    chosen = model.information_path_["beta"] == model.beta_
+    np.testing.assert_allclose(
+        model.pointwise_kl(X).mean(), model.feature_kl_[chosen].iloc[0], rtol=0.02
+    )
+
+
+def test_copies_among_validation_rows_are_one_observation(shop, shop_test, quick_regressor):
+    def summary(picks):
+        X, y = (part.iloc[picks] for part in shop_test)
+        return quick_regressor(cv=None).fit(*shop, X_val=X, y_val=y).feature_summary_
+
+    once, often = summary(np.arange(40)), summary(np.arange(800) % 40)
+    np.testing.assert_allclose(np.log(often["p_value"]), np.log(once["p_value"]), rtol=1e-3)
+
+
+@pytest.mark.parametrize("test", [np.arange(200), np.arange(190, 300)])
+def test_a_split_that_tests_its_training_rows_holds_nothing_out(test, shop, quick_regressor):
+    with pytest.warns(UserWarning, match="tests rows that it also trains on"):
+        model = quick_regressor(cv=[(np.arange(200), test)]).fit(*shop)
+    assert not model.held_out_
+    assert model.feature_summary_["p_value"].isna().all()
+
+
+def test_equal_values_on_both_sides_of_a_split_are_held_out(shop, quick_regressor):
+    X, y = (pd.concat([part] * 2) for part in shop)
+    assert quick_regressor(cv=[(np.arange(300), np.arange(300, 600))]).fit(X, y).held_out_
+    assert quick_regressor(cv=None).fit(*shop, X_val=shop[0], y_val=shop[1]).held_out_
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cause_that_goes_by_group_is_unique(seed):
+    rng, group = np.random.default_rng(seed), np.arange(1600) // 20
+    X = rng.normal(size=(80, 4))[group]
+    y = 2 * X[:, 0] + rng.normal(size=1600)
+    model = DIBRegressor(n_steps=300, random_state=seed).fit(X, y, groups=group)
+    assert model.feature_summary_["p_value_unique"].iloc[0] < 1e-4
+    assert DIBSelector(FrozenEstimator(model), fdr=0.1).fit(X, y).support_[0]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_dib.DependentRowsWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rough_function_of_another_column_is_not_unique(seed):
+    rng = np.random.default_rng(seed)
+    day = rng.integers(100, size=1000)
+    X = pd.DataFrame({"day": day, "rate": rng.normal(size=100)[day], "own": rng.normal(size=1000)})
+    y = 2 * X["rate"] + X["own"] + rng.normal(size=1000)
+    summary = DIBRegressor(n_steps=300, random_state=seed).fit(X, y).feature_summary_
+    assert summary["p_value"]["rate"] < 1e-6
+    assert summary["p_value_unique"]["rate"] > 0.05
+    assert summary["p_value_unique"]["own"] < 1e-6
