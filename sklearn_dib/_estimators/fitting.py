@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn_dib._information import EMPTY_BITS
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
-from sklearn_dib._path.measure import Gauge
+from sklearn_dib._path.measure import PathEvaluator
 from sklearn_dib._path.model import Evidence, Model, Target
 from sklearn_dib._path.path import Path
 from sklearn_dib._readings.evidence import weigh_evidence
@@ -50,8 +50,8 @@ def fit_model(
             settings, recipe, blueprint, likelihood, narrow, device, callbacks
         )
         with torch.no_grad():
-            gauge = Gauge(blueprint, likelihood, narrow)
-            path = gauge.measure(betas, weights)
+            evaluator = PathEvaluator(blueprint, likelihood, narrow)
+            path = evaluator.measure(betas, weights)
             _warn_if_untrustworthy(path, recipe, automatic)
             model = Model(
                 table,
@@ -63,7 +63,7 @@ def fit_model(
                 path=path.without_immature_start()
                 if isinstance(settings.beta_range, str)
                 else path,
-                empty_loss=gauge.empty_loss(path),
+                empty_loss=evaluator.empty_loss(path),
                 held_out=folds.held_out,
                 evidence=Evidence.untested(np.empty(0)),
                 settings={

@@ -50,10 +50,10 @@ def freeze(module: TableBottleneck, blueprint: Blueprint) -> list[Weights]:
     owners = np.repeat(np.arange(sizes.size), sizes.ravel())
     bits = gaussian_kl(*table.chunk(2)).numpy()
     mean = np.bincount(owners, bits * blueprint.entry_shares, sizes.size)
-    n_telling = np.bincount(owners, bits >= _DEAD_PEAK_BITS, sizes.size)
+    n_peaks = np.bincount(owners, bits >= _DEAD_PEAK_BITS, sizes.size)
     # At the empty end, the last traces would only feed noise to a decoder that lags behind.
     least = _DEAD_BITS if mean.sum() >= EMPTY_BITS * len(sizes) else np.inf
-    alive = (mean >= least) | (n_telling > 0) | (sizes.ravel() == 0)
+    alive = (mean >= least) | (n_peaks > 0) | (sizes.ravel() == 0)
     stored, networks = table.half().numpy(), iter(encoder.networks)
     members = []
     for member, kept in enumerate(alive.reshape(sizes.shape)):

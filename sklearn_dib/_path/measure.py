@@ -108,7 +108,7 @@ class _Draws:
         return list(map(sampled_outputs, self.batches, members, self.noise, own))
 
 
-class Gauge:
+class PathEvaluator:
     """Measures checkpoints, all on the same rows and noise."""
 
     def __init__(self, blueprint: Blueprint, likelihood: Likelihood, folds: Folds) -> None:
@@ -224,6 +224,8 @@ class Gauge:
         slopes = np.array([error(mean + step) - error(mean) for step in np.diag(steps)]) / steps
         scale = np.abs(slopes).max() or 1  # errors may be too large to square
         weights = np.concatenate([batch.weights for batch in self.test.batches])
-        pulls = (np.concatenate(losses) - mean) @ (slopes / scale) * (weights / weights.sum())
-        variance = np.square(np.bincount(self.test.units, pulls)).sum() * n_units / (n_units - 1)
+        influences = (np.concatenate(losses) - mean) @ (slopes / scale) * (weights / weights.sum())
+        variance = (
+            np.square(np.bincount(self.test.units, influences)).sum() * n_units / (n_units - 1)
+        )
         return float(np.sqrt(variance) * scale)

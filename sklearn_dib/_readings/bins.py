@@ -13,8 +13,8 @@ from sklearn_dib._network.runtime import inference_mode
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
 from sklearn_dib._readings.evidence import SIGNAL_LEVEL
+from sklearn_dib._readings.predictors import Background, Predictor, predictors_of
 from sklearn_dib._readings.runs import Runs
-from sklearn_dib._readings.voices import Background, Voice, voices_of
 from sklearn_dib._table.columns import Column, NumberColumn, pool_slots
 from sklearn_dib._table.raw import COMMON_ROWS, COMMON_SHARE
 from sklearn_dib._table.rows import Integers
@@ -90,14 +90,14 @@ def find_bins(point: Point, max_bins: int) -> list[Bins]:
     chance = model.likelihood.noise(model.path.loss.min()) / (model.table.n_rows or np.inf)
     doubtful = model.evidence.p_value >= SIGNAL_LEVEL  # none is, where nothing was tested
     with inference_mode():
-        voices = [voice for voice in voices_of([point], 0) if voice.places]
-        backgrounds = [Background(voice, _BACKGROUND_ROWS, 0) for voice in voices]
+        predictors = [predictor for predictor in predictors_of([point], 0) if predictor.places]
+        backgrounds = [Background(predictor, _BACKGROUND_ROWS, 0) for predictor in predictors]
         for feature, column in enumerate(model.table.columns):
             n_slots, importance = (
                 len(column.shares) - column.has_missing,
                 model.importances[feature],
             )
-            pairs = zip(voices, backgrounds, strict=True)
+            pairs = zip(predictors, backgrounds, strict=True)
             users = [pair for pair in pairs if feature in pair[0].places]
             of_slot = np.zeros(n_slots, dtype=np.intp)
             if n_slots > 1 and importance > 0 and users and not doubtful[feature]:
@@ -110,12 +110,12 @@ def find_bins(point: Point, max_bins: int) -> list[Bins]:
     return result
 
 
-def _decoded(voice: Voice, background: Background, feature: int) -> Floats:
+def _decoded(predictor: Predictor, background: Background, feature: int) -> Floats:
     """What the decoder makes of each slot's code in several rows, ``(slots, rows, outputs)``."""
-    totals = background.at_each_value(voice.places[feature])
-    outputs = voice.member.finish(totals.flatten(1))
-    if voice.model.target.classes is not None:  # logits can differ where nothing is at stake
-        outputs = voice.model.likelihood.predictions(outputs)
+    totals = background.at_each_value(predictor.places[feature])
+    outputs = predictor.member.finish(totals.flatten(1))
+    if predictor.model.target.classes is not None:  # logits can differ where nothing is at stake
+        outputs = predictor.model.likelihood.predictions(outputs)
     return outputs.unflatten(0, totals.shape[1:]).numpy()
 
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from sklearn_dib._information import Floats
 from sklearn_dib._network.runtime import inference_mode
 from sklearn_dib._path.point import Point
-from sklearn_dib._readings.voices import Background, Voice, positions_for, voices_of
+from sklearn_dib._readings.predictors import Background, Predictor, positions_for, predictors_of
 
 # Background rows over all members, and at least for each.
 _BACKGROUND, _MIN_BACKGROUND = 48, 16
@@ -24,32 +24,37 @@ _CHUNK_NUMBERS = 2**19
 
 def contributions(points: Sequence[Point], frame: pd.DataFrame, column: int) -> Floats:
     """``(rows, features)``."""
-    voices = voices_of(points, column)
-    n_background = max(_BACKGROUND // len(voices), _MIN_BACKGROUND)
+    predictors = predictors_of(points, column)
+    n_background = max(_BACKGROUND // len(predictors), _MIN_BACKGROUND)
     result = np.zeros((len(frame), len(points[0].model.table.features)))
     with inference_mode():
-        pairs = zip(voices, positions_for(points, frame), strict=True)
-        for seed, (voice, positions) in enumerate(pairs):
-            if not voice.places:
+        pairs = zip(predictors, positions_for(points, frame), strict=True)
+        for seed, (predictor, positions) in enumerate(pairs):
+            if not predictor.places:
                 continue
-            walker = _Walker(voice, n_background, np.random.default_rng(seed))
+            walker = _Walker(predictor, n_background, np.random.default_rng(seed))
             for start in range(0, len(frame), walker.chunk_rows):
                 rows = slice(start, start + walker.chunk_rows)
-                result[rows, list(voice.places)] += voice.share * walker.walk(positions[rows])
+                result[rows, list(predictor.places)] += predictor.share * walker.walk(
+                    positions[rows]
+                )
     return result
 
 
 class _Walker:
     """One member's background rows, and an order of features for each."""
 
-    def __init__(self, voice: Voice, n_rows: int, rng: np.random.Generator) -> None:
-        self.voice, background = voice, Background(voice, n_rows, int(rng.integers(2**31)))
+    def __init__(self, predictor: Predictor, n_rows: int, rng: np.random.Generator) -> None:
+        self.predictor, background = (
+            predictor,
+            Background(predictor, n_rows, int(rng.integers(2**31))),
+        )
         self.parts, self.totals = background.parts, background.totals
         self.chunk_rows = max(_CHUNK_NUMBERS // self.parts[:, :, 0].numel(), 1)
-        self.levels = voice.predict(self.totals)
-        self.orders = [torch.tensor(rng.permutation(len(voice.places))) for _ in range(n_rows)]
+        self.levels = predictor.predict(self.totals)
+        self.orders = [torch.tensor(rng.permutation(len(predictor.places))) for _ in range(n_rows)]
         self.offsets = self._offsets(
-            background, Background(voice, _CENTRING_ROWS, int(rng.integers(2**31)))
+            background, Background(predictor, _CENTRING_ROWS, int(rng.integers(2**31)))
         )
 
     def _offsets(self, background: Background, others: Background) -> Floats:
@@ -61,13 +66,13 @@ class _Walker:
             [self._walk(own) for own in others.parts.split(self.chunk_rows, dim=2)]
         ).mean(axis=0)
         for place, (picks, shares) in enumerate(zip(others.picks, others.shares, strict=True)):
-            effect = self.voice.predict(background.at_each_value(place)).mean(dim=1).numpy()
+            effect = self.predictor.predict(background.at_each_value(place)).mean(dim=1).numpy()
             offsets[place] += effect[picks].mean() - effect @ shares
         return offsets
 
     def walk(self, positions: Tensor) -> Floats:
         """``(rows, own features)``."""
-        return self._walk(self.voice.parts(self.voice.codes(positions))) + self.offsets
+        return self._walk(self.predictor.parts(self.predictor.codes(positions))) + self.offsets
 
     def _walk(self, parts: Tensor) -> Floats:
         found = torch.zeros_like(parts[0])
@@ -77,8 +82,8 @@ class _Walker:
                 self.totals[:, row, None, None],
                 self.levels[row].expand(1, parts.shape[2]),
             )
-            forth = self.voice.predict(start + changes)
-            back = self.voice.predict(start + changes[:, -1:] - changes)
+            forth = self.predictor.predict(start + changes)
+            back = self.predictor.predict(start + changes[:, -1:] - changes)
             steps = forth.diff(dim=0, prepend=first) - back.diff(dim=0, prepend=forth[-1:])
             found.index_add_(0, order, steps)
         return (found / (2 * len(self.orders))).T.numpy()

@@ -11,7 +11,7 @@ from torch import Tensor
 from sklearn_dib._information import Floats
 from sklearn_dib._network.runtime import inference_mode
 from sklearn_dib._path.point import Point
-from sklearn_dib._readings.voices import positions_for, voices_of, weighted_rows
+from sklearn_dib._readings.predictors import positions_for, predictors_of, weighted_rows
 from sklearn_dib._table.columns import UNKNOWN, Shown
 from sklearn_dib._table.rows import spread_sample
 from sklearn_dib._table.table import Table
@@ -57,23 +57,23 @@ def effects(
         shown = {n: replace(shown[n], shares=table.shares_in(frame, weights, n)) for n in names}
     indices = {name: table.label_index(name, shown[name]) for name in names}
     frame, rows = _typical_rows(points[0], frame, weights, column, _MAX_ROWS)
-    voices = voices_of(points, column)
-    curves = {name: np.empty((len(voices), len(indices[name]))) for name in names}
+    predictors = predictors_of(points, column)
+    curves = {name: np.empty((len(predictors), len(indices[name]))) for name in names}
     with inference_mode():
-        pairs = zip(voices, positions_for(points, frame), strict=True)
-        for number, (voice, positions) in enumerate(pairs):
-            codes, own = voice.codes(positions), voice.model.table
-            total = voice.member.total(codes)
-            level = float(voice.predict(total) @ rows)
-            used = [name for name in names if table.feature_index(name) in voice.places]
-            parts = voice.parts_at({n: _positions_in(own, n, indices[n]) for n in used})
+        pairs = zip(predictors, positions_for(points, frame), strict=True)
+        for number, (predictor, positions) in enumerate(pairs):
+            codes, own = predictor.codes(positions), predictor.model.table
+            total = predictor.member.total(codes)
+            level = float(predictor.predict(total) @ rows)
+            used = [name for name in names if table.feature_index(name) in predictor.places]
+            parts = predictor.parts_at({n: _positions_in(own, n, indices[n]) for n in used})
             for name in names:
                 curves[name][number] = level
                 if name in parts:
-                    rest = total - voice.part(table.feature_index(name), codes)
+                    rest = total - predictor.part(table.feature_index(name), codes)
                     totals = parts[name][:, :, None] + rest[:, None]
-                    curves[name][number] = (voice.predict(totals) @ rows).numpy()
-    shares = np.array([voice.share for voice in voices])
+                    curves[name][number] = (predictor.predict(totals) @ rows).numpy()
+    shares = np.array([predictor.share for predictor in predictors])
     return {name: _as_frame(curves[name], shares, shown[name], indices[name]) for name in names}
 
 
@@ -105,19 +105,19 @@ def joint_effect(
     frame, rows = _typical_rows(points[0], frame, weights, column, _JOINT_ROWS)
     grid = np.zeros([len(index) for index in indices.values()])
     with inference_mode():
-        for voice, positions in zip(
-            voices_of(points, column), positions_for(points, frame), strict=True
+        for predictor, positions in zip(
+            predictors_of(points, column), positions_for(points, frame), strict=True
         ):
-            codes = voice.codes(positions)
-            rest = voice.member.total(codes)
-            parts = voice.parts_at(
-                {n: _positions_in(voice.model.table, n, indices[n]) for n in pair}
+            codes = predictor.codes(positions)
+            rest = predictor.member.total(codes)
+            parts = predictor.parts_at(
+                {n: _positions_in(predictor.model.table, n, indices[n]) for n in pair}
             )
             for name in parts:
-                rest = rest - voice.part(table.feature_index(name), codes)
+                rest = rest - predictor.part(table.feature_index(name), codes)
             down, across = (parts.get(name, torch.zeros_like(rest[:, :1])) for name in pair)
             totals = down[:, :, None, None] + across[:, None, :, None] + rest[:, None, None]
-            grid += voice.share * (voice.predict(totals) @ rows).numpy()
+            grid += predictor.share * (predictor.predict(totals) @ rows).numpy()
     return pd.DataFrame(grid, *indices.values())
 
 

@@ -24,7 +24,8 @@ SIGNAL_LEVEL = 0.05
 _FEATURE_INFLATION, _MODEL_INFLATION = 1.2, 2.5
 # An importance is shrunk by this over its squared z-score (the non-negative garrote).
 _GARROTE = 2.5
-# A row moves an importance once by taking codes and once by giving them; pulls show the first.
+# Each row enters an importance twice: its loss is measured, and its code is lent to other rows.
+# The standard error covers only the first. The second is as large and goes the same way.
 _INTERVAL_FACTOR = 2.0
 # A feature that chance could hide costs less than this many times noise / rows when swapped.
 _HIDDEN_RISE = 16.0
@@ -171,16 +172,16 @@ class _Trial:
 
     def shares(self, rises: Floats, moves: Floats, z_scores: Floats) -> Floats:
         """``(3, the table's features)``: importances, and the ends of their intervals."""
-        gains, pulls = self._gains(rises, moves)
+        gains, influences = self._gains(rises, moves)
         real = (gains > 0) & (z_scores > 0)
         shrunk = np.where(real, gains * (1 - _GARROTE / np.maximum(z_scores**2, _GARROTE)), 0)
         if not shrunk.any():  # the whole is clear, but none of its parts
             shrunk = np.maximum(z_scores, 0) * np.abs(gains)
         total = max(gains[gains > 0].sum(), shrunk.sum())
         plain = np.maximum(gains, 0) / total
-        pulls = pulls - np.outer(plain, pulls[gains > 0].sum(axis=0))
+        influences = influences - np.outer(plain, influences[gains > 0].sum(axis=0))
         critical = stats.t.isf(0.025, max(self.means.n_units - 1, 1))
-        margin = critical * _INTERVAL_FACTOR * np.linalg.norm(pulls, axis=1) / total
+        margin = critical * _INTERVAL_FACTOR * np.linalg.norm(influences, axis=1) / total
         importance, plain, margin = self.model.spread(
             np.array([shrunk / shrunk.sum(), plain, margin])
         )
@@ -191,14 +192,14 @@ class _Trial:
         return np.clip([importance, low, high], 0, 1)
 
     def _gains(self, rises: Floats, moves: Floats) -> tuple[Floats, Floats]:
-        """Each feature's mean rise, and the pulls on it, ``(features, units)``.
+        """Each feature's mean rise, and the influences on it, ``(features, units)``.
 
         Much of a hold-out's luck lies in how far its own values move the outputs. That needs
         no target, so the training rows can say how far is usual: a control variate.
         """
         if len(self.tests) > 1 or not self.folds.shuffled:
-            gains, pulls = zip(*map(self.means.pulls, rises), strict=True)
-            return np.array(gains), np.array(pulls)
+            gains, influences = zip(*map(self.means.influences, rises), strict=True)
+            return np.array(gains), np.array(influences)
         picks, weights = self.folds.rows.sample(*self.folds.trained_on(0), _CONTROL_ROWS)
         control = self._swapper(self.members[0], picks, weights)
         usual = UnitMeans.of(self.folds.units[picks], control.batch.weights)
@@ -206,16 +207,18 @@ class _Trial:
         found = np.zeros(len(rises))
         stacked = np.zeros((len(rises), self.means.units.max() + usual.units.max() + 2))
         for place, feature in enumerate(self.members[0].features):
-            rise, rise_pulls = self.means.pulls(rises[feature])
-            move, move_pulls = self.means.pulls(moves[feature])
-            more, more_pulls = usual.pulls(
+            rise, rise_influences = self.means.influences(rises[feature])
+            move, move_influences = self.means.influences(moves[feature])
+            more, more_influences = usual.influences(
                 control.swap(place, control.codes[:, place][:, donors])[1]
             )
             slope = (
-                rise_pulls
-                @ move_pulls
-                / (move_pulls @ move_pulls + more_pulls @ more_pulls + 1e-300)
+                rise_influences
+                @ move_influences
+                / (move_influences @ move_influences + more_influences @ more_influences + 1e-300)
             )
             found[feature] = rise + slope * (more - move)
-            stacked[feature] = np.append(rise_pulls - slope * move_pulls, slope * more_pulls)
+            stacked[feature] = np.append(
+                rise_influences - slope * move_influences, slope * more_influences
+            )
         return found, stacked

@@ -12,8 +12,8 @@ from sklearn_dib._information import Floats
 from sklearn_dib._network.runtime import inference_mode
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
+from sklearn_dib._readings.predictors import Predictor, positions_for, predictors_of, weighted_rows
 from sklearn_dib._readings.support import Support
-from sklearn_dib._readings.voices import Voice, positions_for, voices_of, weighted_rows
 from sklearn_dib._table.rows import spread_sample
 
 # A rough look at all pairs of the least additive features, then a close one at the strongest.
@@ -29,16 +29,18 @@ def interactions(
     frame, shares = weighted_rows(frame, weights, _CLOSE_DRAWS)
     if len(frame) < 2:
         raise ValueError("interactions needs at least two rows, to swap values between them.")
-    voices, draws = voices_of(points, column), _draw_pairs(shares)
+    predictors, draws = predictors_of(points, column), _draw_pairs(shares)
     with inference_mode():
         positions = positions_for(points, frame)
         rough = draws[:, :_ROUGH_DRAWS]
-        features = _least_additive(voices, positions, rough)
+        features = _least_additive(predictors, positions, rough)
         support = _support(points[0].model, frame, shares, features)
         pairs = list(combinations(features, 2))
-        strengths = _strengths(voices, positions, rough, pairs, support)
+        strengths = _strengths(predictors, positions, rough, pairs, support)
         close = np.argsort(-strengths, kind="stable")[:_CLOSE_PAIRS]
-        strengths[close] = _strengths(voices, positions, draws, [pairs[p] for p in close], support)
+        strengths[close] = _strengths(
+            predictors, positions, draws, [pairs[p] for p in close], support
+        )
     order, names = np.argsort(-strengths, kind="stable"), points[0].model.table.feature_labels
     first, second = np.array(pairs, dtype=np.intp).reshape(-1, 2)[order].T
     return pd.DataFrame(
@@ -76,32 +78,36 @@ def _support(model: Model, frame: pd.DataFrame, shares: Floats, features: list[i
 class _Swaps:
     """One member on pairs of rows: what each feature's total gains from the other row's value."""
 
-    def __init__(self, voice: Voice, positions: Tensor, draws: Tensor, features: set[int]) -> None:
-        own, other = (voice.codes(positions[rows]) for rows in draws)
-        self.voice, self.total, self.other = (
-            voice,
-            voice.member.total(own),
-            voice.member.total(other),
+    def __init__(
+        self, predictor: Predictor, positions: Tensor, draws: Tensor, features: set[int]
+    ) -> None:
+        own, other = (predictor.codes(positions[rows]) for rows in draws)
+        self.predictor, self.total, self.other = (
+            predictor,
+            predictor.member.total(own),
+            predictor.member.total(other),
         )
         self.changes = {
-            feature: voice.part(feature, other) - voice.part(feature, own)
-            for feature in features & voice.places.keys()
+            feature: predictor.part(feature, other) - predictor.part(feature, own)
+            for feature in features & predictor.places.keys()
         }
         self.plain = self.link(self.total)
         self.singles = {f: self.link(self.total + change) for f, change in self.changes.items()}
 
     def link(self, total: Tensor) -> Floats:
-        return self.voice.share * self.voice.predict(total, link=True).numpy()
+        return self.predictor.share * self.predictor.predict(total, link=True).numpy()
 
 
-def _least_additive(voices: list[Voice], positions: list[Tensor], draws: Tensor) -> list[int]:
+def _least_additive(
+    predictors: list[Predictor], positions: list[Tensor], draws: Tensor
+) -> list[int]:
     """A feature's interaction with all the others together bounds that with any one."""
-    features = sorted({feature for voice in voices for feature in voice.places})
+    features = sorted({feature for predictor in predictors for feature in predictor.places})
     if len(features) <= _MAX_FEATURES:
         return features
     excess = {feature: np.zeros(draws.shape[1]) for feature in features}
-    for voice, own in zip(voices, positions, strict=True):
-        swaps = _Swaps(voice, own, draws, set(features))
+    for predictor, own in zip(predictors, positions, strict=True):
+        swaps = _Swaps(predictor, own, draws, set(features))
         both = swaps.plain + swaps.link(swaps.other)
         for feature, change in swaps.changes.items():
             excess[feature] += both - swaps.singles[feature] - swaps.link(swaps.other - change)
@@ -109,15 +115,19 @@ def _least_additive(voices: list[Voice], positions: list[Tensor], draws: Tensor)
 
 
 def _strengths(
-    voices: list[Voice], positions: list[Tensor], draws: Tensor, pairs: list[Pair], support: Support
+    predictors: list[Predictor],
+    positions: list[Tensor],
+    draws: Tensor,
+    pairs: list[Pair],
+    support: Support,
 ) -> Floats:
     """A swap counts as far as it makes rows that could occur: elsewhere the model only guesses."""
     plain, excess = np.zeros(draws.shape[1]), np.zeros((len(pairs), draws.shape[1]))
     features = {feature for pair in pairs for feature in pair}
     for start in range(0, draws.shape[1], _CHUNK):
         rows = slice(start, start + _CHUNK)
-        for voice, own in zip(voices, positions, strict=True):
-            swaps = _Swaps(voice, own, draws[:, rows], features)
+        for predictor, own in zip(predictors, positions, strict=True):
+            swaps = _Swaps(predictor, own, draws[:, rows], features)
             plain[rows] += swaps.plain
             for number, (a, b) in enumerate(pairs):
                 if a in swaps.changes and b in swaps.changes:

@@ -84,15 +84,15 @@ class UnitMeans:
         """As many units of equal weight would tell as much."""
         return float(1 / np.square(np.bincount(self.units, self.shares)).sum())
 
-    def pulls(self, values: Floats) -> tuple[float, Floats]:
-        """The mean, and each unit's pull on it. The squares of the pulls sum to its variance."""
+    def influences(self, values: Floats) -> tuple[float, Floats]:
+        """The mean, and each unit's influence on it. Their squares sum to its variance."""
         mean, n_units = float(self.shares @ values), self.n_units
         correction = np.sqrt(n_units / max(n_units - 1, 1e-9))
         return mean, np.bincount(self.units, self.shares * (values - mean)) * correction
 
     def z_score(self, values: Floats, inflation: float) -> float:
-        mean, pulls = self.pulls(values)
-        error = float(np.sqrt(inflation * (pulls @ pulls) + 1e-24))
+        mean, influences = self.influences(values)
+        error = float(np.sqrt(inflation * (influences @ influences) + 1e-24))
         return mean / error if self.n_units > 1.5 else 0.0
 
     def p_values(self, z_scores: Floats) -> Floats:

@@ -20,7 +20,7 @@ MAX_HELD_OUT, MAX_COPIES = 20_000, 20_000
 AUTO_FOLDS = 5
 # A hold-out is too small to judge by below this many units, or this many that carry the
 # target's variance: the rows of a rare class, or of a long tail.
-_ENOUGH_UNITS, _ENOUGH_TELLING = 500, 50
+_ENOUGH_UNITS, _ENOUGH_EFFECTIVE = 500, 50
 _MAX_CROSS_FITTED = 100_000
 # A few patterns are soon learnt, however often they are seen.
 _ROWS_A_PATTERN = 100
@@ -181,9 +181,11 @@ def _spell_out(copies: Floats) -> tuple[Integers, Floats]:
 def _too_small(n_units: int, outcome: Floats) -> bool:
     spread = outcome / (np.abs(outcome).max() or 1)
     squares = (spread - spread.mean()) ** 2
-    telling = squares.sum() ** 2 / (squares**2).sum() if squares.max() > 1e-100 else np.inf
-    few_tell = DEFAULT_FRACTION * telling < _ENOUGH_TELLING and n_units < _MAX_CROSS_FITTED
-    return bool(DEFAULT_FRACTION * n_units < _ENOUGH_UNITS or few_tell)
+    n_effective = squares.sum() ** 2 / (squares**2).sum() if squares.max() > 1e-100 else np.inf
+    few_effective = (
+        DEFAULT_FRACTION * n_effective < _ENOUGH_EFFECTIVE and n_units < _MAX_CROSS_FITTED
+    )
+    return bool(DEFAULT_FRACTION * n_units < _ENOUGH_UNITS or few_effective)
 
 
 def _warn_if_weights_pass_for_repeats(distinct: DistinctRows) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn_dib._labels import shorten, spell
 from sklearn_dib._parameters import NONE, check_values, integer
 from sklearn_dib._readings.contributions import contributions
-from sklearn_dib._readings.voices import some_rows
+from sklearn_dib._readings.predictors import some_rows
 from sklearn_dib._table.columns import NumberColumn
 from sklearn_dib._table.rows import spread_sample
 from sklearn_dib._table.table import Table

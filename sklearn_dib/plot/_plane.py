@@ -26,7 +26,7 @@ from sklearn_dib.plot._reading import (
     caveat,
     model_of,
     sparse_bits,
-    telling_bits,
+    useful_bits,
     verdicts,
 )
 
@@ -142,7 +142,7 @@ class InformationPlaneDisplay:
         self.figure_, self.feature_ax_ = self.ax_.figure, self.ax_.twinx()
         bits, values = self.curve["bits"], self.curve.iloc[:, 1]
         if max_bits is None:
-            max_bits = 1.2 * telling_bits(bits, values if "error" in self.curve else -values)
+            max_bits = 1.2 * useful_bits(bits, values if "error" in self.curve else -values)
             if "sparse" in self.marks:
                 max_bits = max(1.5 * bits[self.marks["sparse"]], min(1, max_bits))
         shown = bits <= max(max_bits, bits.min())

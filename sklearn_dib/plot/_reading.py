@@ -87,7 +87,7 @@ def sparse_bits(model: Model) -> float:
     return float(model.path.total_bits[model.sparse()])
 
 
-def telling_bits(bits: Any, error: Any) -> float:
+def useful_bits(bits: Any, error: Any) -> float:
     """The fewest bits by which the error has made nearly all of its fall."""
     bits, error = np.asarray(bits), np.asarray(error)
     fall = error[bits.argmin()] - error.min()

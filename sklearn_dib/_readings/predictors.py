@@ -17,7 +17,7 @@ from sklearn_dib._table.table import Table
 _CHUNK_NUMBERS = 2**19
 
 
-class Voice:
+class Predictor:
     """One member, with its features under the table's numbers and one column of its prediction."""
 
     def __init__(self, point: Point, member: Member, column: int, share: float) -> None:
@@ -69,21 +69,23 @@ def _distribution(table: Table, name: Hashable) -> tuple[Floats, Floats]:
 class Background:
     """A Latin hypercube of the stored distributions. One seed gives every member the same rows."""
 
-    def __init__(self, voice: Voice, n_rows: int, seed: int) -> None:
-        table, marks = voice.model.table, (np.arange(n_rows) + 0.5) / n_rows
-        names = [table.feature_names[feature] for feature in voice.places]
+    def __init__(self, predictor: Predictor, n_rows: int, seed: int) -> None:
+        table, marks = predictor.model.table, (np.arange(n_rows) + 0.5) / n_rows
+        names = [table.feature_names[feature] for feature in predictor.places]
         values, self.shares = zip(*(_distribution(table, name) for name in names), strict=True)
-        self._at_values = list(voice.parts_at(dict(zip(names, values, strict=True))).values())
+        self._at_values = list(predictor.parts_at(dict(zip(names, values, strict=True))).values())
         self.picks = [
             np.random.default_rng([seed, feature]).permutation(
                 np.searchsorted(own.cumsum(), marks * own.sum())
             )
-            for feature, own in zip(voice.places, self.shares, strict=True)
+            for feature, own in zip(predictor.places, self.shares, strict=True)
         ]
         pairs = zip(self._at_values, self.picks, strict=True)
         self.parts = torch.stack([parts[:, own] for parts, own in pairs], dim=1)
-        unknown = voice.codes(torch.full((1, len(voice.model.inputs)), -1, dtype=torch.float32))
-        constant = voice.member.total(unknown) - voice.parts(unknown).sum(dim=1)
+        unknown = predictor.codes(
+            torch.full((1, len(predictor.model.inputs)), -1, dtype=torch.float32)
+        )
+        constant = predictor.member.total(unknown) - predictor.parts(unknown).sum(dim=1)
         self.totals = constant + self.parts.sum(dim=1)  # (width, rows)
 
     def at_each_value(self, place: int) -> Tensor:
@@ -91,16 +93,16 @@ class Background:
         return self._at_values[place][:, :, None] + (self.totals - self.parts[:, place])[:, None]
 
 
-def voices_of(points: Sequence[Point], column: int) -> list[Voice]:
+def predictors_of(points: Sequence[Point], column: int) -> list[Predictor]:
     return [
-        Voice(point, member, column, 1 / (len(points) * len(point.members)))
+        Predictor(point, member, column, 1 / (len(points) * len(point.members)))
         for point in points
         for member in point.members
     ]
 
 
 def positions_for(points: Sequence[Point], frame: pd.DataFrame) -> list[Tensor]:
-    """The rows' positions, for each voice."""
+    """The rows' positions, for each predictor."""
     each = [torch.tensor(point.model.positions(frame)) for point in points]
     return [own for point, own in zip(points, each, strict=True) for _ in point.members]
 
