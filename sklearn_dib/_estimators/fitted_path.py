@@ -115,8 +115,8 @@ class FittedPath(Explaining, StoredEstimator):
     def feature_kl_(self) -> pd.DataFrame:
         """Bits of each feature or group, in the rows of ``information_path_``."""
         model = self._points()[0].model
-        bits = model.spread(model.whole_path("feature_kl_").feature_bits)
-        return pd.DataFrame(bits, columns=model.table.feature_labels)
+        bits = model.whole_path("feature_kl_").feature_bits
+        return pd.DataFrame(bits, columns=model.table.feature_labels, copy=True)
 
     @property
     def settings_(self) -> dict[str, Any]:

@@ -59,7 +59,6 @@ def fit_model(
                 likelihood,
                 blueprint,
                 inputs,
-                modelled=np.unique(layout),
                 path=path.without_immature_start()
                 if isinstance(settings.beta_range, str)
                 else path,
@@ -81,12 +80,13 @@ def _draw_up(
     settings: Any, recipe: Recipe, table: Table, likelihood: Likelihood, layout: Integers, seed: int
 ) -> tuple[Blueprint, Integers]:
     """The blueprint, and the table's columns that it takes."""
-    groups, modelled = list(table.features.values()), np.unique(layout)
-    inputs = np.sort(np.concatenate([groups[feature] for feature in modelled]))
+    taken = set(layout.ravel().tolist())
+    groups = [own if f in taken else [] for f, own in enumerate(table.features.values())]
+    inputs = np.array(sorted(column for own in groups for column in own), dtype=np.intp)
     blueprint = Blueprint(
         table.slots(recipe.spaced, inputs),
-        [np.searchsorted(inputs, groups[feature]).tolist() for feature in modelled],
-        np.searchsorted(modelled, layout),
+        [np.searchsorted(inputs, own).tolist() for own in groups],
+        layout,
         likelihood.n_outputs,
         settings.encoder,
         settings.decoder,

@@ -14,6 +14,7 @@ from sklearn_dib import _parameters as rule
 from sklearn_dib._estimators.meta import MAYBE_FROZEN, Wrapper
 from sklearn_dib._path.model import Model
 from sklearn_dib._readings.selection import fewest_features
+from sklearn_dib._readings.summary import ranking
 from sklearn_dib._table.frame import is_frame, read_frame, take_columns
 
 _RULES = {
@@ -119,7 +120,7 @@ class DIBSelector(SelectorMixin, Wrapper):
     def _choose_features(self, model: Model) -> NDArray[np.intp]:
         model.whole_path("DIBSelector")
         if self.max_features is not None:
-            return model.ranking[: self.max_features]
+            return ranking([model])[: self.max_features]
         if self.fdr is None:
             return fewest_features(model, self.tolerance)
         if np.isnan(model.evidence.p_model):

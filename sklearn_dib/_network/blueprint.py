@@ -43,10 +43,10 @@ def load_state(module: nn.Module, state: Mapping[str, np.ndarray]) -> None:
 
 @dataclass(frozen=True)
 class Blueprint:
-    """The shape of the network. Columns and features are those that some member models."""
+    """The shape of the network. Its columns are those that some member takes."""
 
     columns: list[Slots]
-    features: list[list[int]]  # the columns of each
+    features: list[list[int]]  # the columns of each of the table's; none if it was screened out
     layout: NDArray[np.intp]  # (members, own features), rising
     n_outputs: int
     encoder: str | ModuleFactory
@@ -74,7 +74,7 @@ class Blueprint:
 
     @cached_property
     def first_columns(self) -> NDArray[np.intp]:
-        return np.array([own[0] for own in self.features], dtype=np.intp)
+        return np.array([own[0] if own else -1 for own in self.features], dtype=np.intp)
 
     @cached_property
     def entry_shares(self) -> NDArray[np.float64]:

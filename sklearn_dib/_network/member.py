@@ -26,7 +26,7 @@ _DEAD_BITS, _DEAD_PEAK_BITS = 2e-3, 0.05
 class Weights:
     """Everything that a member needs to predict, besides the blueprint."""
 
-    features: NDArray[np.intp]  # the blueprint's, rising
+    features: NDArray[np.intp]  # the table's numbers, rising
     table: np.ndarray  # (2 * latent, entries): the slots of the features that have knots
     encoders: list[State]  # for the other features
     decoder: State
@@ -142,7 +142,7 @@ class Member:
         return self.decoder(codes.transpose(0, 1)[None])[0].T
 
     def only(self, kept: NDArray[np.bool_]) -> Weights:
-        """The weights with which features that are not ``kept``, of the blueprint's, send zeros."""
+        """The weights with which features that are not ``kept`` send zeros."""
         weights, kept = self.weights, kept[self.features]
         if kept.all():
             return weights

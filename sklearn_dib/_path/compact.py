@@ -14,9 +14,9 @@ def compact(point: Point) -> Point:
     model, blueprint = point.model, point.model.blueprint
     used = point.used_features
     if not len(used):  # a model needs a column, if only to count the rows
-        used = np.zeros(1, dtype=np.intp)
+        used = np.unique(blueprint.layout)[:1]
     own = np.sort(np.concatenate([blueprint.features[feature] for feature in used]))
-    features, columns = model.modelled[used], model.inputs[own]
+    columns = model.inputs[own]
     weights = [
         replace(m.weights, features=np.searchsorted(used, m.features)) for m in point.members
     ]
@@ -29,7 +29,7 @@ def compact(point: Point) -> Point:
     all_text = all(isinstance(name, str) for name in names)
     small = replace(
         model,
-        table=_narrow_table(model.table, features, columns),
+        table=_narrow_table(model.table, used, columns),
         blueprint=replace(
             blueprint,
             columns=[blueprint.columns[column] for column in own],
@@ -37,11 +37,10 @@ def compact(point: Point) -> Point:
             layout=np.tile(np.arange(len(used)), (len(weights), 1)),
         ),
         inputs=np.arange(len(own)),
-        modelled=np.arange(len(used)),
         path=replace(path, weights=[weights], feature_bits=path.feature_bits[:, used]),
-        evidence=_narrow_evidence(model.evidence, features),
+        evidence=_narrow_evidence(model.evidence, used),
         residuals=model.residuals
-        and replace(model.residuals, means=[model.residuals.means[f] for f in features]),
+        and replace(model.residuals, means=[model.residuals.means[f] for f in used]),
         origin=(places[columns], n_columns),
         original_names=model.original_names if model.origin or all_text else names,
     )

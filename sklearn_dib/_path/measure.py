@@ -38,7 +38,7 @@ class Batch:
             yield rows, *member.encode(self.positions[rows])
 
     def outputs(self, member: Member, kept: Any = None) -> Tensor:
-        """From the means; only from those of the blueprint's ``kept`` features, if given."""
+        """From the means; only from those of the ``kept`` features, if given."""
         scale = None if kept is None else torch.tensor(kept[member.features, None])
         means = (mean if scale is None else mean * scale for _, mean, _ in self.gaussians(member))
         return torch.cat([member.decode(mean) for mean in means])

@@ -89,7 +89,6 @@ class Model:
     likelihood: Likelihood
     blueprint: Blueprint
     inputs: Integers  # the table's number for each of the blueprint's columns
-    modelled: Integers  # the table's number for each of the blueprint's features
     path: Path
     empty_loss: float
     held_out: bool
@@ -119,20 +118,9 @@ class Model:
     def positions(self, frame: pd.DataFrame) -> Positions:
         return self.table.positions(frame, self.inputs.tolist())
 
-    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Along the last axis, from the blueprint's features to the table's; the rest get 0."""
-        spread = np.zeros((*values.shape[:-1], len(self.table.features)), dtype=values.dtype)
-        spread[..., self.modelled] = values
-        return spread
-
-    def local(self, feature: Hashable) -> int:
-        """The blueprint's number for a feature, or -1."""
-        found = np.flatnonzero(self.modelled == self.table.feature_index(feature))
-        return int(found[0]) if len(found) else -1
-
     def untested(self) -> "Model":
         """With each feature's share of the area under the bits as its importance."""
-        areas = self.spread(self.path.areas())
+        areas = self.path.areas()
         empty = self.path.total_bits[self.path.best()] < EMPTY_BITS
         shares = np.zeros_like(areas) if empty else areas / areas.sum()
         return replace(self, evidence=Evidence.untested(shares))
@@ -141,13 +129,8 @@ class Model:
     def importances(self) -> Floats:
         return self.evidence.importance
 
-    @property
-    def ranking(self) -> Integers:
-        """The features by falling importance. Ties go to the larger area under the bits."""
-        return np.lexsort((-self.spread(self.path.areas()), -self.importances))
-
     def sparse(self, max_bits: float | None = None, max_features: int | None = None) -> int:
         """The checkpoint to read. Without a signal, that is the emptiest."""
-        proven = self.importances[self.modelled] > 0
+        proven = self.importances > 0
         checkpoint = self.path.sparse(self.empty_loss, proven, max_bits, max_features)
         return checkpoint if proven.any() else self.path.emptiest()

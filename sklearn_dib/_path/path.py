@@ -23,7 +23,7 @@ class Path:
 
     weights: list[list[Weights]]  # [checkpoint][member]
     betas: Floats
-    feature_bits: Floats  # (checkpoints, the blueprint's features)
+    feature_bits: Floats  # (checkpoints, features)
     train_error: Floats
     validation_error: Floats
     validation_error_se: Floats

@@ -50,7 +50,7 @@ class Point:
 
     @property
     def feature_bits(self) -> Floats:
-        return self.model.spread(self.model.path.feature_bits[self.checkpoint])
+        return self.model.path.feature_bits[self.checkpoint].copy()
 
     def _member(self, weights: Weights) -> Member:
         return Member(self.model.blueprint, weights, getattr(torch, self.dtype))
@@ -73,7 +73,7 @@ class Point:
 
     @cached_property
     def used_features(self) -> NDArray[np.intp]:
-        """The blueprint's features that any member predicts from."""
+        """The features that any member predicts from."""
         return np.unique(np.concatenate([member.features for member in self.members]))
 
     @cached_property
@@ -110,7 +110,7 @@ class Point:
         """The first member's means, ``(rows, features, latent)``."""
         member, model = self.members[0], self.model
         codes = np.zeros((len(positions), len(model.table.features), model.blueprint.latent_dim))
-        codes[:, model.modelled[member.features]] = self.map_rows(
+        codes[:, member.features] = self.map_rows(
             lambda chunk: member.encode(chunk)[0].permute(2, 1, 0), positions
         )
         return codes
@@ -119,11 +119,11 @@ class Point:
         """The members' mean KL, ``(rows, features)``."""
 
         def mean_kl(chunk: Tensor) -> Tensor:
-            bits = torch.zeros(len(self.model.modelled), len(chunk), dtype=torch.float64)
+            bits = torch.zeros(len(self.model.table.features), len(chunk), dtype=torch.float64)
             for member in self.coders:
                 bits.index_add_(
                     0, torch.tensor(member.features), gaussian_kl(*member.encode(chunk))
                 )
             return bits.T / len(self.coders)
 
-        return self.model.spread(self.map_rows(mean_kl, positions))
+        return self.map_rows(mean_kl, positions)

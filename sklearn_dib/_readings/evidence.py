@@ -42,27 +42,21 @@ def weigh_evidence(model: Model, folds: Folds, positions: Positions) -> Evidence
     tested = rises if folds.stretches is None else trial.swap_features(for_testing=True)[0]
     z_scores = np.array([trial.means.z_score(rise, _FEATURE_INFLATION) for rise in tested])
     p_value = np.maximum(trial.means.p_values(z_scores), p_model)
-    stand_ins = find_stand_ins(model.table, positions, model.modelled)
+    stand_ins = find_stand_ins(model.table, positions, np.unique(model.blueprint.layout))
     unique = trial.test_uniqueness(p_value, z_scores, positions, stand_ins)
     shares = np.array([[0.0], [0.0], [1.0]]) * np.ones(len(model.table.features))
-    if p_model < SIGNAL_LEVEL and z_scores.max() > 0:
+    if p_model < SIGNAL_LEVEL and (z_scores > 0).any():
         shares = trial.shares(rises, moves, z_scores)
     names = model.table.feature_names
     return replace(
         Evidence.untested(shares[0]),
         importance_low=shares[1],
         importance_high=shares[2],
-        p_value=_or_one(model, p_value),
-        p_value_unique=_or_one(model, unique),
+        p_value=trial.by_feature(p_value, 1.0),
+        p_value_unique=trial.by_feature(unique, 1.0),
         stand_in=[None if feature < 0 else names[feature] for feature in stand_ins],
         p_model=p_model,
     )
-
-
-def _or_one(model: Model, p_values: Floats) -> Floats:
-    spread = np.ones(len(model.table.features))
-    spread[model.modelled] = p_values
-    return spread
 
 
 class _Trial:
@@ -73,6 +67,8 @@ class _Trial:
         self.rng = np.random.default_rng(model.blueprint.seed)
         stored = model.path.weights[model.path.best()][: len(folds.test)]
         self.members = [Member(model.blueprint, weights, torch.float32) for weights in stored]
+        # Only these are swapped, and arrays by feature have a row for each of them.
+        self.used = np.unique(np.concatenate([member.features for member in self.members]))
         judged = judged_rows(folds, capped=True)
         self.tests = [self._swapper(m, *rows) for m, rows in zip(self.members, judged, strict=True)]
         self.picks = np.concatenate([picks for picks, _ in judged])
@@ -84,6 +80,11 @@ class _Trial:
         ]
         self.n_draws = int(np.clip(_TOTAL_DRAWS / len(self.picks), _MIN_DRAWS, _MAX_DRAWS))
         self.donors = list(map(self._donor_pool, self.tests, self.spans))
+
+    def by_feature(self, values: Floats, unused: float) -> Floats:
+        result = np.full(len(self.model.table.features), unused)
+        result[self.used] = values
+        return result
 
     def _swapper(self, member: Member, picks: Integers, weights: Floats) -> Swapper:
         rows = self.folds.rows.take(picks, weights)
@@ -129,13 +130,13 @@ class _Trial:
 
     def swap_features(self, for_testing: bool) -> tuple[Floats, Floats]:
         """Rises of the loss and moves of the outputs, each ``(features, rows)``."""
-        both = np.zeros((2, len(self.model.modelled), len(self.picks)), dtype=np.float32)
+        both = np.zeros((2, len(self.used), len(self.picks)), dtype=np.float32)
         for test, pool, span in zip(self.tests, self.donors, self.spans, strict=True):
             if for_testing:
                 donors = self._draw_for_test(test, pool, span, self.n_draws)
             else:
                 donors = self._draw(test, pool, self.n_draws)
-            for place, feature in enumerate(test.member.features):
+            for place, feature in enumerate(np.searchsorted(self.used, test.member.features)):
                 both[:, feature, span] = test.swap(place, pool.codes[:, place][:, donors])
         return both[0], both[1]
 
@@ -146,8 +147,10 @@ class _Trial:
         if not len(tested):
             return p_values
         rows, which = np.unique(self.picks, return_inverse=True)
-        ranked = model.modelled[np.argsort(-z_scores, kind="stable")]
-        others = np.setdiff1d(stand_ins[model.modelled[tested]], [-1, *ranked])
+        ranked = self.used[np.argsort(-z_scores, kind="stable")]
+        others = np.setdiff1d(
+            np.append(model.blueprint.layout, stand_ins[self.used[tested]]), [-1, *ranked]
+        )
         conditional = Conditional(
             model.table, positions[rows], self.folds.units[rows], np.append(ranked, others)
         )
@@ -155,12 +158,12 @@ class _Trial:
         unique = np.zeros(len(p_values))
         for feature in tested:
             places = [
-                (m, np.flatnonzero(member.features == feature))
+                (m, np.flatnonzero(member.features == self.used[feature]))
                 for m, member in enumerate(self.members)
             ]
             users = [(m, int(found[0])) for m, found in places if len(found)]
             codes = torch.cat([everyone[m][:, place] for m, place in users]).T.double().numpy()
-            drawn = conditional.redraw(model.modelled[feature], codes, self.n_draws, self.rng)
+            drawn = conditional.redraw(self.used[feature], codes, self.n_draws, self.rng)
             redrawn = torch.tensor(drawn, dtype=torch.float32)
             rises = np.zeros(len(self.picks))
             for (m, place), own in zip(users, redrawn.chunk(len(users), dim=2), strict=True):
@@ -182,8 +185,8 @@ class _Trial:
         influences = influences - np.outer(plain, influences[gains > 0].sum(axis=0))
         critical = stats.t.isf(0.025, max(self.means.n_units - 1, 1))
         margin = critical * _INTERVAL_FACTOR * np.linalg.norm(influences, axis=1) / total
-        importance, plain, margin = self.model.spread(
-            np.array([shrunk / shrunk.sum(), plain, margin])
+        importance, plain, margin = (
+            self.by_feature(values, 0.0) for values in (shrunk / shrunk.sum(), plain, margin)
         )
         noise = self.model.likelihood.noise(self.model.path.loss.min())
         hidden = _HIDDEN_RISE * noise / self.folds.n_observations / total
@@ -206,11 +209,11 @@ class _Trial:
         donors = self._draw(control, control, _MIN_DRAWS)
         found = np.zeros(len(rises))
         stacked = np.zeros((len(rises), self.means.units.max() + usual.units.max() + 2))
-        for place, feature in enumerate(self.members[0].features):
+        for feature in range(len(self.used)):
             rise, rise_influences = self.means.influences(rises[feature])
             move, move_influences = self.means.influences(moves[feature])
             more, more_influences = usual.influences(
-                control.swap(place, control.codes[:, place][:, donors])[1]
+                control.swap(feature, control.codes[:, feature][:, donors])[1]
             )
             slope = (
                 rise_influences

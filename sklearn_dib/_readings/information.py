@@ -18,7 +18,7 @@ def information_table(
     """Lower bound, upper bound and KL of each of the table's features, ``(features, 3)``."""
     model, members = point.model, point.coders
     rng = np.random.default_rng(model.blueprint.seed)
-    kl = np.average(point.bits(positions)[:, model.modelled], axis=0, weights=weights)
+    kl = np.average(point.bits(positions), axis=0, weights=weights)
     shares = None if weights is None or not np.ptp(weights) else weights / weights.sum()
     n_batches = np.full(len(kl), n_samples / BOUND_BATCH / len(members))
     if model.fitted_format > 1:
@@ -35,4 +35,4 @@ def information_table(
                     if batch < n_batches[feature]:
                         found = information_bounds(mean[place], np.exp(log_std[place]), noise)
                         bounds[feature] += np.array(found) / (n_batches[feature] * len(members))
-    return model.spread(np.column_stack([np.clip(bounds, 0, kl[:, None]), kl]).T).T
+    return np.column_stack([np.clip(bounds, 0, kl[:, None]), kl])

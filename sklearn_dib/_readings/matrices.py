@@ -18,23 +18,26 @@ def gaussians_at(
     model: Model, members: Sequence[Member], values: dict[Hashable, Floats]
 ) -> dict[Hashable, tuple[Floats, Floats]]:
     """Means and deviations ``(members, values, latent)`` at each feature's given positions."""
-    blueprint, local = model.blueprint, {name: model.local(name) for name in values}
+    blueprint = model.blueprint
+    numbers = {name: model.table.feature_index(name) for name in values}
     n_values = max(map(len, values.values()), default=1)
     # No encoder sees another feature's columns, so one pass serves them all.
     positions = np.full((n_values, len(blueprint.columns)), UNKNOWN, dtype=np.float32)
     for name, own in values.items():
-        if local[name] >= 0:
-            positions[: len(own), blueprint.features[local[name]]] = own
-    # Features that are dead, or not modelled and so last, keep the prior.
-    both = np.zeros((2, len(members), len(blueprint.features) + 1, n_values, blueprint.latent_dim))
-    with inference_mode():
-        for number, member in enumerate(members):
-            for side, moment in zip(both, member.encode(torch.tensor(positions)), strict=True):
-                side[number, member.features] = moment.permute(1, 2, 0).numpy()
-    return {
-        name: (both[0, :, local[name], : len(own)], np.exp(both[1, :, local[name], : len(own)]))
+        if columns := blueprint.features[numbers[name]]:
+            positions[: len(own), columns] = own
+    # Means and log deviations. A feature that a member does not use keeps the prior's zeros.
+    moments = {
+        numbers[name]: np.zeros((2, len(members), len(own), blueprint.latent_dim))
         for name, own in values.items()
     }
+    with inference_mode():
+        for number, member in enumerate(members):
+            found = torch.stack(member.encode(torch.tensor(positions))).permute(2, 0, 3, 1).numpy()
+            for feature, own in zip(member.features, found, strict=True):
+                if feature in moments:
+                    moments[feature][:, number] = own[:, : moments[feature].shape[2]]
+    return {name: (moments[n][0], np.exp(moments[n][1])) for name, n in numbers.items()}
 
 
 def overlaps(point: Point, shown: dict[Hashable, Shown]) -> dict[Hashable, Floats]:

@@ -18,11 +18,11 @@ _CHUNK_NUMBERS = 2**19
 
 
 class Predictor:
-    """One member, with its features under the table's numbers and one column of its prediction."""
+    """One member as a function of its features' parts, for one column of the prediction."""
 
     def __init__(self, point: Point, member: Member, column: int, share: float) -> None:
         self.model, self.member, self.column, self.share = point.model, member, column, share
-        self.places = {int(f): p for p, f in enumerate(point.model.modelled[member.features])}
+        self.places = {int(f): p for p, f in enumerate(member.features)}
 
     def codes(self, positions: Tensor) -> Tensor:
         """``(latent, own features, rows)``."""

@@ -31,8 +31,9 @@ def residuals_by_slot(model: Model, folds: Folds) -> Residuals | None:
     noise = likelihood.noise(model.path.loss.min())
     unit = spread if model.target.classes is not None else 2 * noise / spread
     means = [np.empty((0, 0), dtype=np.float32)] * len(model.table.features)
-    for feature, (column, *others) in zip(model.modelled, blueprint.features, strict=True):
-        if model.importances[feature] > 0 and not others:
+    for feature in np.flatnonzero(model.importances):
+        column, *others = blueprint.features[feature]
+        if not others:
             slots = rows.positions[:, column].round().astype(np.intp).clip(min=0)
             shape = (len(blueprint.columns[column].shares), len(slots))
             members = sparse.csr_array((shares, (slots, np.arange(len(slots)))), shape)

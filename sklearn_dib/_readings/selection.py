@@ -7,6 +7,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
 from sklearn_dib._path.measure import held_out_batches, pooled
 from sklearn_dib._path.model import Model
+from sklearn_dib._readings.summary import ranking
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
 
@@ -22,7 +23,7 @@ def nested_scores(model: Model, folds: Folds) -> Floats:
     """The best held-out score of the first 0, 1, 2, ... features, with all others removed."""
     path, n_ranked = model.path, int(np.count_nonzero(model.importances))
     batches = held_out_batches(model.blueprint, model.likelihood, folds)
-    places = np.argsort(model.ranking)[model.modelled]
+    places = np.argsort(ranking([model]))
     n_active, members = path.active.sum(axis=1), {}
     scores = np.append(0, np.full(n_ranked, np.nan))
     count = 0
@@ -43,17 +44,17 @@ def nested_scores(model: Model, folds: Folds) -> Floats:
 
 def fewest_features(model: Model, tolerance: float) -> Integers:
     """The smallest set, among the ranking's heads and the path's own, that is good enough."""
-    sets = [model.modelled[active] for active in model.path.active]
+    sets = [np.flatnonzero(active) for active in model.path.active]
     scores = _score(model, model.path.loss_of_active)
-    best = scores.max()
+    best, ranked = scores.max(), ranking([model])
     if model.fitted_format > 1:
-        nested, ranking = model.evidence.nested_scores, model.ranking
+        nested = model.evidence.nested_scores
         # A set with a feature that showed no held-out gain can have scored well only by luck.
         credible = [model.importances[features].all() for features in sets]
         scores = np.append(np.where(credible, scores, np.nan), nested)
-        sets += [ranking[:count] for count in range(len(nested))]
+        sets += [ranked[:count] for count in range(len(nested))]
         best = np.nanmax(scores)
     sizes = np.where(scores >= best - tolerance, [len(features) for features in sets], np.inf)
     if model.importances.any() and tolerance < 1:  # a weak signal is still a signal
         sizes[sizes == 0] = np.inf
-    return sets[np.lexsort((-scores, sizes))[0]] if np.isfinite(sizes).any() else model.ranking[:1]
+    return sets[np.lexsort((-scores, sizes))[0]] if np.isfinite(sizes).any() else ranked[:1]

@@ -51,5 +51,5 @@ def by_column(table: Table, shares: Floats) -> Floats:
 
 def ranking(models: Sequence[Model]) -> np.ndarray:
     """Features by falling importance. Ties go to the larger area under the bits."""
-    areas = np.sum([model.spread(model.path.areas()) for model in models], axis=0)
+    areas = np.sum([model.path.areas() for model in models], axis=0)
     return np.lexsort((-areas, -combined_evidence(models).importance))

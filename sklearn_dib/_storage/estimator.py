@@ -52,9 +52,8 @@ class StoredEstimator(BaseEstimator):
         if version == 1:
             state = format_1.migrate(state)
         else:
-            state = {k: decode(v) if k[0] == "_" else v for k, v in state.items()}
-        if version == 2:
-            state = {name: format_2.migrate(value) for name, value in state.items()}
+            read = format_2.migrate if version == 2 else decode
+            state = {k: read(v) if k[0] == "_" else v for k, v in state.items()}
         parameters = inspect.signature(type(self)).parameters.values()
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         super().__setstate__({**defaults, **state})

@@ -118,7 +118,6 @@ def _model(state: dict[str, Any], old: Any) -> Model:
         likelihood,
         blueprint,
         inputs=np.arange(len(table.columns)),
-        modelled=features,
         path=path,
         empty_loss=float(old.loss[-1]),
         held_out=state["held_out_"],

@@ -6,15 +6,36 @@ Whatever else format 3 added to a record has a default that means what format 2 
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from sklearn_dib._path.point import Point
+from sklearn_dib._storage.codec import decode
 
 
-def migrate(value: Any) -> Any:
-    """One decoded attribute of an estimator, as today's code holds it."""
-    if not isinstance(value, Point):
-        return value
-    model = replace(value.model, fitted_format=2)
+def migrate(data: Any) -> Any:
+    """One private attribute of an estimator, from format 2's plain data to today's objects."""
+    if not (type(data) is dict and data["kind"] == "point"):
+        return decode(data)
+    point: Point = decode({**data, "model": _with_the_tables_numbers(data["model"])})
+    model = replace(point.model, fitted_format=2)
     # Release 0.2 stored a model of format 1 without evidence, unless it was compact.
     if model.evidence is None:
         model = replace(model, fitted_format=1).untested()
-    return replace(value, model=model)
+    return replace(point, model=model)
+
+
+def _with_the_tables_numbers(model: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 numbered the features that passed the screen anew, and listed them in "modelled"."""
+    model = dict(model)
+    modelled, blueprint, path = model.pop("modelled"), model["blueprint"], model["path"]
+    n_features = len(decode(model["table"]["features"]))
+    columns = dict(zip(modelled.tolist(), blueprint["features"], strict=True))
+    bits = np.zeros((len(path["betas"]), n_features))
+    bits[:, modelled] = path["feature_bits"]
+    weights = [[{**w, "features": modelled[w["features"]]} for w in at] for at in path["weights"]]
+    features = [columns.get(feature, []) for feature in range(n_features)]
+    return {
+        **model,
+        "blueprint": {**blueprint, "features": features, "layout": modelled[blueprint["layout"]]},
+        "path": {**path, "weights": weights, "feature_bits": bits},
+    }

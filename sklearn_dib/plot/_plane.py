@@ -194,8 +194,8 @@ class InformationPlaneDisplay:
     def _draw_features(self, bits: pd.Series, each: pd.DataFrame, end: float, n_named: int) -> None:
         ax, top = self.feature_ax_, max(each.to_numpy().max(), ACTIVE_BITS) * 1.08
         # A feature without held-out evidence stays grey, however many bits it has memorised.
-        telling = (each.max() >= ACTIVE_BITS) & ~each.columns.isin(self.doubtful)
-        leading = each.mean()[telling].nlargest(n_named).index.tolist()
+        in_use = (each.max() >= ACTIVE_BITS) & ~each.columns.isin(self.doubtful)
+        leading = each.mean()[in_use].nlargest(n_named).index.tolist()
         if each.shape[1] > _MAX_LINES:
             each = each.loc[:, each.max() >= ACTIVE_BITS]
         self.feature_lines_ = {

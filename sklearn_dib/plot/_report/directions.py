@@ -29,8 +29,8 @@ GivenRows = tuple[list[Point], pd.DataFrame, Floats | None]  # the models, rows 
 
 
 def directions(model: Model, summary: pd.DataFrame, rows: GivenRows | None, target: Any) -> Element:
-    telling = summary[summary["importance"] > 0]
-    names, column = list(telling.index[:_MAX_FEATURES]), model.target.column(target)
+    important = summary[summary["importance"] > 0]
+    names, column = list(important.index[:_MAX_FEATURES]), model.target.column(target)
     if rows is None:
         observed = {name: _observed(model, name, column) for name in names}
         tables = {name: table for name, table in observed.items() if table is not None}
@@ -55,7 +55,7 @@ def directions(model: Model, summary: pd.DataFrame, rows: GivenRows | None, targ
     )
     doubtful = set(summary.index[summary["verdict"] == CHANCE])
     cards = [_card(name, table, scale, name in doubtful) for name, table in tables.items()]
-    cut = f" These are the {len(names)} most important features." * (len(telling) > len(names))
+    cut = f" These are the {len(names)} most important features." * (len(important) > len(names))
     return element(
         "section",
         title,
