@@ -121,3 +121,27 @@ def intervals(folder, quick):
             rows.append((spread, covered[:4].mean(), covered[4:].mean(), (high - low).iloc[0]))
     table = pd.DataFrame(rows, columns=["noise", "real covered", "idle covered", "width for x0"])
     return table.groupby("noise").mean().reset_index()
+
+
+def _faint(kind, n_rows, rng):
+    """The first column is a coin whose effect a correct GLM sees at z = 5. Five others are idle."""
+    X = np.column_stack([rng.integers(2, size=n_rows), rng.normal(size=(n_rows, 7))])
+    strong = 0.6 * X[:, 1] + 0.4 * X[:, 2]
+    if kind == "numbers":
+        return DIBRegressor(), X, strong + 10 / n_rows**0.5 * X[:, 0] + rng.normal(size=n_rows)
+    information = np.mean(expit(strong - 1) * expit(1 - strong)) * n_rows
+    odds = strong - 1 + 10 / information**0.5 * (X[:, 0] - 0.5)
+    return DIBClassifier(), X, rng.random(n_rows) < expit(odds)
+
+
+def power(folder, quick, sizes=(2_000, 10_000, 30_000)):
+    rows = []
+    for n_rows in sizes:
+        for kind in ("numbers", "classes"):
+            for seed in range(2 if quick else 10):
+                model, X, y = _faint(kind, n_rows, np.random.default_rng([seed, n_rows]))
+                model.set_params(random_state=seed).fit(X, y)
+                passed = model.feature_summary_["p_value"].to_numpy() < 0.05
+                rows.append((n_rows, passed[0], passed[3:].mean()))
+    table = pd.DataFrame(rows, columns=["rows", "power", "false positives"])
+    return table.groupby("rows").mean().reset_index()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -27,6 +28,8 @@ from sklearn_dib._table.frame import read_frame
 from sklearn_dib._table.rows import Integers, read_groups, read_weights
 from sklearn_dib._table.splits import Splits, read_splits
 from sklearn_dib._table.table import Positions, Table
+from sklearn_dib._training.pilot import share_of_noise
+from sklearn_dib._training.recipe import needs_every_row
 
 ModuleFactory = Callable[[int, int], torch.nn.Module]
 
@@ -181,7 +184,8 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                 rows, splits, numbered = draft._merge_rows(frame, targets, weights, groups)
                 likelihood = draft._fit_likelihood(rows.targets, rows.weights)
                 table, positions = fit_table(rows, likelihood.observed(rows.targets))
-                folds = make_folds(
+                split = partial(
+                    make_folds,
                     replace(rows, targets=likelihood.tamed(rows.targets, rows.weights)),
                     positions,
                     likelihood.strata(rows.targets),
@@ -190,8 +194,12 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                     splits=splits,
                     groups=numbered,
                     fraction=self.validation_fraction if X_val is None else None,
-                    rng=np.random.default_rng(split_seed),
+                    seed=split_seed,
                 )
+                folds = split()
+                noise = share_of_noise(table, likelihood, folds, network_seed)
+                if needs_every_row(folds, noise) and folds.shuffled and folds.held_out:
+                    folds = split(noisy=True)
                 if X_val is not None:
                     extra = draft._read_validation(
                         table, target, likelihood, X_val, y_val, sample_weight_val
@@ -200,7 +208,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                 if folds.held_out and not folds.grouped and folds.stretches is None:
                     warn_if_dependent(table, rows, positions)
                 model = fit_model(
-                    self, table, target, likelihood, folds, device, network_seed, relays
+                    self, table, target, likelihood, folds, noise, device, network_seed, relays
                 )
             draft._choose_checkpoint(replace(model, weighted=bool(np.ptp(weights))))
             if not model.importances.any():

@@ -21,7 +21,7 @@ from sklearn_dib._readings.selection import nested_scores
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Table
-from sklearn_dib._training.callbacks import crowding, place_on_path
+from sklearn_dib._thinning import thin
 from sklearn_dib._training.recipe import MIN_TRUSTED_STEPS, Recipe
 from sklearn_dib._training.screen import screen_features
 from sklearn_dib._training.sweep import check_size, run_sweep
@@ -34,12 +34,13 @@ def fit_model(
     target: Target,
     likelihood: Likelihood,
     folds: Folds,
+    noise: float,
     device: torch.device,
     seed: int,
     callbacks: Sequence[Any],
 ) -> Model:
     """``settings`` is the estimator, for its parameters."""
-    automatic = Recipe.automatic(folds, target.classes is not None, settings)
+    automatic = Recipe.automatic(folds, noise, target.classes is not None, settings)
     recipe = automatic.overridden(settings)
     layout = screen_features(table, likelihood, folds)
     blueprint, inputs = _draw_up(settings, recipe, table, likelihood, layout, seed)
@@ -51,7 +52,7 @@ def fit_model(
         )
         with torch.no_grad():
             evaluator = PathEvaluator(blueprint, likelihood, narrow)
-            path = evaluator.measure(betas, weights)
+            path, fold_losses = evaluator.measure(betas, weights)
             _warn_if_untrustworthy(path, recipe, automatic)
             model = Model(
                 table,
@@ -59,19 +60,23 @@ def fit_model(
                 likelihood,
                 blueprint,
                 inputs,
-                path=path.without_immature_start()
-                if isinstance(settings.beta_range, str)
-                else path,
-                empty_loss=evaluator.empty_loss(path),
-                held_out=folds.held_out,
-                evidence=Evidence.untested(np.empty(0)),
-                settings={
+                path,
+                evaluator.empty_loss(path),
+                folds.held_out,
+                Evidence.untested(np.empty(0)),
+                {
                     "n_members": len(folds.test),
                     "n_screened": layout.shape[1],
+                    "noise": noise,
                     **asdict(recipe),
                 },
             )
-            model = _with_evidence(model, narrow, folds).with_members(folds.predicting)
+            evidence = None
+            if folds.held_out:
+                evidence = weigh_evidence(model, narrow, folds.rows.positions, fold_losses)
+            if isinstance(settings.beta_range, str):
+                model = replace(model, path=path.without_immature_start())
+            model = _with_evidence(model, evidence, narrow).with_members(folds.predicting)
             model = replace(model, residuals=residuals_by_slot(model, narrow))
     return _thinned(model, int(settings.n_checkpoints))
 
@@ -99,10 +104,8 @@ def _draw_up(
     return blueprint, inputs
 
 
-def _with_evidence(model: Model, narrow: Folds, whole: Folds) -> Model:
-    evidence = model.untested().evidence
-    if model.held_out:
-        evidence = weigh_evidence(model, narrow, whole.rows.positions)
+def _with_evidence(model: Model, evidence: Evidence | None, narrow: Folds) -> Model:
+    evidence = evidence or model.untested().evidence
     scores = nested_scores(replace(model, evidence=evidence), narrow)
     return replace(model, evidence=replace(evidence, nested_scores=scores))
 
@@ -112,11 +115,7 @@ def _thinned(model: Model, n_checkpoints: int) -> Model:
     path = model.path
     named = list(dict.fromkeys([path.best(), len(path) - 1, 0, model.sparse()]))[:n_checkpoints]
     log_betas = np.log(path.betas / path.betas[0])
-    places = np.array(list(map(place_on_path, path.total_bits, log_betas / (log_betas[-1] or 1))))
-    kept = np.arange(len(path))
-    while len(kept) > n_checkpoints:
-        gaps = np.concatenate([[1e9], crowding(places[kept]), [1e9]])
-        kept = np.delete(kept, np.where(np.isin(kept, named), np.inf, gaps).argmin())
+    kept = thin(path.total_bits, log_betas / (log_betas[-1] or 1), n_checkpoints, named)
     return replace(model, path=path.take(kept))
 
 

@@ -76,13 +76,6 @@ class Blueprint:
     def first_columns(self) -> NDArray[np.intp]:
         return np.array([own[0] if own else -1 for own in self.features], dtype=np.intp)
 
-    @cached_property
-    def entry_shares(self) -> NDArray[np.float64]:
-        """The share of rows at each entry of the table that all members train."""
-        on_knots = self.layout[self.n_entries[self.layout] > 0]
-        columns = (self.columns[column] for column in self.first_columns[on_knots])
-        return np.concatenate([[], *(np.append(0, column.shares) for column in columns)])
-
     def seeded(self, device: torch.device = _CPU) -> AbstractContextManager[Any]:
         """The context in which users' modules, if there are any, are built and trained."""
         if isinstance(self.encoder, str) and isinstance(self.decoder, str):

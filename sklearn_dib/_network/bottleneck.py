@@ -41,11 +41,6 @@ class TableBottleneck(nn.Module):
         super().__init__()
         self.encoder, self.decoder, self._randomness = encoder, decoder, randomness
 
-    def _bits(self, positions: Tensor) -> Tensor:
-        """``(members * features, rows)``: what each code adds to the members' mean KL."""
-        n_members = self.encoder.n_members
-        return gaussian_kl(*self.encoder(positions.expand(n_members, -1, -1)).chunk(2)) / n_members
-
     def forward(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         """Decode sampled codes of ``(members, rows, columns)``.
 

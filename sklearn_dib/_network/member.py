@@ -20,6 +20,8 @@ from sklearn_dib._network.randomness import Randomness
 
 # A feature is dead below this many bits on average, if no single value holds the second figure.
 _DEAD_BITS, _DEAD_PEAK_BITS = 2e-3, 0.05
+# Codes are stored to this step, and a matrix to this many binary digits of its typical entry.
+_CODE_STEP, _WEIGHT_DIGITS = 2.0**-7, 6
 
 
 @dataclass(frozen=True)
@@ -33,42 +35,53 @@ class Weights:
     shift: Floats | None = None  # (outputs,), added when decoding means
 
 
-def _arrays(tensors: Tensors, halve: bool) -> State:
-    """Half precision moves a prediction by about a thousandth of the target's spread."""
+def _arrays(tensors: Tensors) -> State:
+    return {name: values.detach().cpu().numpy().copy() for name, values in tensors.items()}
+
+
+def _on_grid(values: np.ndarray, step: float) -> np.ndarray:
+    """Whole multiples of a power of two, in half precision. They pack into about a byte each."""
+    return (np.round(values / step) * step).astype(np.float16)
+
+
+def _rounded(arrays: State) -> State:
+    """Rounding moves a prediction by a few thousandths of the target's spread."""
     return {
-        name: (values.half() if halve else values).detach().cpu().numpy().copy()
-        for name, values in tensors.items()
+        name: _on_grid(values, 2.0 ** (np.frexp(np.sqrt(np.mean(values**2)))[1] - _WEIGHT_DIGITS))
+        if name.endswith("weight") and values.size
+        else values.astype(np.float16)
+        for name, values in arrays.items()
     }
 
 
-def freeze(module: TableBottleneck, blueprint: Blueprint) -> list[Weights]:
-    """The weights of each member of a module in training, without its dead features."""
+def freeze(
+    module: TableBottleneck, blueprint: Blueprint, bits: Floats
+) -> tuple[list[Weights], Floats]:
+    """Each member's weights without its dead features, and its ``bits`` without theirs."""
     encoder, sizes = module.encoder, blueprint.n_entries[blueprint.layout]
     table = torch.zeros(2 * blueprint.latent_dim, 0)
     if encoder.knots is not None:
         table = encoder.knots.slot_vectors()
     owners = np.repeat(np.arange(sizes.size), sizes.ravel())
-    bits = gaussian_kl(*table.chunk(2)).numpy()
-    mean = np.bincount(owners, bits * blueprint.entry_shares, sizes.size)
-    n_peaks = np.bincount(owners, bits >= _DEAD_PEAK_BITS, sizes.size)
+    peaks = np.bincount(owners, gaussian_kl(*table.chunk(2)).numpy() >= _DEAD_PEAK_BITS, sizes.size)
     # At the empty end, the last traces would only feed noise to a decoder that lags behind.
-    least = _DEAD_BITS if mean.sum() >= EMPTY_BITS * len(sizes) else np.inf
-    alive = (mean >= least) | (n_peaks > 0) | (sizes.ravel() == 0)
-    stored, networks = table.half().numpy(), iter(encoder.networks)
+    alive = (bits >= _DEAD_BITS) & (bits.sum(axis=1, keepdims=True) >= EMPTY_BITS)
+    alive |= (peaks.reshape(sizes.shape) > 0) | (sizes == 0)
+    stored, networks = _on_grid(table.numpy(), _CODE_STEP), iter(encoder.networks)
     members = []
-    for member, kept in enumerate(alive.reshape(sizes.shape)):
-        entries = alive[owners] & (owners // sizes.shape[1] == member)
-        states = [next(networks).state_dict() for _ in range((sizes[member] == 0).sum())]
-        decoder = module.decoder.narrow(member, torch.tensor(kept))
+    for member, kept in enumerate(alive):
+        entries = alive.ravel()[owners] & (owners // sizes.shape[1] == member)
+        encoders = [_arrays(next(networks).state_dict()) for _ in range((sizes[member] == 0).sum())]
+        decoder = _arrays(module.decoder.narrow(member, torch.tensor(kept)))
         members.append(
             Weights(
                 blueprint.layout[member, kept],
                 stored[:, entries],
-                [_arrays(state, isinstance(blueprint.encoder, str)) for state in states],
-                _arrays(decoder, isinstance(blueprint.decoder, str)),
+                list(map(_rounded, encoders)) if isinstance(blueprint.encoder, str) else encoders,
+                _rounded(decoder) if isinstance(blueprint.decoder, str) else decoder,
             )
         )
-    return members
+    return members, bits * alive
 
 
 class Member:
@@ -137,8 +150,7 @@ class Member:
     def decode(self, mean: Tensor) -> Tensor:
         return self.finish(self.total(mean))
 
-    def decode_sample(self, mean: Tensor, log_std: Tensor, noise: Tensor) -> Tensor:
-        codes = torch.addcmul(mean, log_std.exp(), noise)
+    def decode_sample(self, codes: Tensor) -> Tensor:
         return self.decoder(codes.transpose(0, 1)[None])[0].T
 
     def only(self, kept: NDArray[np.bool_]) -> Weights:
@@ -147,7 +159,7 @@ class Member:
         if kept.all():
             return weights
         sizes = self.blueprint.n_entries[self.features]
-        narrowed = _arrays(self.decoder.narrow(0, torch.tensor(kept)), halve=False)
+        narrowed = _arrays(self.decoder.narrow(0, torch.tensor(kept)))
         for name, values in narrowed.items():
             if name != "base":  # the only one that is computed, and not merely picked
                 narrowed[name] = values.astype(weights.decoder[name].dtype)

@@ -37,7 +37,6 @@ def training_mode(device: torch.device) -> Iterator[None]:
         torch.autocast("cpu", enabled=False),
         _plain_defaults(),
         _one_thread(),
-        _no_denormals(),
     ):
         yield
 
@@ -110,8 +109,11 @@ def _one_thread() -> Iterator[None]:
 
 
 @contextmanager
-def _no_denormals() -> Iterator[None]:
-    """Adam's moments decay into denormal floats, which are many times slower."""
+def no_denormals() -> Iterator[None]:
+    """Adam's moments decay into denormal floats, which are many times slower.
+
+    Use it for the steps alone: without denormals, SciPy's KDTree crashes on ties at zero.
+    """
     with np.errstate(under="ignore"):  # torch has no getter for this flag
         was_flushing = bool(np.float32(1e-30) * np.float32(1e-10) == 0)
     torch.set_flush_denormal(True)

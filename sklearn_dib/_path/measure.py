@@ -1,111 +1,92 @@
-"""How many bits each checkpoint holds, and how well it predicts."""
+"""How well each checkpoint predicts, from the codes' means and from sampled codes."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sklearn_dib._information import ACTIVE_BITS, Floats, gaussian_kl
+from sklearn_dib._information import ACTIVE_BITS, Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._network.member import Member, Weights
+from sklearn_dib._path.batches import MIN_DRAWS, Batch, judged_rows
 from sklearn_dib._path.path import Path
 from sklearn_dib._path.point import chunks
-from sklearn_dib._table.folds import MAX_HELD_OUT, Folds
-from sklearn_dib._table.rows import Integers, Rows
+from sklearn_dib._table.folds import Folds
+from sklearn_dib._table.rows import Integers
 
-MIN_DRAWS = 2_048
 _DRAWS_A_ROW = 8  # more would add little, as the rows themselves are a sample
-_PROBE_ROWS = 16_384
-_GIANT = 5  # times the weight that nine units in ten stay within
+_SHIFT_ROWS = 16_384
 
 
-class Batch:
-    """Rows as tensors, with the weights that their losses are averaged by."""
+class _Draws(Batch):
+    """Several members' rows, one after another, and noise for some sampled codes of each.
 
-    def __init__(self, blueprint: Blueprint, likelihood: Likelihood, rows: Rows) -> None:
-        self.blueprint, self.likelihood, self.rows = blueprint, likelihood, rows
-        self.positions = torch.tensor(rows.positions)
-        self.encoded = torch.tensor(likelihood.encode(rows.targets))
-        weights = rows.weights * likelihood.row_weights(rows.targets)
-        self.weights = weights if weights.any() else rows.weights
-
-    def gaussians(self, member: Member) -> Iterator[tuple[slice, Tensor, Tensor]]:
-        for rows in chunks(self.blueprint, len(self.positions)):
-            yield rows, *member.encode(self.positions[rows])
-
-    def outputs(self, member: Member, kept: Any = None) -> Tensor:
-        """From the means; only from those of the ``kept`` features, if given."""
-        scale = None if kept is None else torch.tensor(kept[member.features, None])
-        means = (mean if scale is None else mean * scale for _, mean, _ in self.gaussians(member))
-        return torch.cat([member.decode(mean) for mean in means])
-
-    def losses(self, outputs: Tensor, rows: Any = slice(None)) -> Floats:
-        """``(rows, parts)``."""
-        return self.likelihood.losses(outputs.double(), self.encoded[rows]).numpy()
-
-    def error_losses(self, outputs: Tensor) -> Floats:
-        return self.likelihood.error_losses(outputs.double(), self.encoded).numpy()
-
-
-def repeats_for(weights: Floats, n_draws: int) -> tuple[Integers, Floats]:
-    """Repeat a small set of rows by weight, so that its sampled error is not mostly luck."""
-    if len(weights) >= n_draws:
-        return np.arange(len(weights)), weights
-    repeats = np.maximum(np.round(weights / weights.sum() * n_draws), 1).astype(int)
-    picks = np.repeat(np.arange(len(weights)), repeats)
-    return picks, (weights / repeats)[picks]
-
-
-def sampled_outputs(batch: Batch, member: Member, noise: Tensor, own: Integers) -> Tensor:
-    """From one sampled code a row. ``noise`` is ``(latent, own features, rows)``."""
-    noise = noise.index_select(1, torch.tensor(np.searchsorted(own, member.features)))
-    outputs = [
-        member.decode_sample(mean, log_std, noise[:, :, rows])
-        for rows, mean, log_std in batch.gaussians(member)
-    ]
-    return torch.cat(outputs)
-
-
-def pooled(batches: Sequence[Batch], losses: Iterable[Floats]) -> Floats:
-    """The mean loss over all members' rows, ``(parts,)``."""
-    total = sum(batch.weights.sum() for batch in batches)
-    parts = [b.weights / total @ own for b, own in zip(batches, losses, strict=True)]
-    return np.sum(parts, axis=0)
-
-
-def held_out_batches(blueprint: Blueprint, likelihood: Likelihood, folds: Folds) -> list[Batch]:
-    return [Batch(blueprint, likelihood, folds.rows.take(*rows)) for rows in judged_rows(folds)]
-
-
-def judged_rows(folds: Folds, capped: bool = False) -> list[tuple[Integers, Floats]]:
-    """Each member's held-out rows; a sample of them, where they are very many.
-
-    One unit that outweighs all the others would decide alone. So weights are capped in our own
-    splits and, if ``capped``, in the user's too.
+    One noise along the path keeps its curve smooth.
     """
-    judged = [folds.judged_on(member) for member in range(len(folds.test))]
-    if folds.held_out and (capped or folds.shuffled):
-        picks, weights = map(np.concatenate, zip(*judged, strict=True))
-        totals = np.bincount(folds.units[picks], weights)
-        cap = _GIANT * np.quantile(totals[totals > 0], 0.9, method="lower")
-        judged = [(own, w * np.minimum(cap / totals[folds.units[own]], 1)) for own, w in judged]
-    return [folds.rows.sample(*own, MAX_HELD_OUT) for own in judged]
 
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        likelihood: Likelihood,
+        folds: Folds,
+        rows: Sequence[tuple[Integers, Floats]],
+        generator: torch.Generator,
+    ) -> None:
+        picks, weights = map(np.concatenate, zip(*rows, strict=True))
+        super().__init__(blueprint, likelihood, folds.rows.take(picks, weights))
+        self.shares = self.weights / self.weights.sum()
+        self.fold = np.repeat(np.arange(len(rows)), [len(own) for own, _ in rows])
+        self.starts = np.searchsorted(self.fold, np.arange(len(rows) + 1))
+        self.clusters = np.unique(folds.clusters[picks], return_inverse=True)[1]
+        wanted = min(MIN_DRAWS, _DRAWS_A_ROW * folds.n_observations)
+        self.n_draws = max(round(wanted / len(picks)), 1)
+        shape = (blueprint.latent_dim, blueprint.layout.shape[1], self.n_draws, len(picks))
+        self.noise = torch.randn(shape, generator=generator, dtype=torch.float32)
 
-@dataclass
-class _Draws:
-    """Each member's rows and noise. One noise along the path keeps its curve smooth."""
+    def decode(
+        self, members: Sequence[Member], layout: Integers, subsets: Sequence[Any] = ()
+    ) -> tuple[Tensor, Tensor]:
+        """Outputs of sampled codes, ``(draws, rows, outputs)``, and of the means.
 
-    batches: list[Batch]
-    noise: list[Tensor]
-    units: Integers
+        The second are ``(subsets, rows, outputs)``, each from the features of one mask alone.
+        """
+        parts = []
+        for member, own, start, end in zip(members, layout, self.starts, self.starts[1:]):  # noqa: B905
+            places = torch.tensor(np.searchsorted(own, member.features))
+            masks = torch.tensor(np.reshape(subsets, (-1, len(self.blueprint.features))).T)
+            masks = masks[member.features, :, None]  # (own features, subsets, 1)
+            for chunk in chunks(self.blueprint, end - start):
+                rows = slice(start + chunk.start, min(start + chunk.stop, end))
+                mean, log_std = (each[:, :, None] for each in member.encode(self.positions[rows]))
+                codes = torch.addcmul(
+                    mean, log_std.exp(), self.noise[..., rows].index_select(1, places)
+                )
+                outputs = member.decode_sample(codes.flatten(2))
+                if len(subsets):
+                    outputs = torch.cat([outputs, member.decode((mean * masks).flatten(2))])
+                parts.append(outputs.unflatten(0, (-1, mean.shape[3])))
+        outputs = torch.cat(parts, dim=1).double()
+        return outputs[: self.n_draws], outputs[self.n_draws :]
 
-    def outputs(self, members: Sequence[Member], own: Integers) -> list[Tensor]:
-        return list(map(sampled_outputs, self.batches, members, self.noise, own))
+    def each(self, losses: Callable[[Tensor, Tensor], Tensor], outputs: Tensor) -> Floats:
+        """Outputs ``(count, rows, outputs)`` to losses ``(count, rows, parts)``."""
+        found = losses(outputs.flatten(0, 1), torch.cat([self.encoded] * len(outputs)))
+        return found.numpy().reshape(*outputs.shape[:2], -1)
+
+    def standard_error(self, losses: Floats, error: Callable[[Floats], Any]) -> float:
+        """Of ``error(mean)``, over the clusters, by the delta method."""
+        n_clusters, mean = self.clusters.max() + 1, self.shares @ losses
+        if n_clusters < 2:
+            return float("nan")
+        steps = 1e-6 * np.abs(mean) + 1e-300
+        slopes = np.array([error(mean + step) - error(mean) for step in np.diag(steps)]) / steps
+        scale = np.abs(slopes).max() or 1  # errors may be too large to square
+        influences = np.bincount(self.clusters, (losses - mean) @ (slopes / scale) * self.shares)
+        return float(np.sqrt(influences @ influences * n_clusters / (n_clusters - 1)) * scale)
 
 
 class PathEvaluator:
@@ -113,119 +94,97 @@ class PathEvaluator:
 
     def __init__(self, blueprint: Blueprint, likelihood: Likelihood, folds: Folds) -> None:
         self.blueprint, self.likelihood, self.folds = blueprint, likelihood, folds
-        self.generator = torch.Generator().manual_seed(blueprint.seed)
-        n_members, rows = len(folds.test), folds.rows
-        self.n_draws = int(min(MIN_DRAWS, _DRAWS_A_ROW * folds.n_observations) / n_members) + 1
+        generator, rows = torch.Generator().manual_seed(blueprint.seed), folds.rows
         trained = [folds.trained_on(member) for member in range(len(folds.train))]
         predicting = trained[folds.predicting]
-        n_draws = self.n_draws * n_members // len(predicting)
-        self.train = self._draws([rows.sample(*own, n_draws) for own in predicting])
-        self.test = self._draws(judged_rows(folds)) if folds.held_out else self.train
-        self.held_out = held_out_batches(blueprint, likelihood, folds)
-        self.probes = [self._batch(*rows.sample(*own, _PROBE_ROWS // n_members)) for own in trained]
-        self.mean_targets = [
-            weights / weights.sum() @ rows.targets[picks] if likelihood.needs_shift else None
-            for picks, weights in trained
+        sampled = [rows.sample(*own, MIN_DRAWS // len(predicting)) for own in predicting]
+        self.train = _Draws(blueprint, likelihood, folds, sampled, generator)
+        self.test = _Draws(blueprint, likelihood, folds, judged_rows(folds), generator)
+        self.shift_rows = [
+            (
+                Batch(
+                    blueprint,
+                    likelihood,
+                    rows.take(*rows.sample(*own, _SHIFT_ROWS // len(trained))),
+                ),
+                own[1] / own[1].sum() @ rows.targets[own[0]],
+            )
+            for own in (trained if likelihood.needs_shift else [])
         ]
 
-    def _batch(self, picks: Integers, weights: Floats) -> Batch:
-        return Batch(self.blueprint, self.likelihood, self.folds.rows.take(picks, weights))
-
-    def _draws(self, members: Sequence[tuple[Integers, Floats]]) -> _Draws:
-        batches, noise, units = [], [], []
-        for picks, weights in members:
-            repeats, weights = repeats_for(weights, self.n_draws)
-            batches.append(self._batch(picks[repeats], weights))
-            shape = (self.blueprint.latent_dim, self.blueprint.layout.shape[1], len(repeats))
-            noise.append(torch.randn(shape, generator=self.generator, dtype=torch.float32))
-            units.append(self.folds.clusters[picks[repeats]])
-        return _Draws(batches, noise, np.unique(np.concatenate(units), return_inverse=True)[1])
-
-    def measure(self, betas: Floats, checkpoints: Iterable[list[Weights]]) -> Path:
-        weights, *columns = zip(*map(self._measure, checkpoints), strict=True)
-        path = Path(list(weights), betas, *map(np.array, columns))
+    def measure(
+        self, betas: Floats, checkpoints: Iterable[tuple[list[Weights], Floats]]
+    ) -> tuple[Path, Floats]:
+        """The path, and each fold's part of its held-out loss, ``(checkpoints, folds)``."""
+        found = [self._measure(*checkpoint) for checkpoint in checkpoints]
+        columns = {name: [entry[name] for entry in found] for name in found[0]}
+        weights, by_fold = columns.pop("weights"), np.array(columns.pop("by_fold"))
+        path = Path(weights, betas, **{name: np.array(own) for name, own in columns.items()})
         if not np.isfinite(path.loss).all():
             raise ValueError(
                 "The held-out loss is not finite. Lower learning_rate, and check that any custom "
                 "loss or module gives finite values."
             )
-        return path
+        if self.folds.chains_forward:
+            # An early member may meet rows unlike any that it saw. Its large loss says little of
+            # the final member's, so each split counts in units of its own noise.
+            least = by_fold.min(axis=0) / np.bincount(self.test.fold, self.test.shares).clip(1e-300)
+            noise = np.broadcast_to(self.likelihood.noise(least), least.shape) + 1e-9
+            by_fold = by_fold * noise.min() / noise
+            path = replace(path, choosing_loss=by_fold.sum(axis=1))
+        return path, by_fold
 
     def empty_loss(self, path: Path) -> float:
         """The held-out loss of knowing nothing."""
-        shapes = [(len(batch.weights), self.likelihood.n_outputs) for batch in self.held_out]
-        constant = self._loss([torch.zeros(shape) for shape in shapes])
+        outputs = torch.zeros(len(self.test.shares), self.likelihood.n_outputs)
+        constant = float((self.test.shares @ self.test.losses(outputs)).mean())
         return min(constant, path.loss[-1]) if path.total_bits[-1] < ACTIVE_BITS else constant
 
-    def _measure(self, stored: list[Weights]) -> tuple[Any, ...]:
-        """One entry for each field of ``Path`` but the betas."""
+    def _measure(self, stored: list[Weights], own_bits: Floats) -> dict[str, Any]:
+        likelihood, layout, predicting = (
+            self.likelihood,
+            self.blueprint.layout,
+            self.folds.predicting,
+        )
         members = [Member(self.blueprint, weights, torch.float32) for weights in stored]
-        if self.likelihood.needs_shift:
-            members = list(map(self._shifted, members, self.probes, self.mean_targets))
-        predicting, layout = self.folds.predicting, self.blueprint.layout
-        bits = self._bits(members[predicting], self.probes[predicting])
-        train, error = (
-            self.train.outputs(members[predicting], layout[predicting]),
-            self.likelihood.error,
-        )
-        test = self.test.outputs(members, layout) if self.folds.held_out else train
-        sampled = list(map(Batch.losses, self.test.batches, test))
-        errors = list(map(Batch.error_losses, self.test.batches, test))
-        outputs = list(map(Batch.outputs, self.held_out, members))
-        loss = loss_of_active = self._loss(outputs)
+        if likelihood.needs_shift:
+            members = list(map(self._shifted, members, self.shift_rows))
+        shares = own_bits[predicting].ravel() / len(layout[predicting])
+        bits = np.bincount(layout[predicting].ravel(), shares, len(self.blueprint.features))
         active = bits >= ACTIVE_BITS
-        if bits[~active].any():
-            pairs = zip(self.held_out, members, strict=False)
-            loss_of_active = self._loss([batch.outputs(member, active) for batch, member in pairs])
-        return (
-            [member.weights for member in members],
-            bits,
-            error(pooled(self.train.batches, map(Batch.error_losses, self.train.batches, train))),
-            error(pooled(self.test.batches, errors)),
-            self._standard_error(errors, error),
-            self._score(outputs),
-            loss,
-            loss_of_active,
-            pooled(self.test.batches, sampled).mean(),
-            self._standard_error(sampled, np.mean),
-        )
+        subsets = [np.ones_like(active), *[active] * bool(bits[~active].any())]
+        train, test = self.train, self.test
+        drawn, means = test.decode(members, layout, subsets)
+        losses = test.each(likelihood.losses, means).mean(axis=2) * test.shares
+        sampled = test.each(likelihood.losses, drawn).mean(axis=0)
+        errors = test.each(likelihood.error_losses, drawn).mean(axis=0)
+        error = train_error = likelihood.error(test.shares @ errors)
+        error_se = sampled_se = np.nan
+        if self.folds.held_out:
+            outputs = train.decode(members[predicting], layout[predicting])[0]
+            train_error = likelihood.error(
+                train.shares @ train.each(likelihood.error_losses, outputs).mean(axis=0)
+            )
+            error_se = test.standard_error(errors, likelihood.error)
+            sampled_se = test.standard_error(sampled, np.mean)
+        predictions = likelihood.predictions(means[0]).numpy()
+        return {
+            "weights": [member.weights for member in members],
+            "by_fold": np.bincount(test.fold, losses[0]),
+            "feature_bits": bits,
+            "train_error": train_error,
+            "validation_error": error,
+            "validation_error_se": error_se,
+            "validation_score": likelihood.score(predictions, test.rows.targets, test.rows.weights),
+            "loss": losses[0].sum(),
+            "loss_of_active": losses[-1].sum(),
+            "sampled_loss": (test.shares @ sampled).mean(),
+            "sampled_loss_se": sampled_se,
+        }
 
-    def _shifted(self, member: Member, probe: Batch, mean_target: Any) -> Member:
+    def _shifted(self, member: Member, rows: tuple[Batch, Floats]) -> Member:
+        batch, mean_target = rows
         shift = self.likelihood.shift(
-            probe.outputs(member), torch.tensor(probe.weights), mean_target
+            batch.outputs(member), torch.tensor(batch.weights), mean_target
         )
         return Member(self.blueprint, replace(member.weights, shift=shift), torch.float32)
-
-    def _bits(self, members: Sequence[Member], probes: Sequence[Batch]) -> Floats:
-        bits = np.zeros(len(self.blueprint.features))
-        for member, probe in zip(members, probes, strict=True):
-            shares = probe.weights / probe.weights.sum()
-            for rows, mean, log_std in probe.gaussians(member):
-                bits[member.features] += gaussian_kl(mean, log_std).numpy() @ shares[rows]
-        return bits / len(members)
-
-    def _loss(self, outputs: Sequence[Tensor]) -> float:
-        return float(pooled(self.held_out, map(Batch.losses, self.held_out, outputs)).mean())
-
-    def _score(self, outputs: Sequence[Tensor]) -> float:
-        return self.likelihood.score(
-            self.likelihood.predictions(torch.cat(list(outputs))).numpy(),
-            np.concatenate([batch.rows.targets for batch in self.held_out]),
-            np.concatenate([batch.rows.weights for batch in self.held_out]),
-        )
-
-    def _standard_error(self, losses: Sequence[Floats], error: Any) -> float:
-        """Of ``error(mean)``, over the units: the delta method, with a numerical slope a part."""
-        n_units = self.test.units.max() + 1
-        if not self.folds.held_out or n_units < 2:
-            return float("nan")
-        mean = pooled(self.test.batches, losses)
-        steps = 1e-6 * np.abs(mean) + 1e-300
-        slopes = np.array([error(mean + step) - error(mean) for step in np.diag(steps)]) / steps
-        scale = np.abs(slopes).max() or 1  # errors may be too large to square
-        weights = np.concatenate([batch.weights for batch in self.test.batches])
-        influences = (np.concatenate(losses) - mean) @ (slopes / scale) * (weights / weights.sum())
-        variance = (
-            np.square(np.bincount(self.test.units, influences)).sum() * n_units / (n_units - 1)
-        )
-        return float(np.sqrt(variance) * scale)

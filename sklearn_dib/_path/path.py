@@ -1,6 +1,6 @@
 """The stored path: every checkpoint's weights and measurements, and how one is chosen."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,13 +33,15 @@ class Path:
     loss_of_active: Floats
     sampled_loss: Floats
     sampled_loss_se: Floats
+    # What the best checkpoint minimises, where that is not ``loss``.
+    choosing_loss: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.betas)
 
     def take(self, checkpoints: Any) -> "Path":
-        weights, *arrays = (getattr(self, field.name) for field in fields(self))
-        return Path([weights[c] for c in checkpoints], *(a[checkpoints] for a in arrays))
+        arrays = {k: v[checkpoints] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, weights=[self.weights[c] for c in checkpoints], **arrays)
 
     @property
     def total_bits(self) -> Floats:
@@ -73,7 +75,8 @@ class Path:
 
     def best(self, max_bits: float | None = None, max_features: int | None = None) -> int:
         """The checkpoint that predicts best within the limits; ties go to fewer bits."""
-        loss = self.loss if max_features is None else self.loss_of_active
+        whole = self.loss if self.choosing_loss is None else self.choosing_loss
+        loss = whole if max_features is None else self.loss_of_active
         loss = np.where(self._within(max_bits, max_features), loss, np.inf)
         return int(np.where(loss <= loss.min() + _TIE, self.total_bits, np.inf).argmin())
 

@@ -56,6 +56,11 @@ class Point:
         return Member(self.model.blueprint, weights, getattr(torch, self.dtype))
 
     @cached_property
+    def cache(self) -> dict[Any, Any]:
+        """What readings work out once for this point. It is not stored."""
+        return {}
+
+    @cached_property
     def coders(self) -> list[Member]:
         """The members as they were trained."""
         with inference_mode():

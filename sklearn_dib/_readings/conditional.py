@@ -10,9 +10,11 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+import torch
 from scipy.spatial import KDTree
 
 from sklearn_dib._information import Floats
+from sklearn_dib._least_squares import select_forward
 from sklearn_dib._table.basis import feature_terms
 from sklearn_dib._table.dependence import intraclass_correlations
 from sklearn_dib._table.rows import Integers
@@ -99,29 +101,15 @@ class Conditional:
         n_others = min(n_draws, max(n_near - each, 1))
         return np.take_along_axis(near, last.argsort(axis=1)[:, :n_others], axis=1).T
 
-    def _select(self, feature: int, residuals: np.ndarray, n_independent: float) -> np.ndarray:
-        """Forward selection: an orthonormal basis ``(steps, rows)`` of the terms that help."""
-        n_rows = len(residuals)
-        # Of each term, the square of the length that the basis leaves; 0 rules it out.
-        left = (self.owners != feature).all(axis=1).astype(np.float32)
-        products = self.terms @ residuals
-        basis = np.empty((0, n_rows), dtype=np.float32)
+    def _select(self, feature: int, scores: np.ndarray, n_independent: float) -> np.ndarray:
+        """An orthonormal basis ``(steps, rows)`` of the other features' terms that help."""
+        allowed = (self.owners != feature).all(axis=1).astype(np.float32)
         # A little short of what the best of many useless terms gains: to miss a real one is worse.
-        enough = 1.5 * np.log(max(left.sum(), 8)) / n_independent
-        floor = 1e-6 * np.square(residuals).sum()
-        for _ in range(min(_MAX_STEPS, int(n_independent / 4)) if left.any() else 0):
-            gains = np.square(products).sum(axis=1) / np.maximum(left, 1e-4) * (left > 1e-4)
-            best = gains.argmax()
-            if gains[best] <= enough * np.square(residuals).sum() + floor:
-                break
-            term = self.terms[best] - (basis @ self.terms[best]) @ basis
-            term /= np.linalg.norm(term)
-            overlaps, slopes = self.terms @ term, term @ residuals
-            residuals = residuals - np.outer(term, slopes)
-            products -= np.outer(overlaps, slopes)
-            left -= overlaps**2
-            basis = np.vstack([basis, term])
-        return basis
+        least = 1.5 * np.log(max(allowed.sum(), 8)) / n_independent
+        tensors = map(torch.from_numpy, (self.terms, scores, np.ones_like(scores[:, 0]), allowed))
+        terms, targets, weights, credit = tensors
+        n_steps = min(_MAX_STEPS, int(n_independent / 4))
+        return select_forward(terms, targets, weights, credit, n_steps, least).basis.numpy()
 
 
 def _neighbours(values: np.ndarray, units: Integers) -> Integers:

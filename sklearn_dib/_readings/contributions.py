@@ -32,13 +32,19 @@ def contributions(points: Sequence[Point], frame: pd.DataFrame, column: int) -> 
         for seed, (predictor, positions) in enumerate(pairs):
             if not predictor.places:
                 continue
-            walker = _Walker(predictor, n_background, np.random.default_rng(seed))
+            walker, features = _walker(predictor, n_background, seed), list(predictor.places)
             for start in range(0, len(frame), walker.chunk_rows):
                 rows = slice(start, start + walker.chunk_rows)
-                result[rows, list(predictor.places)] += predictor.share * walker.walk(
-                    positions[rows]
-                )
+                result[rows, features] += predictor.share * walker.walk(positions[rows])
     return result
+
+
+def _walker(predictor: Predictor, n_rows: int, seed: int) -> "_Walker":
+    """Making one costs as much as explaining some hundred rows, so the point keeps it."""
+    cache, key = predictor.cache, ("walker", predictor.member, predictor.column, n_rows, seed)
+    if key not in cache:
+        cache[key] = _Walker(predictor, n_rows, np.random.default_rng(seed))
+    return cache[key]
 
 
 class _Walker:

@@ -11,12 +11,14 @@ from torch import Tensor
 from sklearn_dib._information import Floats
 from sklearn_dib._network.runtime import inference_mode
 from sklearn_dib._path.point import Point
-from sklearn_dib._readings.predictors import positions_for, predictors_of, weighted_rows
-from sklearn_dib._table.columns import UNKNOWN, Shown
+from sklearn_dib._readings.predictors import Predictor, positions_for, predictors_of, weighted_rows
+from sklearn_dib._table.columns import MAX_SHOWN, UNKNOWN, Shown
 from sklearn_dib._table.rows import spread_sample
 from sklearn_dib._table.table import Table
 
 _MAX_ROWS, _JOINT_ROWS, _POOL, _JOINT_VALUES = 1_000, 100, 20_000, 25
+# Past this many predictions for all of a model's effects, a sample of the rows gives their shapes.
+_MAX_PREDICTIONS, _LEAST_SAMPLE = 1_500_000, 32
 
 
 def _typical_rows(
@@ -58,23 +60,61 @@ def effects(
     indices = {name: table.label_index(name, shown[name]) for name in names}
     frame, rows = _typical_rows(points[0], frame, weights, column, _MAX_ROWS)
     predictors = predictors_of(points, column)
+    n_sampled = _rows_afforded(predictors)
     curves = {name: np.empty((len(predictors), len(indices[name]))) for name in names}
     with inference_mode():
         pairs = zip(predictors, positions_for(points, frame), strict=True)
         for number, (predictor, positions) in enumerate(pairs):
             codes, own = predictor.codes(positions), predictor.model.table
             total = predictor.member.total(codes)
-            level = float(predictor.predict(total) @ rows)
+            predictions = predictor.predict(total)
+            sample = _Sample(predictions, rows, n_sampled)
             used = [name for name in names if table.feature_index(name) in predictor.places]
             parts = predictor.parts_at({n: _positions_in(own, n, indices[n]) for n in used})
             for name in names:
-                curves[name][number] = level
+                curves[name][number] = float(predictions @ rows)
                 if name in parts:
                     rest = total - predictor.part(table.feature_index(name), codes)
-                    totals = parts[name][:, :, None] + rest[:, None]
-                    curves[name][number] = (predictor.predict(totals) @ rows).numpy()
+                    curves[name][number] = sample.curve(predictor, parts[name], rest).numpy()
     shares = np.array([predictor.share for predictor in predictors])
     return {name: _as_frame(curves[name], shares, shown[name], indices[name]) for name in names}
+
+
+def _rows_afforded(predictors: Sequence[Predictor]) -> int:
+    """It goes by the model alone, so that an effect does not depend on which others are read."""
+    n_values = 1
+    for predictor in predictors:
+        n_entries = predictor.model.blueprint.n_entries[predictor.member.features]
+        n_values += np.where(n_entries > 0, n_entries.clip(max=MAX_SHOWN), MAX_SHOWN).sum()
+    return max(_MAX_PREDICTIONS // int(n_values), _LEAST_SAMPLE)
+
+
+class _Sample:
+    """A few rows, at even steps of one member's predictions, that give the shape of an effect."""
+
+    def __init__(self, predictions: Tensor, shares: Tensor, size: int) -> None:
+        order = predictions.argsort(stable=True)
+        picks, own = spread_sample(shares[order].numpy(), size)
+        self.shares, self.picks, self.own_shares = shares, order[picks], torch.tensor(own)
+
+    def curve(self, predictor: Predictor, parts: Tensor, rest: Tensor) -> Tensor:
+        """The mean prediction with each of ``parts (width, values)`` added to all rows' ``rest``.
+
+        The sample is predicted at every value, and all rows at three: the two whose parts lie
+        furthest apart, and one between them. The sample's error is interpolated between those.
+        """
+
+        def of_all_rows(own: Tensor) -> Tensor:
+            return predictor.predict(own[:, :, None] + rest[:, None]) @ self.shares
+
+        if 2 * len(self.picks) > len(self.shares) or parts.shape[1] < 8:
+            return of_all_rows(parts)
+        curve = predictor.predict(parts[:, :, None] + rest[:, None, self.picks]) @ self.own_shares
+        centred = parts - parts.mean(dim=1, keepdim=True)
+        along = torch.linalg.svd(centred, full_matrices=False).Vh[0]
+        anchors = along.argsort()[[0, len(along) // 2, -1]]
+        errors = of_all_rows(parts[:, anchors]) - curve[anchors]
+        return curve + torch.tensor(np.interp(along, along[anchors], errors))
 
 
 def _as_frame(curves: Floats, shares: Floats, shown: Shown, index: pd.Index) -> pd.DataFrame:

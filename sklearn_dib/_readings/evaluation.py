@@ -2,20 +2,21 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
 from sklearn_dib._network.runtime import inference_mode
-from sklearn_dib._path.measure import MIN_DRAWS, Batch, repeats_for, sampled_outputs
+from sklearn_dib._path.batches import MIN_DRAWS, Batch
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point, chunks
-from sklearn_dib._table.rows import Rows
+from sklearn_dib._table.rows import Integers, Rows
 
 
 def sampled_errors(model: Model, rows: Rows) -> Floats:
     """Members take the rows in turn: each keeps within its bits, which their mean would not."""
     blueprint, likelihood = model.blueprint, model.likelihood
-    picks, weights = repeats_for(rows.weights, 8 * MIN_DRAWS)
+    picks, weights = _repeats_for(rows.weights, 8 * MIN_DRAWS)
     shares = weights * likelihood.row_weights(rows.targets[picks])
     shares = shares / shares.sum() if shares.any() else weights / weights.sum()
     generator, n_members = torch.Generator().manual_seed(blueprint.seed), len(blueprint.layout)
@@ -29,9 +30,28 @@ def sampled_errors(model: Model, rows: Rows) -> Floats:
                 shape = (blueprint.latent_dim, len(own), len(chunk))
                 noise = torch.randn(shape, generator=generator, dtype=torch.float32)
                 for checkpoint, member in enumerate(members):
-                    outputs = sampled_outputs(batch, member, noise, own)
+                    outputs = _sampled_outputs(batch, member, noise, own)
                     losses[checkpoint] += shares[chunk] @ batch.error_losses(outputs)
     return np.array([likelihood.error(np.asarray(loss)) for loss in losses])
+
+
+def _repeats_for(weights: Floats, n_draws: int) -> tuple[Integers, Floats]:
+    """Repeat a small set of rows by weight, so that its sampled error is not mostly luck."""
+    if len(weights) >= n_draws:
+        return np.arange(len(weights)), weights
+    repeats = np.maximum(np.round(weights / weights.sum() * n_draws), 1).astype(int)
+    picks = np.repeat(np.arange(len(weights)), repeats)
+    return picks, (weights / repeats)[picks]
+
+
+def _sampled_outputs(batch: Batch, member: Member, noise: Tensor, own: Integers) -> Tensor:
+    """From one sampled code a row. ``noise`` is ``(latent, own features, rows)``."""
+    noise = noise.index_select(1, torch.tensor(np.searchsorted(own, member.features)))
+    outputs = [
+        member.decode_sample(torch.addcmul(mean, log_std.exp(), noise[:, :, rows]))
+        for rows, mean, log_std in batch.gaussians(member)
+    ]
+    return torch.cat(outputs)
 
 
 def scores(model: Model, rows: Rows) -> Floats:

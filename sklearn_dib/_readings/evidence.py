@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
-from sklearn_dib._path.measure import Batch, judged_rows
+from sklearn_dib._path.batches import Batch, judged_rows
 from sklearn_dib._path.model import Evidence, Model
 from sklearn_dib._readings.conditional import Conditional
 from sklearn_dib._readings.stand_ins import find_stand_ins
@@ -34,9 +34,11 @@ _MIN_DONOR_UNITS = 5
 _HOPELESS = 0.5  # the unique p-value is at least the plain one, so past this it needs no test
 
 
-def weigh_evidence(model: Model, folds: Folds, positions: Positions) -> Evidence:
+def weigh_evidence(
+    model: Model, folds: Folds, positions: Positions, fold_losses: Floats
+) -> Evidence:
     """``positions`` has all the table's columns for the rows of ``folds``."""
-    trial = _Trial(model, folds)
+    trial = _Trial(model, folds, _chosen_without_each(fold_losses))
     p_model = trial.test_model()
     rises, moves = trial.swap_features(for_testing=False)
     tested = rises if folds.stretches is None else trial.swap_features(for_testing=True)[0]
@@ -59,13 +61,20 @@ def weigh_evidence(model: Model, folds: Folds, positions: Positions) -> Evidence
     )
 
 
-class _Trial:
-    """Every member at the best checkpoint, on the rows that it did not train on."""
+def _chosen_without_each(fold_losses: Floats) -> Integers:
+    """For each fold, the checkpoint that the others' rows choose. Its own would flatter it."""
+    if fold_losses.shape[1] == 1:
+        return fold_losses.argmin(axis=0)
+    return (fold_losses.sum(axis=1, keepdims=True) - fold_losses).argmin(axis=0)
 
-    def __init__(self, model: Model, folds: Folds) -> None:
+
+class _Trial:
+    """Every member at its checkpoint, on the rows that it did not train on."""
+
+    def __init__(self, model: Model, folds: Folds, checkpoints: Integers) -> None:
         self.model, self.folds = model, folds
         self.rng = np.random.default_rng(model.blueprint.seed)
-        stored = model.path.weights[model.path.best()][: len(folds.test)]
+        stored = [model.path.weights[at][member] for member, at in enumerate(checkpoints)]
         self.members = [Member(model.blueprint, weights, torch.float32) for weights in stored]
         # Only these are swapped, and arrays by feature have a row for each of them.
         self.used = np.unique(np.concatenate([member.features for member in self.members]))

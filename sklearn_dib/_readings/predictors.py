@@ -22,6 +22,7 @@ class Predictor:
 
     def __init__(self, point: Point, member: Member, column: int, share: float) -> None:
         self.model, self.member, self.column, self.share = point.model, member, column, share
+        self.cache = point.cache
         self.places = {int(f): p for p, f in enumerate(member.features)}
 
     def codes(self, positions: Tensor) -> Tensor:

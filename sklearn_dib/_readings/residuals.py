@@ -5,7 +5,7 @@ import torch
 from scipy import sparse
 
 from sklearn_dib._network.member import Member
-from sklearn_dib._path.measure import Batch
+from sklearn_dib._path.batches import Batch
 from sklearn_dib._path.model import Model, Residuals
 from sklearn_dib._table.folds import MAX_HELD_OUT, Folds
 

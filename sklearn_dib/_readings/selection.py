@@ -5,7 +5,7 @@ import torch
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
-from sklearn_dib._path.measure import held_out_batches, pooled
+from sklearn_dib._path.batches import held_out_batches, pooled
 from sklearn_dib._path.model import Model
 from sklearn_dib._readings.summary import ranking
 from sklearn_dib._table.folds import Folds

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
-from sklearn_dib._path.measure import Batch
+from sklearn_dib._path.batches import Batch
 from sklearn_dib._table.rows import Integers
 
 _CHUNK_ROWS = 4_096

@@ -28,6 +28,7 @@ from sklearn_dib._path.path import Path
 from sklearn_dib._path.point import Point
 from sklearn_dib._readings.bins import Bins
 from sklearn_dib._slots import Slots
+from sklearn_dib._storage.packing import pack, unpack
 from sklearn_dib._table.columns import LevelColumn, NumberColumn, Shown
 from sklearn_dib._table.table import Table
 from sklearn_dib._table.values import Scale
@@ -123,6 +124,8 @@ _VALUES: dict[str, tuple[Any, Callable[[Any], list[Any]], Callable[..., Any]]] =
 
 def encode(value: Any) -> Any:
     kind = type(value)
+    if kind is np.ndarray and (packed := pack(value)):
+        return {"kind": "packed", **packed}
     if kind in _PLAIN:
         return value
     if kind is list:
@@ -145,6 +148,8 @@ def decode(data: Any) -> Any:
         return [decode(item) for item in data]
     if type(data) is not dict:
         return data
+    if data["kind"] == "packed":
+        return unpack(data)
     if data["kind"] in _VALUES:
         return _VALUES[data["kind"]][2](*decode(data["parts"]))
     return RECORDS[data["kind"]](**{k: decode(v) for k, v in data.items() if k != "kind"})

@@ -83,9 +83,17 @@ def _serial_column(columns: list[Column], values: Floats, target: Floats) -> int
     is_date = [isinstance(c, NumberColumn) and c.scale.content == "dates" for c in columns]
     # Sorting by the target, or by time, makes it as serial as can be. Other sorting is harmless.
     correlations[:, is_key] = np.append(np.array(is_date) & ~is_key[-1], True)[is_key]
+    correlations[:, [_is_a_cycle(column) for column in both.T]] = 0
     # Bartlett's formula: this is how many rows count as one in a correlation with the target.
     inflation = 1 + 2 * correlations[:, -1] @ correlations[:, :-1]
     return int(inflation.argmax()) if inflation.max() > _LEAST_INFLATION else None
+
+
+def _is_a_cycle(values: Floats) -> bool:
+    """Whether the values repeat exactly, as those of a grid that was laid out row by row do."""
+    returns = 1 + np.flatnonzero((values[1:] == values[0]) & (values[:-1] != values[0]))
+    period = returns[0] if len(returns) else len(values)
+    return bool(3 * period <= len(values) and (values[period:] == values[:-period]).all())
 
 
 def _sort_keys(values: Floats) -> NDArray[np.bool_]:

@@ -49,9 +49,13 @@ class Folds:
         return bool(self.test.any())
 
     @property
+    def chains_forward(self) -> bool:
+        return len(self.train) > len(self.test)
+
+    @property
     def predicting(self) -> slice:
         """The members whose mean is the prediction."""
-        return slice(-1 if len(self.train) > len(self.test) else 0, None)
+        return slice(-1 if self.chains_forward else 0, None)
 
     @property
     def clusters(self) -> Integers:
@@ -117,9 +121,14 @@ def make_folds(
     splits: Splits | None,
     groups: Integers | None,
     fraction: float | None,
-    rng: np.random.Generator,
+    seed: int,
+    noisy: bool = False,
 ) -> Folds:
-    """Split the distinct rows. ``outcome`` is the target as one number a row."""
+    """Split the distinct rows. ``outcome`` is the target as one number a row.
+
+    With ``cv="auto"``, a ``noisy`` table is cross-fitted whatever its size.
+    """
+    rng = np.random.default_rng(seed)
     rows, copies = Rows(positions, distinct.targets, distinct.weights), distinct.repeats.copies
     units = distinct.merged.pattern
     n_patterns = distinct.merged.n_patterns
@@ -137,7 +146,7 @@ def make_folds(
 
     if isinstance(cv, str):
         size = min(n_units, _ROWS_A_PATTERN * n_patterns)
-        small = fraction == DEFAULT_FRACTION and _too_small(size, outcome[picks])
+        small = fraction == DEFAULT_FRACTION and (noisy or _too_small(size, outcome[picks]))
         cv = min(AUTO_FOLDS, n_units) if small and splittable and n_units > 1 else None
     stretches = None
     if splits is not None:

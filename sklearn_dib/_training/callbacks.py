@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from skorch.callbacks import Callback
 from torch import Tensor
 from tqdm.auto import tqdm
 
 from sklearn_dib._information import EMPTY_BITS, Floats
+from sklearn_dib._thinning import thin
 from sklearn_dib._training.batches import DeviceRows
 from sklearn_dib._training.net import StepNet, StopTraining, SweepNet
 from sklearn_dib._training.schedule import Schedule
@@ -20,12 +20,34 @@ from sklearn_dib._training.schedule import Schedule
 _AVERAGED_SHARE = 1 / 60
 _MIN_AVERAGED_STEPS = 10
 _MAX_OVERTIME = 2_000
-_QUICK_PROBE, _FULL_PROBE = 512, 16_384
-# Larger chunks leave the cache, and cost several times as much for each code.
-_CHUNK_ROWS, _CHUNK_CODES = 2_048, 2**18
 
 
-class BetaSchedule(Callback):
+class RaiseBeta(Callback):
+    """Sets beta and the pace from a ``Schedule``, and with ``until_empty`` the last step."""
+
+    def __init__(self, schedule: Schedule, until_empty: bool) -> None:
+        self.schedule, self.until_empty = schedule, until_empty
+
+    def on_train_begin(self, net: SweepNet, **_: Any) -> None:
+        net.warm_up_steps_ = self.schedule.warm_up * net.n_steps
+        if self.until_empty and not net.finished_:
+            net.last_step_ = net.n_steps + _MAX_OVERTIME
+
+    def on_batch_begin(self, net: SweepNet, **_: Any) -> None:
+        if not net.finished_:
+            now = net.step_, net.n_steps
+            net.beta_, net.pace_ = self.schedule.beta(*now), self.schedule.pace(*now)
+
+    def on_epoch_begin(self, net: SweepNet, **_: Any) -> None:
+        # Even with no information from the start, the decoder needs time to learn the base rate.
+        if self.until_empty and not net.finished_ and 2 * net.step_ >= net.n_steps:
+            bits = net.history[-2].get("bits", math.inf if net.step_ < net.n_steps else 0)
+            if bits < EMPTY_BITS:
+                net.history.pop()
+                raise StopTraining
+
+
+class BetaSchedule(RaiseBeta):
     """Hold beta at ``start`` for a while, then raise it geometrically.
 
     Parameters
@@ -49,26 +71,9 @@ class BetaSchedule(Callback):
     ):
         self.start, self.stop, self.warm_up, self.until_empty = start, stop, warm_up, until_empty
 
-    def on_train_begin(self, net: SweepNet, **_: Any) -> None:
-        net.warm_up_steps_ = self.warm_up * net.n_steps
-        if self.until_empty and not net.finished_:
-            net.last_step_ = net.n_steps + _MAX_OVERTIME
-
-    def on_batch_begin(self, net: SweepNet, **_: Any) -> None:
-        if not net.finished_:
-            schedule = self._schedule(net)
-            net.beta_, net.pace_ = schedule.beta(net.step_), schedule.pace(net.step_)
-
-    def _schedule(self, net: SweepNet) -> Schedule:
-        return Schedule(net.n_steps, self.start, self.stop, self.warm_up)
-
-    def on_epoch_begin(self, net: SweepNet, **_: Any) -> None:
-        # Even with no information from the start, the decoder needs time to learn the base rate.
-        if self.until_empty and not net.finished_ and 2 * net.step_ >= net.n_steps:
-            bits = net.history[-2].get("bits", math.inf if net.step_ < net.n_steps else 0)
-            if bits < EMPTY_BITS:
-                net.history.pop()
-                raise StopTraining
+    @property
+    def schedule(self) -> Schedule:  # type: ignore[override]
+        return Schedule(self.start, self.stop, self.warm_up)
 
 
 @dataclass
@@ -105,14 +110,10 @@ class Checkpoints(Callback):
         if net.step_:  # training goes on, and so does the path
             return
         self.saved_: list[Checkpoint] = []
-        self._places: list[tuple[float, float]] = []
+        self._progress: list[float] = []
         self._average = copy.deepcopy(net.module_).eval().requires_grad_(False)
         self._pairs = list(zip(self._average.parameters(), net.module_.parameters(), strict=True))
-        self._log_beta = 0.0
-        self._quick, self._full = X.probe(_QUICK_PROBE), X.probe(_FULL_PROBE)
-        self._rows = X
-        n_features = len(self._average._bits(X[self._quick[0][:2]][0]))
-        self._chunk_rows = min(_CHUNK_ROWS, max(_CHUNK_CODES // n_features, 64))
+        self._log_beta, self._meter = 0.0, net._bit_meter(X)
 
     def on_batch_end(self, net: SweepNet, **_: Any) -> None:
         if net.finished_:
@@ -129,63 +130,33 @@ class Checkpoints(Callback):
 
     def on_epoch_end(self, net: SweepNet, **_: Any) -> None:
         if net.step_ > net.warm_up_steps_ and not net.finished_:
-            bits = self._measure_average(net)
-            net.history.record("bits", float(bits.sum()))
-            self._save(net, bits)
+            self._save(net)
+            net.history.record("bits", self._meter.total(self.saved_[-1].feature_bits))
 
     def on_train_end(self, net: SweepNet, **_: Any) -> None:
         if net.finished_:
             return
         if not self.saved_:
-            self._save(net, self._measure_average(net))
-        self._refine_bits()
-        del self._average, self._pairs, self._rows, self._quick, self._full
+            self._save(net)
+        for checkpoint in self.saved_ if self._meter.is_rough else []:
+            self._average.load_state_dict(checkpoint.state)
+            checkpoint.feature_bits = self._meter.exact(self._average)
+        del self._average, self._pairs, self._meter
 
-    def _refine_bits(self) -> None:
-        if len(self._rows) > _QUICK_PROBE:
-            for checkpoint in self.saved_:
-                self._average.load_state_dict(checkpoint.state)
-                checkpoint.feature_bits = self._measure(self._full)
-
-    def _measure_average(self, net: SweepNet) -> Floats:
+    def _save(self, net: SweepNet) -> None:
         for average, current in zip(self._average.buffers(), net.module_.buffers(), strict=True):
             average.copy_(current)
-        bits = self._measure(self._quick)
-        # A rare value that still holds information may be missing from the quick probe.
-        return self._measure(self._full) if bits.sum() < EMPTY_BITS else bits
-
-    def _measure(self, probe: tuple[Tensor, Tensor]) -> Floats:
-        """Each member counts only its own rows: it pays nothing for values that it never sees."""
-        chunks = zip(*(part.split(self._chunk_rows, dim=-1) for part in probe), strict=True)
-        bits = [
-            self._average._bits(self._rows[rows][0])
-            .unflatten(0, (len(shares), -1))
-            .mul(shares[:, None])
-            .sum(dim=2)
-            for rows, shares in chunks
-        ]
-        return torch.stack(bits).sum(dim=0).flatten().cpu().double().numpy()
-
-    def _save(self, net: SweepNet, bits: Floats) -> None:
-        beta, total = math.exp(self._log_beta), float(bits.sum())
+        beta = math.exp(self._log_beta)
         if self.saved_ and beta <= self.saved_[-1].beta:
-            del self.saved_[-1], self._places[-1]
+            del self.saved_[-1], self._progress[-1]
         state = {name: t.to("cpu", copy=True) for name, t in self._average.state_dict().items()}
-        self.saved_.append(Checkpoint(beta, bits, state))
-        self._places.append(place_on_path(total, net.step_ / net.n_steps))
-        if len(self.saved_) > max(self.n_checkpoints, 2):
-            dropped = 1 + int(crowding(np.array(self._places)).argmin())
-            del self.saved_[dropped], self._places[dropped]
-
-
-def place_on_path(bits: float, progress: float) -> tuple[float, float]:
-    """Logarithmic in bits over the budgets that people ask for, and flatter outside them."""
-    return math.log((bits + 0.5) / (bits + 50)), 2 * progress
-
-
-def crowding(places: Floats) -> Floats:
-    """For all places but the first and the last, the gap that dropping one would leave."""
-    return np.linalg.norm(places[2:] - places[:-2], axis=1)
+        self.saved_.append(Checkpoint(beta, self._meter.rough(self._average), state))
+        self._progress.append(net.step_ / net.n_steps)
+        if len(self.saved_) > (most := max(self.n_checkpoints, 2)):
+            bits = [self._meter.total(saved.feature_bits) for saved in self.saved_]
+            kept = thin(bits, self._progress, most)
+            self.saved_ = [self.saved_[number] for number in kept]
+            self._progress = [self._progress[number] for number in kept]
 
 
 class Progress(Callback):

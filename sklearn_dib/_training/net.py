@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -9,7 +10,9 @@ from skorch import NeuralNet
 from skorch.callbacks import EarlyStopping
 from torch import Tensor
 
+from sklearn_dib._network.runtime import no_denormals
 from sklearn_dib._training.batches import DeviceRows, WeightedBatches
+from sklearn_dib._training.meters import BitMeter
 from sklearn_dib._training.optimizer import RotatedAdam
 from sklearn_dib._training.stock_callbacks import check_callbacks
 
@@ -71,14 +74,12 @@ class StepNet(NeuralNet):
             rows, self.batch_size, self.steps_per_epoch, self.seed + self.step_
         )
         self.notify("on_train_begin", X=rows, y=rows.y)
-        try:
+        with no_denormals(), suppress(StopTraining):
             while self.step_ < self.last_step_:
                 batches.n_batches = min(self.steps_per_epoch, self.last_step_ - self.step_)
                 self.notify("on_epoch_begin", dataset_train=rows, dataset_valid=None)
                 self.run_single_epoch(batches, True, "train", self.train_step)
                 self._end_epoch(rows)
-        except StopTraining:
-            pass
         self.notify("on_train_end", X=rows, y=rows.y)
         self.finished_ = True
         return self
@@ -186,6 +187,9 @@ class SweepNet(StepNet):
         self.beta_, self.warm_up_steps_ = 0.0, 0.0
         super().initialize()
         return self
+
+    def _bit_meter(self, rows: DeviceRows) -> BitMeter:
+        return BitMeter(rows)
 
     def infer(self, x: Any, **fit_params: Any) -> Any:
         # skorch would spread a dictionary over keyword arguments.

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sklearn_dib._least_squares import select_forward
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._table.basis import feature_terms
 from sklearn_dib._table.folds import Folds
@@ -65,40 +66,23 @@ class _Screen:
             main = torch.linalg.svd(residuals * weights.sqrt()[:, None], full_matrices=False).Vh
             residuals = residuals @ main[:_MAX_RESIDUALS].T
         self.residuals = residuals  # (rows, columns)
-        self.found = torch.ones(1, len(weights), dtype=torch.float32)  # orthonormal
         self.is_first = torch.diff(owners, prepend=torch.tensor([-1])) > 0
-
-    def _strengths(self, products: Tensor) -> Tensor:
-        """Mean products with the residuals ``(..., columns)`` as about a chi-square of one."""
-        variance = (self.weights @ self.residuals.square()).sum().clamp(min=1e-30)
-        return products.square().sum(dim=-1) * (self.n_rows / variance)
-
-    def _term_strengths(self) -> Tensor:
-        strengths = self._strengths(self.terms @ (self.residuals * self.weights[:, None]))
         # Most effects have a slope, so a curve has to be clearer to count as much.
-        return torch.where(self.is_first, strengths, 0.7 * strengths)
+        self.credit = torch.where(self.is_first, 1.0, 0.7).float()
 
     def _ranking(self) -> list[int]:
+        """The features by how much of the residuals their best term explains."""
+        products = self.terms @ (self.residuals * self.weights[:, None])
         best = torch.zeros(self.n_features, dtype=torch.float32)
-        best.scatter_reduce_(0, self.owners, self._term_strengths(), "amax")
+        best.scatter_reduce_(0, self.owners, products.square().sum(dim=1) * self.credit, "amax")
         return best.argsort(descending=True, stable=True).tolist()
-
-    def _explain(self, term: Tensor) -> None:
-        term = term - (self.found @ (term * self.weights)) @ self.found
-        term = term / (self.weights @ term.square()).sqrt().clamp(min=1e-3)
-        self.residuals = self.residuals - torch.outer(term, (term * self.weights) @ self.residuals)
-        self.found = torch.cat([self.found, term[None]])
 
     def _forward(self, most: int) -> list[int]:
         """The features whose terms, one after another, beat what the best of noise would."""
-        chosen: list[int] = []
-        for _ in range(most if len(self.terms) else 0):
-            strength, term = self._term_strengths().max(dim=0)
-            if strength < 2 * np.log(self.n_features) / self.residuals.shape[1] ** 0.5:
-                break
-            chosen.append(int(self.owners[term]))
-            self._explain(self.terms[term])
-        return chosen
+        least = 2 * np.log(self.n_features) / self.residuals.shape[1] ** 0.5 / self.n_rows
+        found = select_forward(self.terms, self.residuals, self.weights, self.credit, most, least)
+        self.residuals = found.residuals
+        return self.owners[found.chosen].tolist()
 
     def _pairs(self, ranking: list[int], most: int) -> list[int]:
         """The features of the strongest products. Where all pairs are too many, the likeliest."""

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,21 +15,22 @@ from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._network.bottleneck import TableBottleneck
 from sklearn_dib._network.member import Weights, freeze
 from sklearn_dib._table.folds import Folds
-from sklearn_dib._training.callbacks import Checkpoint, Progress
+from sklearn_dib._training.callbacks import Checkpoint, Checkpoints, Progress, RaiseBeta
+from sklearn_dib._training.meters import TableMeter
 from sklearn_dib._training.net import SweepNet
 from sklearn_dib._training.recipe import Recipe
 from sklearn_dib._training.table_net import (
-    FollowSchedule,
     LikelihoodLoss,
-    RoughCheckpoints,
+    Penalties,
     TableNet,
 )
 from sklearn_dib._training.tolls import count_tolls
 
 # Slower knot tables predict as well, but their bits lag behind beta and the path is wrong.
 KNOT_RATE_FACTOR = 5
-# Evidence comes from at least this many checkpoints, however few of them are kept.
-MIN_POOL = 80
+# Evidence comes from a pool of checkpoints, however few of them are kept. Those of a short sweep
+# would repeat each other, so its pool is smaller.
+_POOL, _FULL_POOL_STEPS, _LEAST_POOL_SHARE = 80, 1_600, 0.4
 
 
 def run_sweep(
@@ -39,28 +41,29 @@ def run_sweep(
     folds: Folds,
     device: torch.device,
     callbacks: Sequence[Any],
-) -> tuple[Floats, Iterator[list[Weights]]]:
-    """The betas, and the members' weights at each. ``settings`` is the estimator."""
-    n_checkpoints = max(int(settings.n_checkpoints), MIN_POOL)
+) -> tuple[Floats, Iterator[tuple[list[Weights], Floats]]]:
+    """The betas, and the members' weights and bits at each. ``settings`` is the estimator."""
+    n_checkpoints = _pool_size(settings, recipe)
     module = blueprint.build()
     check_size(settings, blueprint, recipe, sum(p.numel() for p in module.parameters()))
-    checkpoints = RoughCheckpoints(n_checkpoints)
+    checkpoints = Checkpoints(n_checkpoints)
     tolls = recipe.toll * count_tolls(blueprint, likelihood, folds)
-    schedule = FollowSchedule(recipe.schedule, tolls, isinstance(settings.beta_range, str))
+    schedule = RaiseBeta(recipe.schedule, until_empty=isinstance(settings.beta_range, str))
     progress = [Progress(lambda net: _describe(net, likelihood))] if settings.verbose else []
     users = copy.deepcopy(list(settings.skorch_callbacks or []))
     # An epoch offers one checkpoint: often enough to choose from, but not at every step.
-    spacing = recipe.n_steps / n_checkpoints
+    spacing = recipe.n_steps / max(n_checkpoints, _POOL)
     net = TableNet(
         module,
         LikelihoodLoss(likelihood),
+        meter=partial(TableMeter, blueprint=blueprint, predicting=folds.predicting),
         n_steps=recipe.n_steps,
         steps_per_epoch=int(max(np.clip(spacing, 5, 10), spacing / 10)),
         lr=settings.learning_rate,
         batch_size=recipe.batch_size,
         seed=blueprint.seed,
         device=device,
-        callbacks=[schedule, checkpoints, *progress, *callbacks, *users],
+        callbacks=[schedule, Penalties(recipe, tolls), checkpoints, *progress, *callbacks, *users],
         optimizer__param_groups=_parameter_groups(recipe),
     )
     rows = folds.rows
@@ -72,13 +75,16 @@ def run_sweep(
     return betas, _frozen(module.cpu().eval(), blueprint, checkpoints.saved_)
 
 
+def _pool_size(settings: Any, recipe: Recipe) -> int:
+    share = np.clip(recipe.n_steps / _FULL_POOL_STEPS, _LEAST_POOL_SHARE, 1)
+    return round(share * max(int(settings.n_checkpoints), _POOL))
+
+
 def _parameter_groups(recipe: Recipe) -> list[tuple[str, dict[str, Any]]]:
     """All groups share one ``lr``, so that a scheduler which sets it keeps their ratios."""
-    decay = {"guards": {"weight_decay": recipe.weight_decay}}
-    steps = {
-        "ramps": {"boost": [KNOT_RATE_FACTOR * rate for rate in recipe.step_rate]},
-        "guards": {"shrink": recipe.shrink},
-    }
+    decay = {"ramps": {"weight_decay": recipe.weight_decay}}
+    boost = [KNOT_RATE_FACTOR * rate for rate in recipe.step_rate]
+    steps = {"ramps": {"boost": boost, "shrink": recipe.shrink}}
     return [
         ("encoder.knots.steps", steps),
         ("encoder.knots.*", {"boost": KNOT_RATE_FACTOR}),
@@ -89,18 +95,21 @@ def _parameter_groups(recipe: Recipe) -> list[tuple[str, dict[str, Any]]]:
 
 def _frozen(
     module: TableBottleneck, blueprint: Blueprint, saved: list[Checkpoint]
-) -> Iterator[list[Weights]]:
+) -> Iterator[tuple[list[Weights], Floats]]:
     while saved:  # each is let go as soon as its smaller form exists
-        module.load_state_dict(saved.pop(0).state)
-        yield freeze(module, blueprint)
+        checkpoint = saved.pop(0)
+        module.load_state_dict(checkpoint.state)
+        yield freeze(module, blueprint, checkpoint.feature_bits)
 
 
 def check_size(settings: Any, blueprint: Blueprint, recipe: Recipe, n_weights: int) -> None:
     check_limit(
-        4 * n_weights * max(int(settings.n_checkpoints), MIN_POOL),
+        4 * n_weights * _pool_size(settings, recipe),
         MAX_CHECKPOINT_BYTES,
         "The estimated memory of the checkpoints, in bytes,",
-        "Lower n_checkpoints, hidden_layer_sizes, latent_dim or cv.",
+        # Below the pool's size, fewer checkpoints would save nothing.
+        f"Lower {'n_checkpoints, ' * (settings.n_checkpoints > _POOL)}hidden_layer_sizes, "
+        "latent_dim or cv.",
     )
     n_members, n_features = blueprint.layout.shape
     networks = n_features if blueprint.decoder == "additive" else 1

@@ -3,13 +3,20 @@
 from typing import Any
 
 import torch
+from skorch.callbacks import Callback
 from torch import Tensor, nn
 
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
-from sklearn_dib._training.callbacks import BetaSchedule, Checkpoints
+from sklearn_dib._training.batches import DeviceRows
+from sklearn_dib._training.meters import BitMeter
 from sklearn_dib._training.net import SweepNet
-from sklearn_dib._training.schedule import Schedule, TableSchedule
+from sklearn_dib._training.recipe import Recipe
+
+_SURCHARGED_SHARE = 0.4  # of the warm-up
+# The penalties come in late, between these shares of beta's climb: where many features are
+# weak, the dense start predicts best.
+_RAMP = (0.15, 0.27)
 
 
 class LikelihoodLoss(nn.Module):
@@ -26,9 +33,16 @@ class LikelihoodLoss(nn.Module):
 class TableNet(SweepNet):
     """Trains all members at once, with a price for each dimension of each of their codes."""
 
+    def __init__(self, *args: Any, meter: Any = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.meter = meter
+
+    def _bit_meter(self, rows: DeviceRows) -> BitMeter:
+        return self.meter(rows)
+
     def initialize(self) -> "TableNet":
         super().initialize()
-        self.surcharge_ = self.caution_ = 0.0
+        self.surcharge_ = self.ramp_ = 0.0
         self.tolls_ = torch.zeros(())  # (members, features)
         return self
 
@@ -39,54 +53,33 @@ class TableNet(SweepNet):
             prices = torch.full_like(kl, self.beta_)  # (latent, members, features)
             if self.surcharge_:
                 prices[1:] += self.surcharge_
-            if self.caution_:  # the slope of toll * noise * ln(1 + 2 KL)
+            if self.ramp_:  # the slope of toll * noise * ln(1 + 2 KL)
                 noise = self.criterion_.likelihood.noise(error)
-                prices += self.tolls_ * (self.caution_ * noise) / kl.sum(dim=0).add_(0.5)
+                prices += self.tolls_ * (self.ramp_ * noise) / kl.sum(dim=0).add_(0.5)
         loss = error.add(prices.view(-1).dot(kl.view(-1)), alpha=1 / len(X))
         return {"loss": loss, "error": error, "y_pred": outputs}
 
 
-class FollowSchedule(BetaSchedule):
-    """Sets a ``TableNet``'s prices, and the options that its optimizer's groups hold as pairs.
+class Penalties(Callback):
+    """Sets what a ``TableNet`` pays besides beta, and its optimizer's ``ramps``.
 
-    ``ramps`` move all the way with caution, and ``guards`` only as far as the table is noisy.
+    Early on, a nat costs a surcharge in every dimension of a code but the first, which then takes
+    what matters most. Otherwise a feature's values can settle on a curve through several
+    dimensions, which cannot unbend when bits get dear.
     """
 
-    def __init__(self, schedule: TableSchedule, tolls: Floats, until_empty: bool) -> None:
-        super().__init__(
-            schedule.start, schedule.stop, warm_up=schedule.warm_up, until_empty=until_empty
-        )
-        self.schedule, self.tolls = schedule, tolls
+    def __init__(self, recipe: Recipe, tolls: Floats) -> None:
+        self.recipe, self.tolls = recipe, tolls
 
-    def on_train_begin(self, net: SweepNet, **_: Any) -> None:
-        super().on_train_begin(net)
+    def on_train_begin(self, net: TableNet, **_: Any) -> None:
         net.tolls_ = torch.tensor(self.tolls, dtype=torch.float32, device=net.device)
+        self.schedule_ = self.recipe.schedule
 
-    def _schedule(self, net: SweepNet) -> Schedule:
-        return self.schedule
-
-    def on_batch_begin(self, net: SweepNet, **_: Any) -> None:
-        super().on_batch_begin(net)
-        net.surcharge_ = self.schedule.surcharge(net.step_)
-        net.caution_ = self.schedule.caution(net.step_)
-        if not net.caution_:
-            self.noisiness_ = _noisiness(net.history)
+    def on_batch_begin(self, net: TableNet, **_: Any) -> None:
+        end = _SURCHARGED_SHARE * self.recipe.warm_up * net.n_steps
+        net.surcharge_ = self.recipe.surcharge * min(max(10 * (1 - net.step_ / end), 0), 1)
+        climbed = self.schedule_.climbed(net.step_, net.n_steps)
+        net.ramp_ = min(max((climbed - _RAMP[0]) / (_RAMP[1] - _RAMP[0]), 0), 1)
         for group in net.optimizer_.param_groups:
-            for kind, reach in (("ramps", 1), ("guards", self.noisiness_)):
-                for name, (early, late) in group.get(kind, {}).items():
-                    group[name] = early + net.caution_ * reach * (late - early)
-
-
-def _noisiness(history: Any) -> float:
-    """From 0, where training has explained nearly all, to 1, where half the error is left."""
-    if len(history) < 2:
-        return 1.0
-    first, latest = history[0]["train_error"], history[-2]["train_error"]
-    return min(2 * latest / first, 1) if min(first, latest) > 0 else 0.0
-
-
-class RoughCheckpoints(Checkpoints):
-    """Leaves exact bits to the measuring of the path, which skips the dead features."""
-
-    def _refine_bits(self) -> None:
-        pass
+            for name, (early, late) in group.get("ramps", {}).items():
+                group[name] = early + net.ramp_ * (late - early)

@@ -38,6 +38,7 @@ def test_given_splits_are_obeyed_and_the_standard_error_is_the_textbooks():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn_dib.NoSignalWarning")
+@pytest.mark.filterwarnings("ignore::sklearn_dib.DependentRowsWarning")
 def test_a_split_by_time_shows_what_shuffled_folds_hide(quick_regressor):
     rng = np.random.default_rng(0)
     X, y = np.arange(600.0)[:, None], rng.normal(size=600).cumsum()

@@ -72,7 +72,7 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(likelihood, decoder):
     """Tensors on torch's "meta" device have no values, so any read by the host raises."""
     groups = {"optimizer__param_groups": [("decoder.hidden.*", {"rotate": True})]}
     net = TableNet(two_members(decoder), LikelihoodLoss(likelihood), device="meta", **groups)
-    net.initialize().caution_, net.tolls_ = 1.0, torch.ones(2, 2, device="meta")
+    net.initialize().ramp_, net.tolls_ = 1.0, torch.ones(2, 2, device="meta")
     targets = torch.zeros(2, 8).long() if isinstance(likelihood, Classes) else torch.zeros(2, 8, 3)
     step = net.train_step((torch.zeros(2, 8, 2, device="meta"), targets.to("meta")))
     assert step["loss"].is_meta

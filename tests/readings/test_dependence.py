@@ -58,6 +58,7 @@ def sorted_by(rng, key):
         (lambda rng: sklearn.utils.shuffle(*walks(rng), random_state=0), False),
         (lambda rng: (walks(rng)[0], rng.normal(size=500)), False),
         (lambda rng: (rng.normal(size=(500, 4)), walks(rng)[1]), False),
+        (lambda rng: (np.arange(500) % 24, walks(rng)[1]), False),
         (lambda rng: sorted_by(rng, lambda X, y: [y]), False),
         (lambda rng: sorted_by(rng, lambda X, y: [-X[:, 0]]), False),
         (lambda rng: sorted_by(rng, lambda X, y: [X[:, 0], X[:, 3]]), False),
@@ -161,3 +162,10 @@ def test_a_rough_function_of_another_column_is_not_unique(seed):
     assert summary["p_value"]["rate"] < 1e-6
     assert summary["p_value_unique"]["rate"] > 0.05
     assert summary["p_value_unique"]["own"] < 1e-6
+
+
+def test_continuous_columns_with_many_zeros_are_searched_for_groups(quick_regressor):
+    X = np.random.default_rng(0).normal(size=(400, 3)).clip(min=-0.1) + 0.1
+    X[:100] = 0
+    X = np.column_stack([X, np.arange(400) * 7 % 11])
+    assert quick_regressor().fit(*sklearn.utils.shuffle(X, X[:, 0], random_state=0)).held_out_

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from sklearn_dib import DIBClassifier, DIBRegressor, NoSignalWarning
+from sklearn_dib import DependentRowsWarning, DIBClassifier, DIBRegressor, NoSignalWarning
 from sklearn_dib._table.folds import hold_out
 from sklearn_dib.datasets import make_interventions
 
@@ -98,7 +98,8 @@ def test_groups_keep_a_subject_on_one_side():
     X = rng.normal(size=(100, 6))[subject] + 0.02 * rng.normal(size=(1000, 6))
     y = rng.integers(4, size=100)[subject]
     model = DIBClassifier(n_steps=400, n_checkpoints=15, validation_fraction=0.3, random_state=0)
-    assert model.fit(X, y).information_path_["validation_score"].max() > 0.9
+    with pytest.warns(DependentRowsWarning):
+        assert model.fit(X, y).information_path_["validation_score"].max() > 0.9
     with pytest.warns(NoSignalWarning):
         model.fit(X, y, groups=subject)
     assert model.information_path_["validation_score"].max() < 0.5

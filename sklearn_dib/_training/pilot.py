@@ -1,0 +1,77 @@
+"""A short trial on some training rows, which tells a noisy table from an intricate one."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from sklearn_dib._likelihoods.base import Likelihood
+from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._table.folds import Folds, hold_out
+from sklearn_dib._table.table import Table
+from sklearn_dib._training.net import StepNet
+from sklearn_dib._training.screen import screen_features
+from sklearn_dib._training.table_net import LikelihoodLoss, TableNet
+
+# A smaller table needs the recipe for noise anyway, and a pilot would be much of its time.
+_LEAST_SIZE = 500
+_MAX_ROWS, _JUDGED_SHARE = 10_000, 0.2
+_STEPS, _STEPS_A_LOOK, _RATE, _HIDDEN = 100, 20, 0.015, (32, 32)
+
+
+def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int) -> float:
+    """The share of the empty model's loss that a quick network leaves on rows that it never saw."""
+    picks, weights = folds.trained_on(len(folds.train) - 1)
+    picks, weights = folds.rows.sample(picks, weights, _MAX_ROWS)
+    rows, units = (
+        folds.rows.take(picks, weights),
+        np.unique(folds.units[picks], return_inverse=True)[1],
+    )
+    if folds.size < _LEAST_SIZE or not units.any():
+        return 1.0
+    judged = hold_out(units, np.zeros_like(units), _JUDGED_SHARE, np.random.default_rng(seed))
+    weights = weights * likelihood.row_weights(rows.targets)
+    if not (weights[judged].any() and weights[~judged].any()):
+        return 1.0
+    trial = replace(folds, rows=rows, train=~judged[None])
+    groups = list(table.features.values())
+    columns = [c for f in screen_features(table, likelihood, trial)[0] for c in groups[f]]
+    blueprint = Blueprint(
+        table.slots(True, columns),
+        [[place] for place in range(len(columns))],
+        np.arange(len(columns))[None],
+        likelihood.n_outputs,
+        "knots",
+        "mlp",
+        latent_dim=1,
+        hidden_layer_sizes=_HIDDEN,
+        dropout=0.0,
+        skip=True,
+        seed=seed,
+    )
+    positions, targets = rows.positions[:, columns], likelihood.training_targets(rows.targets)
+    shares = torch.tensor(weights[judged] / weights[judged].sum())
+
+    def loss(outputs: torch.Tensor) -> float:
+        losses = likelihood.losses(outputs, torch.tensor(targets[judged]))
+        return float(shares @ losses.double().mean(dim=1))
+
+    net: StepNet = TableNet(
+        blueprint.build(),
+        LikelihoodLoss(likelihood),
+        n_steps=_STEPS_A_LOOK,
+        steps_per_epoch=5,
+        lr=_RATE,
+        seed=seed,
+        optimizer__param_groups=[
+            ("encoder.knots.steps", {"boost": 0.3}),
+            ("decoder.hidden.*.weight", {"rotate": True}),
+        ],
+    )
+    losses = [loss(torch.zeros(judged.sum(), likelihood.n_outputs, dtype=torch.float32))]
+    for _ in range(_STEPS // _STEPS_A_LOOK):
+        net.partial_fit(positions, targets, sample_weight=(weights * ~judged)[None])
+        with torch.no_grad():
+            mean = net.module_.encoder(torch.tensor(positions[judged])[None])[0]
+            losses.append(loss(net.module_.decoder(mean[None, :, None])[0].T))
+    return max(min(losses) / losses[0], 0.0) if losses[0] > 0 else 1.0
