@@ -34,6 +34,7 @@ class _Draws(Batch):
         likelihood: Likelihood,
         folds: Folds,
         rows: Sequence[tuple[Integers, Floats]],
+        n_draws: int,
         generator: torch.Generator,
     ) -> None:
         picks, weights = map(np.concatenate, zip(*rows, strict=True))
@@ -42,7 +43,7 @@ class _Draws(Batch):
         self.fold = np.repeat(np.arange(len(rows)), [len(own) for own, _ in rows])
         self.starts = np.searchsorted(self.fold, np.arange(len(rows) + 1))
         self.clusters = np.unique(folds.clusters[picks], return_inverse=True)[1]
-        wanted = min(MIN_DRAWS, _DRAWS_A_ROW * folds.n_observations)
+        wanted = min(n_draws, _DRAWS_A_ROW * folds.n_observations)
         self.n_draws = max(round(wanted / len(picks)), 1)
         shape = (blueprint.latent_dim, blueprint.layout.shape[1], self.n_draws, len(picks))
         self.noise = torch.randn(shape, generator=generator, dtype=torch.float32)
@@ -97,9 +98,9 @@ class PathEvaluator:
         generator, rows = torch.Generator().manual_seed(blueprint.seed), folds.rows
         trained = [folds.trained_on(member) for member in range(len(folds.train))]
         predicting = trained[folds.predicting]
-        sampled = [rows.sample(*own, MIN_DRAWS // len(predicting)) for own in predicting]
-        self.train = _Draws(blueprint, likelihood, folds, sampled, generator)
-        self.test = _Draws(blueprint, likelihood, folds, judged_rows(folds), generator)
+        sampled = [rows.sample(*own, MIN_DRAWS // 2 // len(predicting)) for own in predicting]
+        self.train = _Draws(blueprint, likelihood, folds, sampled, MIN_DRAWS // 2, generator)
+        self.test = _Draws(blueprint, likelihood, folds, judged_rows(folds), MIN_DRAWS, generator)
         self.shift_rows = [
             (
                 Batch(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import false_discovery_control
 
 from sklearn_dib._information import EMPTY_BITS, Floats
 from sklearn_dib._likelihoods.base import Likelihood
@@ -15,6 +16,8 @@ from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._path.path import Path
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Positions, Table
+
+SIGNAL_LEVEL = 0.05
 
 
 class CompactError(ValueError, AttributeError):
@@ -69,6 +72,20 @@ class Evidence:
     def untested(cls, importance: Floats) -> "Evidence":
         low, high, p_value, unique = np.full((4, len(importance)), np.nan)
         return cls(importance, low, high, p_value, unique, [None] * len(low), np.nan, np.empty(0))
+
+    @property
+    def real(self) -> NDArray[np.bool_]:
+        return real_features(self.importance, self.p_value)
+
+
+def real_features(importance: Floats, p_values: Floats) -> NDArray[np.bool_]:
+    """What figures, bins and the sparse point take for real. If untested, all with importance."""
+    return (importance > 0) & (np.isnan(p_values) | discoveries(p_values))
+
+
+def discoveries(p_values: Floats) -> NDArray[np.bool_]:
+    """Among many features some pass any test by luck, so false discoveries are controlled."""
+    return false_discovery_control(np.nan_to_num(p_values, nan=1)) <= SIGNAL_LEVEL
 
 
 @dataclass(frozen=True)
@@ -131,6 +148,9 @@ class Model:
 
     def sparse(self, max_bits: float | None = None, max_features: int | None = None) -> int:
         """The checkpoint to read. Without a signal, that is the emptiest."""
-        proven = self.importances > 0
-        checkpoint = self.path.sparse(self.empty_loss, proven, max_bits, max_features)
-        return checkpoint if proven.any() else self.path.emptiest()
+        real = self.evidence.real
+        # Earlier releases went by importance alone, and their models keep their predictions.
+        if self.fitted_format < 3 or not real.any():
+            real = self.importances > 0
+        checkpoint = self.path.sparse(self.empty_loss, real, max_bits, max_features)
+        return checkpoint if real.any() else self.path.emptiest()

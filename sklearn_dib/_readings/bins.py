@@ -12,7 +12,6 @@ from sklearn_dib._labels import MISSING, describe_set, spell
 from sklearn_dib._network.runtime import inference_mode
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
-from sklearn_dib._readings.evidence import SIGNAL_LEVEL
 from sklearn_dib._readings.predictors import Background, Predictor, predictors_of
 from sklearn_dib._readings.runs import Runs
 from sklearn_dib._table.columns import Column, NumberColumn, pool_slots
@@ -88,7 +87,7 @@ def find_bins(point: Point, max_bins: int) -> list[Bins]:
     model, result = point.model, []
     gain = max(model.empty_loss - model.path.loss[point.checkpoint], 1e-12)
     chance = model.likelihood.noise(model.path.loss.min()) / (model.table.n_rows or np.inf)
-    doubtful = model.evidence.p_value >= SIGNAL_LEVEL  # none is, where nothing was tested
+    real = model.evidence.real
     with inference_mode():
         predictors = [predictor for predictor in predictors_of([point], 0) if predictor.places]
         backgrounds = [Background(predictor, _BACKGROUND_ROWS, 0) for predictor in predictors]
@@ -100,7 +99,7 @@ def find_bins(point: Point, max_bins: int) -> list[Bins]:
             pairs = zip(predictors, backgrounds, strict=True)
             users = [pair for pair in pairs if feature in pair[0].places]
             of_slot = np.zeros(n_slots, dtype=np.intp)
-            if n_slots > 1 and importance > 0 and users and not doubtful[feature]:
+            if n_slots > 1 and real[feature] and users:
                 least = max(_LEAST_SHARE, _LEAST_WORTH * chance / (importance * gain))
                 outputs = np.sum([_decoded(*pair, feature) for pair in users], axis=0)
                 outputs /= len(point.members)

@@ -10,7 +10,7 @@ from torch import Tensor
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
 from sklearn_dib._path.batches import Batch, judged_rows
-from sklearn_dib._path.model import Evidence, Model
+from sklearn_dib._path.model import SIGNAL_LEVEL, Evidence, Model
 from sklearn_dib._readings.conditional import Conditional
 from sklearn_dib._readings.stand_ins import find_stand_ins
 from sklearn_dib._readings.swaps import Swapper, UnitMeans, draw_donors
@@ -18,10 +18,9 @@ from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Positions
 
-SIGNAL_LEVEL = 0.05
-# Members train on each other's test rows, and the checkpoint is the best of many. So where
-# nothing is real, means vary more than their rows suggest, by about these factors.
-_FEATURE_INFLATION, _MODEL_INFLATION = 1.2, 2.5
+# Members train on each other's test rows, and a single hold-out also chose its checkpoint. So where
+# nothing is real, means vary more than their rows suggest. Splits in time have neither fault.
+_INFLATION = 1.5
 # An importance is shrunk by this over its squared z-score (the non-negative garrote).
 _GARROTE = 2.5
 # Each row enters an importance twice: its loss is measured, and its code is lent to other rows.
@@ -29,9 +28,10 @@ _GARROTE = 2.5
 _INTERVAL_FACTOR = 2.0
 # A feature that chance could hide costs less than this many times noise / rows when swapped.
 _HIDDEN_RISE = 16.0
-_TOTAL_DRAWS, _MIN_DRAWS, _MAX_DRAWS, _CONTROL_ROWS = 16_384, 2, 16, 8_192
+_TOTAL_DRAWS, _MIN_DRAWS, _MAX_DRAWS, _CONTROL_ROWS = 8_192, 2, 16, 4_096
 _MIN_DONOR_UNITS = 5
-_HOPELESS = 0.5  # the unique p-value is at least the plain one, so past this it needs no test
+_UNDECIDED = (0.5, 4.0)  # z-scores that are worth the most draws, as few draws add noise
+_HOPELESS = 0.25  # the unique p-value is at least the plain one, so past this it needs no test
 
 
 def weigh_evidence(
@@ -40,9 +40,8 @@ def weigh_evidence(
     """``positions`` has all the table's columns for the rows of ``folds``."""
     trial = _Trial(model, folds, _chosen_without_each(fold_losses))
     p_model = trial.test_model()
-    rises, moves = trial.swap_features(for_testing=False)
-    tested = rises if folds.stretches is None else trial.swap_features(for_testing=True)[0]
-    z_scores = np.array([trial.means.z_score(rise, _FEATURE_INFLATION) for rise in tested])
+    rises, moves = trial.swap_features(trial.used, trial.n_draws, for_testing=False)
+    z_scores = trial.test_features(rises)
     p_value = np.maximum(trial.means.p_values(z_scores), p_model)
     stand_ins = find_stand_ins(model.table, positions, np.unique(model.blueprint.layout))
     unique = trial.test_uniqueness(p_value, z_scores, positions, stand_ins)
@@ -73,6 +72,7 @@ class _Trial:
 
     def __init__(self, model: Model, folds: Folds, checkpoints: Integers) -> None:
         self.model, self.folds = model, folds
+        self.inflation = 1.0 if folds.chains_forward else _INFLATION
         self.rng = np.random.default_rng(model.blueprint.seed)
         stored = [model.path.weights[at][member] for member, at in enumerate(checkpoints)]
         self.members = [Member(model.blueprint, weights, torch.float32) for weights in stored]
@@ -134,20 +134,34 @@ class _Trial:
             test.swap_all(pool.outputs, self._draw_for_test(test, pool, span, 4 * self.n_draws))
             for test, pool, span in zip(self.tests, self.donors, self.spans, strict=True)
         ]
-        z_score = self.means.z_score(np.concatenate(rises), _MODEL_INFLATION)
+        z_score = self.means.z_score(np.concatenate(rises), self.inflation)
         return float(self.means.p_values(np.array(z_score)))
 
-    def swap_features(self, for_testing: bool) -> tuple[Floats, Floats]:
+    def swap_features(
+        self, features: Integers, n_draws: int, for_testing: bool
+    ) -> tuple[Floats, Floats]:
         """Rises of the loss and moves of the outputs, each ``(features, rows)``."""
-        both = np.zeros((2, len(self.used), len(self.picks)), dtype=np.float32)
+        both = np.zeros((2, len(features), len(self.picks)), dtype=np.float32)
         for test, pool, span in zip(self.tests, self.donors, self.spans, strict=True):
             if for_testing:
-                donors = self._draw_for_test(test, pool, span, self.n_draws)
+                donors = self._draw_for_test(test, pool, span, n_draws)
             else:
-                donors = self._draw(test, pool, self.n_draws)
-            for place, feature in enumerate(np.searchsorted(self.used, test.member.features)):
-                both[:, feature, span] = test.swap(place, pool.codes[:, place][:, donors])
+                donors = self._draw(test, pool, n_draws)
+            _, numbers, places = np.intersect1d(features, test.member.features, return_indices=True)
+            for number, place in zip(numbers, places, strict=True):
+                both[:, number, span] = test.swap(place, pool.codes[:, place][:, donors])
         return both[0], both[1]
+
+    def test_features(self, rises: Floats) -> Floats:
+        """The z-scores of the features in use. Those that ``rises`` leave open are drawn anew."""
+        z_scores = np.array([self.means.z_score(rise, self.inflation) for rise in rises])
+        again, n_draws = np.ones(len(rises), dtype=bool), self.n_draws
+        if self.folds.stretches is None:
+            n_draws = _MAX_DRAWS // 2
+            again &= (np.digitize(z_scores, _UNDECIDED) == 1) & (self.n_draws < n_draws)
+        rises = self.swap_features(self.used[again], n_draws, for_testing=True)[0]
+        z_scores[again] = [self.means.z_score(rise, self.inflation) for rise in rises]
+        return z_scores
 
     def test_uniqueness(
         self, p_values: Floats, z_scores: Floats, positions: Positions, stand_ins: Integers
@@ -178,7 +192,7 @@ class _Trial:
             for (m, place), own in zip(users, redrawn.chunk(len(users), dim=2), strict=True):
                 own = own[:, which[self.spans[m]]].permute(2, 0, 1)
                 rises[self.spans[m]] = self.tests[m].swap(place, own)[0]
-            unique[feature] = self.means.z_score(rises, _FEATURE_INFLATION)
+            unique[feature] = self.means.z_score(rises, self.inflation)
         unique[tested] = self.means.p_values(unique[tested])
         return np.maximum(p_values, unique)
 

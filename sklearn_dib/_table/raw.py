@@ -72,13 +72,11 @@ class RawNumbers:
     def fit(self, rows: RowFacts) -> NumberColumn:
         numbers = self.scale.to_numbers(self.column, self.name)[rows.source]
         missing = np.isnan(numbers)
-        distinct, which = np.unique(numbers[~missing], return_inverse=True)
-        weight = np.bincount(which, rows.weight[~missing]).astype(float)
+        distinct, weight = _weigh_values(numbers[~missing], rows.weight[~missing])
         knots = place_knots(distinct, weight, rows.max_knots)
         edges = round_edges(knots, self.scale.clock_offsets(knots))
-        cells = np.searchsorted(edges, distinct)
-        slots = np.full(len(numbers), len(knots))
-        slots[~missing] = cells[which]
+        slots = np.where(missing, len(knots), np.searchsorted(edges, numbers))
+        cell_ends = np.append(np.searchsorted(distinct, edges, side="right"), len(distinct))
         shares = np.bincount(slots, rows.weight)
         return NumberColumn(
             self.name,
@@ -87,10 +85,19 @@ class RawNumbers:
             has_missing=bool(missing.any()),
             shares=shares / shares.sum(),
             edges=edges,
-            pure=np.bincount(cells) == 1,
-            whole=self.scale.content == "numbers" and bool((distinct % 1 == 0).all()),
+            pure=np.diff(cell_ends, prepend=0)[: len(knots)] == 1,
+            whole=self.scale.content == "numbers" and bool((distinct == distinct.round()).all()),
             means=rows.means(slots, len(shares)),
         )
+
+
+def _weigh_values(numbers: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The distinct numbers, and the weight of each."""
+    if len(weights) and not np.ptp(weights):  # counting needs only a sort, which is much faster
+        distinct, counts = np.unique(numbers, return_counts=True)
+        return distinct, counts * weights[0]
+    distinct, which = np.unique(numbers, return_inverse=True)
+    return distinct, np.bincount(which, weights).astype(float)
 
 
 class RawLevels:

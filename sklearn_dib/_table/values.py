@@ -88,10 +88,10 @@ class Scale:
 
     @classmethod
     def of(cls, column: pd.Series, name: Hashable, content: str) -> "Scale":
-        present = _present(column)
         if content == "dates":
-            return cls(content, timezone=_as_dates(present, name).tz)
-        if content == "numbers" and infer_dtype(present) == "integer":
+            return cls(content, timezone=_as_dates(_present(column), name).tz)
+        maybe_integers = content == "numbers" and column.dtype.kind != "f"
+        if maybe_integers and infer_dtype(present := _present(column)) == "integer":
             low, high = int(present.min()), int(present.max())
             if max(-low, high) > _EXACT_INTEGERS > high - low:
                 return cls(content, origin=low)
@@ -103,7 +103,8 @@ class Scale:
             return np.full(len(column), np.nan)
         plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
         if plain and self.content == "numbers" and not self.origin:
-            numbers = column.to_numpy(dtype=np.float64)
+            # A column of a row-major table is slow to read, so it is read once.
+            numbers = np.ascontiguousarray(column.to_numpy(), dtype=np.float64)
         else:
             numbers = np.full(len(column), np.nan)
             content = content_of(column, name)

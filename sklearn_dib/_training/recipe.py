@@ -14,6 +14,7 @@ MIN_TRUSTED_STEPS = 100
 # Chance is the main danger below this many rows, or below the second figure in a noisy table.
 # Above, it is too few steps or too small a network.
 _SMALL, _SMALL_IF_NOISY = 4_500, 12_000
+_TINY = 1_000  # up to here, half a batch fits a noisy table as well
 # A table is noisy if the pilot leaves this share of the loss, and clean below the second.
 _NOISY, _CLEAN = 0.4, 0.3
 # A noise feature earns about noise / rows by chance for each free parameter. This many times
@@ -31,7 +32,7 @@ _STEPS_OTHERWISE = {
     _SMALL - 1: 950,
     _SMALL: 1_800,
     12_000: 2_400,
-    10**6: 6_500,
+    10**6: 6_000,
 }
 
 
@@ -78,7 +79,7 @@ class Recipe:
         noisiness = min(2 * noise, 1) ** 2
         batch_size = settings.batch_size
         if isinstance(batch_size, str):
-            batch_size = 128 if small else 256
+            batch_size = 256 if not small else 128 if clean or size > _TINY else 64
         else:  # a batch that holds each row many times over tells nothing more
             batch_size = min(batch_size, max(_MAX_COPIES * len(folds.rows), 1_024))
         # Tapering saves time, but a classifier needs the width for its dropout and its classes.

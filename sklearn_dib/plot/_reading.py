@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control
 
 from sklearn_dib._estimators.explaining import Explaining
 from sklearn_dib._estimators.fitted_path import FittedPath
-from sklearn_dib._path.model import Model
+from sklearn_dib._path.model import Model, discoveries, real_features
 from sklearn_dib._path.point import Point
-from sklearn_dib._readings.evidence import SIGNAL_LEVEL
 from sklearn_dib._readings.summary import ranking
 
 _ZOOM_SHARE = 0.95
@@ -61,14 +59,10 @@ def ranked_summary(estimator: Any) -> pd.DataFrame:
 
 
 def verdicts(summary: pd.DataFrame) -> pd.Series:
-    """Among many features some pass any test by luck, so false discoveries are controlled."""
     if summary["p_value"].isna().any():
         return pd.Series(UNTESTED, summary.index)
-    real, unique = (
-        false_discovery_control(summary[name]) <= SIGNAL_LEVEL
-        for name in ("p_value", "p_value_unique")
-    )
-    real = real & (summary["importance"] > 0)
+    real = real_features(summary["importance"].to_numpy(), summary["p_value"].to_numpy())
+    unique = discoveries(summary["p_value_unique"].to_numpy())
     return pd.Series(np.select([real & unique, real], [UNIQUE, REAL], CHANCE), summary.index)
 
 
