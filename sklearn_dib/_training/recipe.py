@@ -48,24 +48,23 @@ def needs_every_row(folds: Folds, noise: float) -> bool:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Training settings with nothing left open. Pairs hold before and after the penalties' ramp."""
+    """Training settings with nothing left open."""
 
     n_steps: int
     batch_size: int
     beta_range: tuple[float, float]
     hidden_layer_sizes: tuple[int, ...]
     dropout: float
-    weight_decay: tuple[float, float]  # of the decoder's layers
-    skip: bool  # a linear path past those layers, which weight decay leaves alone
+    skip: bool  # a linear path past the decoder's layers
     spaced: bool  # knots keep the gaps between values, so that a straight line is easy to learn
     rotate: bool  # run Adam on those layers in their gradients' eigenbasis
     warm_up: float
     bends: tuple[tuple[float, float], ...]  # as in ``Schedule``
     surcharge: float
     toll: float  # the weight of noise * Σ ln(1 + 2 KL), after the ramp
-    # For the knot tables' steps: their learning rate, relative to the slopes', and their shrinkage.
+    # The learning rate of the knots' steps, relative to the slopes', before and after the ramp.
     step_rate: tuple[float, float]
-    shrink: tuple[float, float]
+    shrink: float  # of those steps, after the ramp
 
     @classmethod
     def automatic(cls, folds: Folds, noise: float, classifies: bool, settings: Any) -> "Recipe":
@@ -92,10 +91,8 @@ class Recipe:
         warm_up = _by_size(n_rows / n_columns, {50: 0.12, 200: 0.3})
         step_rate = _by_size(n_rows, {1_000: 0.25, 7_000: 0.4, 12_000: 0.75, 25_000: 2.0})
         step_rate *= 2 if small and clean else 1
-        decay = min(150 / n_rows, 5)
         # Adam's step is a batch's mean gradient over its root mean square.
         persistent = _STEP_Z_SCORE / math.sqrt(_STEP_Z_SCORE**2 + max(n_rows / batch_size, 1))
-        shrink = (0.2 if small else 0.7) * min(1, batch_size / n_rows)
         return cls(
             n_steps=round(
                 _by_size(size, _STEPS_IF_NOISY if narrow and not clean else _STEPS_OTHERWISE) / 10
@@ -105,10 +102,6 @@ class Recipe:
             beta_range=(min(max(0.15 / n_rows, 7e-5), 5e-4), _LAST_BETA),
             hidden_layer_sizes=hidden,
             dropout=0.0 if well_known else round(20 * noisiness * _by_size(n_rows, dropout)) / 20,
-            weight_decay=(
-                noisiness * decay * small,
-                noisiness * max(decay, 22 / math.sqrt(n_rows)),
-            ),
             skip=small,
             spaced=small,
             rotate=settings.decoder == "mlp" and (clean or not small),
@@ -119,7 +112,7 @@ class Recipe:
             toll=_TOLL / n_rows if folds.held_out or n_rows >= 20 else 0.0,
             # Once they are shrunk, faster steps make sharper thresholds in a short sweep.
             step_rate=(step_rate, max(step_rate, 1.0) if small else step_rate),
-            shrink=(shrink, shrink + noisiness * (persistent - shrink)),
+            shrink=noisiness * persistent,
         )
 
     def overridden(self, estimator: Any) -> "Recipe":

@@ -82,14 +82,12 @@ def _pool_size(settings: Any, recipe: Recipe) -> int:
 
 def _parameter_groups(recipe: Recipe) -> list[tuple[str, dict[str, Any]]]:
     """All groups share one ``lr``, so that a scheduler which sets it keeps their ratios."""
-    decay = {"ramps": {"weight_decay": recipe.weight_decay}}
     boost = [KNOT_RATE_FACTOR * rate for rate in recipe.step_rate]
-    steps = {"ramps": {"boost": boost, "shrink": recipe.shrink}}
+    steps = {"ramps": {"boost": boost, "shrink": (0.0, recipe.shrink)}}
     return [
         ("encoder.knots.steps", steps),
         ("encoder.knots.*", {"boost": KNOT_RATE_FACTOR}),
-        ("decoder.hidden.*.weight", {"rotate": recipe.rotate, **decay}),
-        ("decoder.output.weight", decay),
+        ("decoder.hidden.*.weight", {"rotate": recipe.rotate}),
     ]
 
 
