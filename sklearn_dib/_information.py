@@ -32,10 +32,11 @@ def area_from_zero(bits: Floats, betas: Floats) -> Floats:
 
 def bhattacharyya(mean: Floats, std: Floats) -> Floats:
     """Overlap of every pair of Gaussians: ``(values, latent)`` twice to ``(values, values)``."""
-    variance_sum = std[:, None] ** 2 + std[None] ** 2
-    separation = (mean[:, None] - mean[None]) ** 2 / (4 * variance_sum)
-    mismatch = 0.5 * np.log(variance_sum / (2 * (std[:, None] * std[None])))
-    return np.exp(-np.maximum((separation + mismatch).sum(axis=-1), 0))
+    mean, std = (np.ascontiguousarray(each.T)[:, :, None] for each in (mean, std))
+    precision = 1 / (std**2 + std.mT**2)  # (latent, values, values)
+    separation = (np.square(mean - mean.mT) * precision).sum(axis=0) / 4
+    likeness = 1 - np.square(std - std.mT) * precision  # 2 σ σ' / (σ² + σ'²)
+    return np.sqrt(likeness.prod(axis=0).clip(min=0)) * np.exp(-separation)
 
 
 def information_bounds(mean: Floats, std: Floats, noise: Floats) -> tuple[float, float]:

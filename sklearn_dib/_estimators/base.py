@@ -23,7 +23,7 @@ from sklearn_dib._network.runtime import check_device, training_mode
 from sklearn_dib._path.model import Target
 from sklearn_dib._table.dependence import warn_if_dependent
 from sklearn_dib._table.fitting import DistinctRows, find_distinct_rows, fit_table
-from sklearn_dib._table.folds import make_folds
+from sklearn_dib._table.folds import Folds, make_folds
 from sklearn_dib._table.frame import read_frame
 from sklearn_dib._table.rows import Integers, read_groups, read_weights
 from sklearn_dib._table.splits import Splits, read_splits
@@ -175,7 +175,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             The fitted estimator. After an error or Ctrl-C it is as it was before the call.
         """
         device = self._check_settings(X_val, y_val, sample_weight_val)
-        split_seed, network_seed = rule.draw_seeds(self.random_state, 2)
+        seeds = rule.draw_seeds(self.random_state, 2)  # of the split, and of the networks
         with fit_task(self, X, y, sample_weight) as relays, self._draft() as draft:
             frame = read_frame(draft, X, None)
             weights = read_weights(sample_weight, len(frame), "sample_weight")
@@ -184,22 +184,9 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                 rows, splits, numbered = draft._merge_rows(frame, targets, weights, groups)
                 likelihood = draft._fit_likelihood(rows.targets, rows.weights)
                 table, positions = fit_table(rows, likelihood.observed(rows.targets))
-                split = partial(
-                    make_folds,
-                    replace(rows, targets=likelihood.tamed(rows.targets, rows.weights)),
-                    positions,
-                    likelihood.strata(rows.targets),
-                    likelihood.outcome(rows.targets),
-                    cv=self.cv,
-                    splits=splits,
-                    groups=numbered,
-                    fraction=self.validation_fraction if X_val is None else None,
-                    seed=split_seed,
+                folds, noise = self._split(
+                    table, likelihood, rows, positions, splits, numbered, X_val is None, seeds
                 )
-                folds = split()
-                noise = share_of_noise(table, likelihood, folds, network_seed)
-                if needs_every_row(folds, noise) and folds.shuffled and folds.held_out:
-                    folds = split(noisy=True)
                 if X_val is not None:
                     extra = draft._read_validation(
                         table, target, likelihood, X_val, y_val, sample_weight_val
@@ -208,7 +195,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                 if folds.held_out and not folds.grouped and folds.stretches is None:
                     warn_if_dependent(table, rows, positions)
                 model = fit_model(
-                    self, table, target, likelihood, folds, noise, device, network_seed, relays
+                    self, table, target, likelihood, folds, noise, device, seeds[1], relays
                 )
             draft._choose_checkpoint(replace(model, weighted=bool(np.ptp(weights))))
             if not model.importances.any():
@@ -234,6 +221,36 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         splits = read_splits(self.cv, frame, labels, groups)
         keys = [*([] if numbered is None else [numbered]), *(splits.keys if splits else [])]
         return self._distinct_rows(frame, targets, weights, keys), splits, numbered
+
+    def _split(
+        self,
+        table: Table,
+        likelihood: Likelihood,
+        rows: DistinctRows,
+        positions: Positions,
+        splits: Splits | None,
+        groups: Integers | None,
+        hold_out: bool,
+        seeds: Sequence[int],
+    ) -> tuple[Folds, float]:
+        """The folds, and the table's noise. A pilot measures it, and may call for more folds."""
+        split = partial(
+            make_folds,
+            replace(rows, targets=likelihood.tamed(rows.targets, rows.weights)),
+            positions,
+            likelihood.strata(rows.targets),
+            likelihood.outcome(rows.targets),
+            cv=self.cv,
+            splits=splits,
+            groups=groups,
+            fraction=self.validation_fraction if hold_out else None,
+            seed=seeds[0],
+        )
+        folds = split()
+        noise = share_of_noise(table, likelihood, folds, seeds[1])
+        if needs_every_row(folds, noise) and folds.shuffled and folds.held_out:
+            folds = split(noisy=True)
+        return folds, noise
 
     def _distinct_rows(
         self, frame: pd.DataFrame, targets: NDArray[Any], weights: Floats, keys: Sequence[Any] = ()

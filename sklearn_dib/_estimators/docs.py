@@ -25,16 +25,17 @@ _PARAMETERS = """
         The first and last beta. "auto" goes on until under 0.01 bit is left; a pair that
         stops short of that warns.
     n_steps : int or "auto", default="auto"
-        Planned training steps. "auto" follows the size of the table, from 200 to 10,000.
+        Planned training steps. "auto" takes 150 to 6,000, by the table's size and noise.
     n_checkpoints : int, default=80
-        The most models to keep. They are densest where the bits change fastest.
+        The most models to keep. They are densest where the bits change fastest. A short sweep
+        offers fewer: 32 on a small table.
     cv : "auto", int, splitter, list of splits or None, default="auto"
         One *member* trains on each split, side by side, and predictions average them. An int's
         folds are shuffled and stratified, and keep groups and equal rows whole. Given splits
         are obeyed as they are; if they chain forward in time, a final member trains on every
         row and alone predicts. None is a single hold-out. "auto" takes five folds where a
-        hold-out would be too small to judge by, unless ``X_val`` or another
-        ``validation_fraction`` is given.
+        hold-out would be too small to judge by, which on a noisy table holds up to 12,000 rows,
+        unless ``X_val`` or another ``validation_fraction`` is given.
     validation_fraction : float or None, default=0.1
         The share of distinct rows, or of groups, in a single hold-out; at most 20,000. With
         None, or too few distinct rows, checkpoints are measured on the training rows.
@@ -52,13 +53,13 @@ _PARAMETERS = """
     latent_dim : int, default=3
         Dimensions of each code.
     hidden_layer_sizes : sequence of int or "auto", default="auto"
-        The decoder's hidden layers. "auto" follows the size of the table.
+        The decoder's hidden layers. "auto" follows the table's size and noise.
     dropout : float or "auto", default="auto"
-        Dropout in the decoder. "auto" follows the size of the table.
+        Dropout in the decoder. "auto" follows the table's size and noise.
     learning_rate : float, default=0.006
         The rate of the networks. Knot tables learn five times as fast.
     batch_size : int or "auto", default="auto"
-        Rows in a member's step, drawn by weight. "auto" is 128 for a small table, else 256.
+        Rows in a member's step, drawn by weight. "auto" is 64 to 256, by the table's size.
         A batch past 1,024 is cut to four times the rows.
     skorch_callbacks : list, optional
         More callbacks for the :class:`~sklearn_dib.nn.SweepNet` that trains the model.

@@ -19,6 +19,7 @@ from sklearn_dib._table.table import Table
 _MAX_ROWS, _JOINT_ROWS, _POOL, _JOINT_VALUES = 1_000, 100, 20_000, 25
 # Past this many predictions for all of a model's effects, a sample of the rows gives their shapes.
 _MAX_PREDICTIONS, _LEAST_SAMPLE = 1_500_000, 32
+_N_ANCHORS = 5
 
 
 def _typical_rows(
@@ -100,19 +101,19 @@ class _Sample:
     def curve(self, predictor: Predictor, parts: Tensor, rest: Tensor) -> Tensor:
         """The mean prediction with each of ``parts (width, values)`` added to all rows' ``rest``.
 
-        The sample is predicted at every value, and all rows at three: the two whose parts lie
-        furthest apart, and one between them. The sample's error is interpolated between those.
+        The sample is predicted at every value, and all rows at a few anchors along the main
+        direction of the parts. The sample's error is interpolated between those.
         """
 
         def of_all_rows(own: Tensor) -> Tensor:
             return predictor.predict(own[:, :, None] + rest[:, None]) @ self.shares
 
-        if 2 * len(self.picks) > len(self.shares) or parts.shape[1] < 8:
+        if 2 * len(self.picks) > len(self.shares) or parts.shape[1] < 2 * _N_ANCHORS:
             return of_all_rows(parts)
         curve = predictor.predict(parts[:, :, None] + rest[:, None, self.picks]) @ self.own_shares
         centred = parts - parts.mean(dim=1, keepdim=True)
         along = torch.linalg.svd(centred, full_matrices=False).Vh[0]
-        anchors = along.argsort()[[0, len(along) // 2, -1]]
+        anchors = along.argsort()[np.linspace(0, len(along) - 1, _N_ANCHORS).round().astype(int)]
         errors = of_all_rows(parts[:, anchors]) - curve[anchors]
         return curve + torch.tensor(np.interp(along, along[anchors], errors))
 

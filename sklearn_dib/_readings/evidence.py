@@ -26,8 +26,6 @@ _GARROTE = 2.5
 # Each row enters an importance twice: its loss is measured, and its code is lent to other rows.
 # The standard error covers only the first. The second is as large and goes the same way.
 _INTERVAL_FACTOR = 2.0
-# A feature that chance could hide costs less than this many times noise / rows when swapped.
-_HIDDEN_RISE = 16.0
 _TOTAL_DRAWS, _MIN_DRAWS, _MAX_DRAWS, _CONTROL_ROWS = 8_192, 2, 16, 4_096
 _MIN_DONOR_UNITS = 5
 _UNDECIDED = (0.5, 4.0)  # z-scores that are worth the most draws, as few draws add noise
@@ -73,6 +71,7 @@ class _Trial:
     def __init__(self, model: Model, folds: Folds, checkpoints: Integers) -> None:
         self.model, self.folds = model, folds
         self.inflation = 1.0 if folds.chains_forward else _INFLATION
+        self.beta = model.path.betas[checkpoints].mean()
         self.rng = np.random.default_rng(model.blueprint.seed)
         stored = [model.path.weights[at][member] for member, at in enumerate(checkpoints)]
         self.members = [Member(model.blueprint, weights, torch.float32) for weights in stored]
@@ -211,10 +210,11 @@ class _Trial:
         importance, plain, margin = (
             self.by_feature(values, 0.0) for values in (shrunk / shrunk.sum(), plain, margin)
         )
-        noise = self.model.likelihood.noise(self.model.path.loss.min())
-        hidden = _HIDDEN_RISE * noise / self.folds.n_observations / total
+        # Training leaves out what is not worth its price, so a feature's true rise can be higher
+        # by the price of a nat: beta, and the toll.
+        toll = self.model.settings["toll"] * self.model.likelihood.noise(self.model.path.loss.min())
         low = np.minimum(plain - margin, importance)
-        high = np.maximum(plain + np.maximum(margin, hidden), importance)
+        high = np.maximum(plain + margin + (self.beta + toll) / total, importance)
         return np.clip([importance, low, high], 0, 1)
 
     def _gains(self, rises: Floats, moves: Floats) -> tuple[Floats, Floats]:

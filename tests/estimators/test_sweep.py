@@ -34,21 +34,35 @@ def record_prices(**params):
     return pd.DataFrame(record.seen, columns=["beta", "surcharge", "on_path"])
 
 
-def test_the_path_pays_beta_alone_and_loses_no_steps_to_a_long_warm_up():
+def test_the_path_pays_beta_alone_and_beta_never_leaps():
     steps = record_prices()
     assert steps["surcharge"][0] > 0
     assert not steps["surcharge"][steps["on_path"]].any()
-    assert steps["beta"].is_monotonic_increasing
-    assert steps["beta"][:100].nunique() == 1
-    halfway = steps["beta"][0] * (2.2 / steps["beta"][0]) ** ((0.5 - 0.1) / 0.87)
-    assert steps["beta"][199] == pytest.approx(halfway)
+    rises = np.log(steps["beta"]).diff()[1:]
+    assert not rises[~steps["on_path"]].any()
+    assert rises.min() >= 0
+    assert rises.max() < 5 * rises.mean()
 
 
 def test_a_stated_range_is_one_geometric_rise():
     steps = record_prices(beta_range=(1e-3, 10))
-    rises = np.log(steps["beta"]).diff()[41:380]
+    assert steps["beta"].iloc[[0, -1]].tolist() == pytest.approx([1e-3, 10])
+    rising = steps["beta"][steps["beta"].between(1.001e-3, 9.99)]
+    assert len(rising) > 0.8 * len(steps)
+    rises = np.diff(np.log(rising))
     np.testing.assert_allclose(rises, rises.mean())
     assert not steps["surcharge"].any()
+
+
+def test_the_recipe_follows_the_noise():
+    X, y = (part[:1200] for part in plentiful_table(0))
+    noise = np.random.default_rng(0).normal(size=1200) * y.std()
+    clean, noisy = (DIBRegressor(random_state=0).fit(X, y + k * noise) for k in (0.1, 1))
+    assert clean.settings_["noise"] < 0.05
+    assert noisy.settings_["noise"] == pytest.approx(0.5, abs=0.12)
+    X_new, y_new = plentiful_table(1)
+    assert clean.score(X_new, y_new) > 0.997
+    assert noisy.score(X_new, y_new) > 0.95
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -8,7 +8,6 @@ import pytest
 from scipy.special import expit
 from scipy.stats import binom
 from sklearn.frozen import FrozenEstimator
-from skorch.callbacks import Callback
 
 from sklearn_dib import DIBClassifier, DIBRegressor, DIBSelector, NoSignalWarning
 from sklearn_dib.datasets import make_gaussian_table
@@ -99,18 +98,37 @@ def test_the_rows_of_a_group_are_one_observation():
     assert np.sum(passed, axis=0)[1:].sum() <= binom.ppf(0.95, 50, 0.05)
 
 
-def test_a_feature_that_goes_by_group_pays_the_design_effect(quick_regressor):
-    rng, tolls = np.random.default_rng(0), []
-    subject = np.repeat(np.arange(400), 11)
-    X = np.column_stack([rng.normal(size=4400), rng.normal(size=400)[subject]])
-    y = X[:, 0] + rng.normal(size=400)[subject]  # half of its variance goes by subject
+def test_idle_columns_that_go_by_group_get_few_bits():
+    shares = []
+    for seed in range(5):
+        rng, subject = np.random.default_rng(seed), np.repeat(np.arange(40), 10)
+        X = np.column_stack([rng.normal(size=400), rng.normal(size=(40, 5))[subject]])
+        y = 2 * X[:, 0] + rng.normal(size=40)[subject]
+        model = DIBRegressor(random_state=seed).fit(X, y, groups=subject)
+        bits = model.at(beta="sparse").pointwise_kl(X).mean()
+        shares.append(1 - bits["x0"] / bits.sum())
+    assert np.mean(shares) < 0.08
 
-    class Watch(Callback):
-        def on_train_end(self, net, **_):
-            tolls.extend(net.tolls_.mean(dim=0).tolist())
 
-    model = quick_regressor(n_steps=150, skorch_callbacks=[Watch()]).fit(X, y, groups=subject)
-    assert np.divide(tolls, model.settings_["toll"]) == pytest.approx([1, 1 + 10 / 2], rel=0.15)
+def test_a_random_code_with_many_levels_gets_few_bits():
+    shares = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame({"x": rng.normal(size=800), "code": rng.integers(45, size=800)})
+        model = DIBRegressor(categorical_features=["code"], random_state=seed)
+        model.fit(X, 0.5 * X["x"] + rng.normal(size=800))
+        bits = model.at(beta="sparse").pointwise_kl(X).mean()
+        shares.append(bits["code"] / bits.sum())
+    assert np.mean(shares) < 0.15
+
+
+def test_a_noisy_table_of_middle_size_is_judged_on_every_row():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8000, 4))
+    y = X[:, 0] / 2 + 6 / 8000**0.5 * X[:, 1] + rng.normal(size=8000)  # z = 6 for the second
+    model = DIBRegressor(random_state=0).fit(X, y)
+    assert model.settings_["n_members"] == 5
+    assert (model.feature_summary_["p_value"] < 0.05).tolist() == [True, True, False, False]
 
 
 def test_a_few_discrete_patterns_get_evidence():

@@ -111,3 +111,13 @@ def test_groups_and_several_targets(shop, quick_regressor):
     assert np.ptp(model.predict(X)[:, 1] - found.sum(axis=1)) < 1e-9
     look = model.effects(X, target=0)["look"]["effect"]
     assert look["red", True] - look["blue", True] > 1
+
+
+def test_effects_from_a_sample_of_the_rows_are_those_of_all(shop_model, shop_test, monkeypatch):
+    X = shop_test[0][:1000]
+    monkeypatch.setattr("sklearn_dib._readings.effects._MAX_PREDICTIONS", 10**9)
+    exact = shop_model.effects(X)
+    monkeypatch.setattr("sklearn_dib._readings.effects._MAX_PREDICTIONS", 0)
+    for name, table in shop_model.effects(X).items():
+        np.testing.assert_allclose(table["effect"], exact[name]["effect"], atol=0.01)
+    assert not shop_model.effects(X)["price"].equals(exact["price"])
