@@ -33,7 +33,7 @@ def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int
     weights = weights * likelihood.row_weights(rows.targets)
     if not (weights[judged].any() and weights[~judged].any()):
         return 1.0
-    trial = replace(folds, rows=rows, train=~judged[None])
+    trial = replace(folds, rows=rows, train=(~judged[None]).astype(np.uint8))
     groups = list(table.features.values())
     columns = [c for f in screen_features(table, likelihood, trial)[0] for c in groups[f]]
     blueprint = Blueprint(
