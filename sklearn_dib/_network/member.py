@@ -34,6 +34,13 @@ class Weights:
     decoder: State
     shift: Floats | None = None  # (outputs,), added when decoding means
 
+    def emptied(self) -> "Weights":
+        """If no feature is left, exactly the model that knows nothing. Ours alone can be set so."""
+        if len(self.features):
+            return self
+        last = [name for name in self.decoder if name.startswith(("output.", "base"))]
+        return replace(self, decoder=self.decoder | {n: 0 * self.decoder[n] for n in last})
+
 
 def _arrays(tensors: Tensors) -> State:
     return {name: values.detach().cpu().numpy().copy() for name, values in tensors.items()}

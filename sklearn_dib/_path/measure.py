@@ -147,6 +147,8 @@ class PathEvaluator:
             self.blueprint.layout,
             self.folds.predicting,
         )
+        if self.folds.shuffled:  # the decoder lags behind the last, fast rise of beta
+            stored = [weights.emptied() for weights in stored]
         members = [Member(self.blueprint, weights, torch.float32) for weights in stored]
         if likelihood.needs_shift:
             members = list(map(self._shifted, members, self.shift_rows))

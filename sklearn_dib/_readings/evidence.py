@@ -20,7 +20,7 @@ from sklearn_dib._table.table import Positions
 
 # Members train on each other's test rows, and a single hold-out also chose its checkpoint. So where
 # nothing is real, means vary more than their rows suggest. Splits in time have neither fault.
-_INFLATION = 1.5
+_INFLATION, _INFLATION_IF_SINGLE = 1.5, 2.0
 # An importance is shrunk by this over its squared z-score (the non-negative garrote).
 _GARROTE = 2.5
 # Each row enters an importance twice: its loss is measured, and its code is lent to other rows.
@@ -70,7 +70,8 @@ class _Trial:
 
     def __init__(self, model: Model, folds: Folds, checkpoints: Integers) -> None:
         self.model, self.folds = model, folds
-        self.inflation = 1.0 if folds.chains_forward else _INFLATION
+        inflation = _INFLATION if len(folds.test) > 1 else _INFLATION_IF_SINGLE
+        self.inflation = 1.0 if folds.chains_forward else inflation
         self.beta = model.path.betas[checkpoints].mean()
         self.rng = np.random.default_rng(model.blueprint.seed)
         stored = [model.path.weights[at][member] for member, at in enumerate(checkpoints)]

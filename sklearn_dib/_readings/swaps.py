@@ -14,6 +14,9 @@ from sklearn_dib._path.batches import Batch
 from sklearn_dib._table.rows import Integers
 
 _CHUNK_ROWS = 4_096
+_ROUNDING = (
+    5e-7  # a mean of equal losses in single precision can be off by this, in every row alike
+)
 
 
 def draw_donors(weights: Floats, shape: tuple[int, int], rng: np.random.Generator) -> Tensor:
@@ -92,8 +95,8 @@ class UnitMeans:
 
     def z_score(self, values: Floats, inflation: float) -> float:
         mean, influences = self.influences(values)
-        error = float(np.sqrt(inflation * (influences @ influences) + 1e-24))
-        return mean / error if self.n_units > 1.5 else 0.0
+        error = float(np.sqrt(inflation * (influences @ influences) + _ROUNDING**2))
+        return mean / error if self.n_units > 1.5 and abs(mean) > _ROUNDING else 0.0
 
     def p_values(self, z_scores: Floats) -> Floats:
         """One-sided: is the mean above zero? Where nothing moved at all, 1."""

@@ -25,6 +25,7 @@ _STEP_Z_SCORE = 2.0
 # Past the first beta at which a fair coin's worth of a target is worth no bits.
 _LAST_BETA = 2.2
 _MAX_COPIES = 4
+_WIDE, _UNEVEN = 144, 10  # columns; rows over their effective number
 _STEPS_IF_NOISY = {30: 150, 100: 260, 500: 330, 3_000: 650, _SMALL_IF_NOISY: 800}
 _STEPS_OTHERWISE = {
     500: 420,
@@ -74,11 +75,15 @@ class Recipe:
         well_known = n_rows > 20 * folds.n_patterns
         narrow = size < _SMALL or needs_every_row(folds, noise)
         small, clean = narrow and not well_known, noise < _CLEAN
+        # Many columns, or a few rows with most of the weight, need the longer training too.
+        weights = folds.rows.weights / folds.rows.weights.sum()
+        uneven = weights @ weights * len(weights) > _UNEVEN
+        brief = narrow and not clean and n_columns <= _WIDE and not uneven
         # On a nearly noiseless table, what holds back a chance fit would only raise the error.
         noisiness = min(2 * noise, 1) ** 2
         batch_size = settings.batch_size
         if isinstance(batch_size, str):
-            batch_size = 256 if not small else 128 if clean or size > _TINY else 64
+            batch_size = 256 if not small else 64 if brief and size <= _TINY else 128
         else:  # a batch that holds each row many times over tells nothing more
             batch_size = min(batch_size, max(_MAX_COPIES * len(folds.rows), 1_024))
         # Tapering saves time, but a classifier needs the width for its dropout and its classes.
@@ -94,10 +99,7 @@ class Recipe:
         # Adam's step is a batch's mean gradient over its root mean square.
         persistent = _STEP_Z_SCORE / math.sqrt(_STEP_Z_SCORE**2 + max(n_rows / batch_size, 1))
         return cls(
-            n_steps=round(
-                _by_size(size, _STEPS_IF_NOISY if narrow and not clean else _STEPS_OTHERWISE) / 10
-            )
-            * 10,
+            n_steps=round(_by_size(size, _STEPS_IF_NOISY if brief else _STEPS_OTHERWISE) / 10) * 10,
             batch_size=int(batch_size),
             beta_range=(min(max(0.15 / n_rows, 7e-5), 5e-4), _LAST_BETA),
             hidden_layer_sizes=hidden,

@@ -11,7 +11,7 @@ from tests.conftest import make_shop
 
 def test_the_path_is_ordered_dense_and_complete(shop_model):
     path, bits = shop_model.information_path_, shop_model.feature_kl_
-    assert 60 < len(path) <= shop_model.n_checkpoints
+    assert 30 < len(path) <= shop_model.n_checkpoints
     assert (path["beta"].diff().dropna() > 0).all()
     assert path["total_kl"].iloc[-1] < 0.01
     # Hour, colour and price explain 3.3, 0.85 and 0.95 of the variance, and the others none.

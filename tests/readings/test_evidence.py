@@ -158,3 +158,14 @@ def test_the_selector_keeps_the_causes_of_a_rare_class():
     X = rng.normal(size=(4000, 6))
     y = rng.random(4000) < expit(-4.5 + 1.5 * X[:, 0] + X[:, 1])
     assert selected(DIBClassifier(random_state=0).fit(X, y), X, y) == [0, 1]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_dib.NoSignalWarning")
+def test_rounding_in_an_empty_model_is_no_evidence():
+    found = []
+    for seed in range(8, 24):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(2000, 4)), rng.random(2000) < 0.3
+        model = DIBClassifier(n_steps=100, validation_fraction=0.3, random_state=seed).fit(X, y)
+        found.append(model._point.model.evidence.p_model)
+    assert min(found) > 0.002

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 from sklearn.model_selection import KFold
 
-from sklearn_dib import DIBClassifier, DIBRegressor, DIBReport, NoSignalWarning, plot
+from sklearn_dib import DIBClassifier, DIBRegressor, DIBReport, plot
 from sklearn_dib._table.fitting import find_distinct_rows
 
 SHORT = {"n_steps": 150, "n_checkpoints": 8}
@@ -45,8 +45,11 @@ def test_counts_keep_their_evidence_unless_they_are_called_a_sample():
     for kind in ("auto", "frequency"):
         model = DIBClassifier(weight_kind=kind, n_steps=400, random_state=0).fit(*aggregated(0))
         assert model.feature_summary_["p_value"].iloc[0] < 0.01
-    with pytest.warns(NoSignalWarning):
-        model.set_params(weight_kind="sampling").fit(*aggregated(0))
+    X, y, counts = aggregated(0)
+    sample = model.set_params(weight_kind="sampling")
+    once, tenfold = (sample.fit(X, y, k * counts).feature_summary_["p_value"] for k in (1, 10))
+    assert once.iloc[0] > 1e-4
+    np.testing.assert_allclose(tenfold, once, rtol=0.1)
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 7, 1e-3, 0.37]), st.sampled_from([30, 150, 500]))

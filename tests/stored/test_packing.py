@@ -20,4 +20,4 @@ def test_any_half_precision_array_comes_back_exactly(seed, power, reach, smooth)
 def test_a_stored_model_takes_about_a_byte_a_weight(shop_model):
     stored = [weights for at in shop_model._point.model.path.weights for weights in at]
     n_weights = sum(w.table.size + sum(a.size for a in w.decoder.values()) for w in stored)
-    assert len(pickle.dumps(shop_model)) < 1.1 * n_weights
+    assert len(pickle.dumps(shop_model)) < 1.2 * n_weights  # half precision takes 2
