@@ -15,6 +15,7 @@ from benchmarks import (
     releases,
     scale,
     speed,
+    subsets,
     targets,
     wide,
 )
@@ -38,6 +39,9 @@ PARTS = {
     "power": evidence.power,
     "dependence": dependence.error_rates,
     "dependence-warnings": dependence.warnings_on_real_tables,
+    "subsets": subsets.small_tables,
+    "subset-tasks": subsets.real_tasks,
+    "subset-theory": subsets.known_answers,
     "counts": targets.counts,
     "survival": targets.survival,
     "targets": targets.known_answers,

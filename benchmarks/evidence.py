@@ -46,6 +46,7 @@ def _shadow_fold(table, train, test):
     return {
         "importance": summary["importance"][shadow].sum(),
         "p < 0.05": (summary["p_value"][shadow] < 0.05).mean(),
+        "with a verdict": (summary["verdict"][shadow] != "unproven").mean(),
         "sparse bits": bits[shadow].sum() / bits.sum() if summary["importance"].any() else 0,
         "kept": kept[shadow].mean(),
         "refit over real columns": boosted(kept) / boosted(~shadow) if kept.any() else np.nan,

@@ -58,25 +58,28 @@ def _lassonet_ranking(X, y):
     return np.argsort(-model.feature_importances_.numpy(), kind="stable")
 
 
+def _selections_on(table, train, test):
+    X, y = peers.preparation().fit(table.X.iloc[train]).transform(table.X), table.y
+    ours = FrozenEstimator(
+        table.dib().fit(X[train], y.iloc[train], groups=table.groups.iloc[train])
+    )
+    others = {"LassoNet": _lassonet_ranking, "Lasso": _lasso_ranking}
+    rankings = {label: rank(X[train], y.iloc[train]) for label, rank in others.items()}
+    for count in COUNTS:
+        chosen = {"DIB": DIBSelector(ours, max_features=count).fit(X, y).get_support()}
+        chosen |= {label: ranking[:count] for label, ranking in rankings.items()}
+        yield {"features": count} | {
+            label: ExtraTreesClassifier(300, random_state=0)
+            .fit(X[train][:, columns], y.iloc[train])
+            .score(X[test][:, columns], y.iloc[test])
+            for label, columns in chosen.items()
+        }
+
+
 def selections(folder, quick):
-    """The accuracy of extra trees on the chosen columns, on the first fold."""
-    named = {"Mice, by mouse": tables.real_tables(folder)["MiceProtein, by mouse"]}
-    rows = []
-    for name, table in (named | ({} if quick else catalogue.listed(catalogue.WIDE))).items():
-        (train, test), y = table.folds()[0], table.y
-        X = peers.preparation().fit(table.X.iloc[train]).transform(table.X)
-        groups = None if table.groups is None else table.groups.iloc[train]
-        ours = FrozenEstimator(table.dib().fit(X[train], y.iloc[train], groups=groups))
-        others = {"LassoNet": _lassonet_ranking, "Lasso": _lasso_ranking}
-        rankings = {label: rank(X[train], y.iloc[train]) for label, rank in others.items()}
-        for count in COUNTS:
-            chosen = {"DIB": DIBSelector(ours, max_features=count).fit(X, y).get_support()}
-            chosen |= {label: ranking[:count] for label, ranking in rankings.items()}
-            scores = {
-                label: ExtraTreesClassifier(300, random_state=0)
-                .fit(X[train][:, columns], y.iloc[train])
-                .score(X[test][:, columns], y.iloc[test])
-                for label, columns in chosen.items()
-            }
-            rows.append({"table": name, "features": str(count), **scores})
-    return with_mean(pd.DataFrame(rows))
+    """The accuracy of extra trees on the chosen columns of MiceProtein, on folds by mouse."""
+    table = tables.real_tables(folder)["MiceProtein, by mouse"]
+    rows = [
+        row for fold in table.folds()[: 1 if quick else 5] for row in _selections_on(table, *fold)
+    ]
+    return pd.DataFrame(rows).groupby("features").mean().reset_index()

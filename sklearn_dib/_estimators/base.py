@@ -49,6 +49,7 @@ _LOSSES = ("squared_error", "absolute_error", "poisson", "gamma", "tweedie", "qu
 _OPEN_FRACTION = rule.number(lambda value: 0 < value < 1, "a number in (0, 1)")
 _RULES = {
     "categorical_features": rule.AUTO | rule.COLUMNS,
+    "given": rule.NONE | rule.COLUMNS,
     "feature_groups": rule.NONE | rule.DICTIONARY,
     "beta_range": rule.AUTO | _RISING_PAIR,
     "n_steps": rule.AUTO | rule.integer(1),
@@ -82,6 +83,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         beta: float | str,
         max_bits: float | None,
         max_features: int | None,
+        given: Sequence[Any] | None,
         categorical_features: Any,
         feature_groups: Mapping[Hashable, Sequence[Any]] | None,
         beta_range: tuple[float, float] | str,
@@ -105,6 +107,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         self.beta = beta
         self.max_bits = max_bits
         self.max_features = max_features
+        self.given = given
         self.categorical_features = categorical_features
         self.feature_groups = feature_groups
         self.beta_range = beta_range
@@ -184,6 +187,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                 rows, splits, numbered = draft._merge_rows(frame, targets, weights, groups)
                 likelihood = draft._fit_likelihood(rows.targets, rows.weights)
                 table, positions = fit_table(rows, likelihood.observed(rows.targets))
+                table.given_features(self.given)  # a wrong name is refused before any training
                 folds, noise = self._split(
                     table, likelihood, rows, positions, splits, numbered, X_val is None, seeds
                 )
@@ -199,7 +203,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                 )
             draft._choose_checkpoint(replace(model, weighted=bool(np.ptp(weights))))
             if not model.importances.any():
-                warn_of_no_signal()
+                warn_of_no_signal(model)
         return self
 
     def _check_settings(self, X_val: Any, y_val: Any, sample_weight_val: Any) -> torch.device:

@@ -14,7 +14,13 @@ _PARAMETERS = """
         The most total KL that the chosen checkpoint may hold. Predictions come from the
         means of its codes, which this does not limit.
     max_features : int, optional
-        The most features that the chosen checkpoint may use. The others have no effect.
+        The most features to predict from, besides the ``given`` ones. The others have no effect.
+        Alone, it takes the largest row of ``subset_path_`` within it. With ``max_bits`` or
+        ``beta="sparse"``, it limits the choice of a checkpoint.
+    given : list, optional
+        Columns or groups that are always in, and cost no bits. The empty model is then the one
+        that has only these, so every importance, test and ``explained`` is about what the
+        others add.
     categorical_features : "auto" or array-like, default="auto"
         Columns to take as unordered levels, by name, by position or as a mask. Text,
         category and bool columns always are.

@@ -20,7 +20,9 @@ from sklearn_dib._estimators.fitting import warn_of_no_signal
 from sklearn_dib._estimators.meta import DIB, Wrapper
 from sklearn_dib._estimators.survival import DIBSurvival, score_risks
 from sklearn_dib._information import ACTIVE_BITS, Floats
+from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
+from sklearn_dib._readings.subsets import commonest
 from sklearn_dib._table.table import Positions
 from sklearn_dib._warnings import NoSignalWarning
 
@@ -37,6 +39,8 @@ class DIBEnsemble(Explaining, Wrapper):
     It predicts what its ``estimator`` does. Where near copies of a feature stand in for each
     other, members disagree, and the spread of their importances shows it. Importances are the
     members' mean. Members share rows, so each p-value is twice their median.
+
+    With ``max_features``, it takes the list that most members chose, and those members predict.
 
     Parameters
     ----------
@@ -119,7 +123,7 @@ class DIBEnsemble(Explaining, Wrapper):
                 )
             draft._adopt_columns(draft.estimators_[0])
             if not draft.feature_importances_.any():
-                warn_of_no_signal()
+                warn_of_no_signal(draft._models()[0])
         return self
 
     @property
@@ -127,7 +131,16 @@ class DIBEnsemble(Explaining, Wrapper):
         return self._fitted().estimators_
 
     def _points(self) -> list[Point]:
-        return [member._points()[0] for member in self._members]
+        points = [member._points()[0] for member in self._members]
+        place = points[0].subset
+        if place is None:
+            return points
+        # Members may have chosen different lists, which together would hold too many features.
+        agreeing = commonest([(point.model.subsets or [])[place] for point in points])
+        return [points[number] for number in agreeing]
+
+    def _models(self) -> list[Model]:
+        return [member._points()[0].model for member in self._members]
 
     def _read(self, X: Any, argument: str = "X") -> tuple[list[Point], pd.DataFrame]:
         fitted = self._fitted()
@@ -142,6 +155,33 @@ class DIBEnsemble(Explaining, Wrapper):
     def feature_importances_std_(self) -> Floats:
         """The standard deviation of the members' importances."""
         return np.std([member.feature_importances_ for member in self._members], axis=0)
+
+    def at(
+        self,
+        *,
+        beta: float | str = "auto",
+        max_bits: float | None = None,
+        max_features: int | None = None,
+    ) -> Self:
+        """Return a fitted copy whose members predict from another checkpoint, or a few features.
+
+        Parameters
+        ----------
+        beta, max_bits, max_features
+            As for :meth:`DIBRegressor.at`.
+
+        Returns
+        -------
+        DIBEnsemble
+            The copy. Nothing trains.
+        """
+        other, choice = (
+            self._fitted(),
+            {"beta": beta, "max_bits": max_bits, "max_features": max_features},
+        )
+        other.estimators_ = [member.at(**choice) for member in other.estimators_]
+        other.estimator = clone(other.estimator).set_params(**choice)
+        return other
 
     def selection_frequency(self, max_bits: float | None = None) -> pd.Series:
         """Give the share of members that use each feature.

@@ -7,10 +7,12 @@ from typing import Any
 import pandas as pd
 
 from sklearn_dib._information import Floats
+from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
 from sklearn_dib._readings.contributions import contributions
 from sklearn_dib._readings.effects import effects
 from sklearn_dib._readings.interactions import interactions
+from sklearn_dib._readings.subsets import overlap_table, subset_path
 from sklearn_dib._readings.summary import by_column, combined_evidence, feature_summary
 from sklearn_dib._table.drift import warn_about_drift
 from sklearn_dib._table.rows import read_weights
@@ -22,6 +24,10 @@ class Explaining:
     def _points(self) -> list[Point]:
         """Each model at its chosen checkpoint. Figures and wrappers read all else from these."""
         raise NotImplementedError
+
+    def _models(self) -> list[Model]:
+        """All the models that have evidence, whether they predict or not."""
+        return [point.model for point in self._points()]
 
     def _read(self, X: Any, argument: str = "X") -> tuple[list[Point], pd.DataFrame]:
         """The same, with ``X`` checked against them."""
@@ -59,10 +65,38 @@ class Explaining:
         ``importance_low`` and ``importance_high`` (95%). ``p_value`` asks whether rows are
         predicted worse without the feature, and ``p_value_unique`` whether they are even when
         it is redrawn to agree with the other columns. ``stand_in`` is the other feature that
-        carries most of the same information, if one does. Where nothing was held out,
-        ``importance`` is the area under the bits and the rest is missing.
+        carries most of the same information, if one does. ``explained_alone`` is the share of
+        the empty model's loss that the feature removes by itself, and ``p_value_alone`` tests it.
+
+        ``verdict`` names the first test that passes Benjamini–Hochberg at 5%: "needed" for
+        ``p_value_unique``, "shared" for ``p_value``, "covered" for ``p_value_alone``, or else
+        "unproven". A given feature is "given". Where nothing was held out, ``importance`` is the
+        area under the bits, ``explained_alone`` is of the training rows, and the rest is missing.
         """
-        return feature_summary([point.model for point in self._points()])
+        return feature_summary(self._models())
+
+    @property
+    def subset_path_(self) -> pd.DataFrame:
+        """The best few features, a row for each number of them, and a last row for all.
+
+        ``features`` is the list that ``max_features`` predicts from, besides any given ones.
+        ``explained`` is the share of the empty model's held-out loss that is removed, between
+        ``explained_low`` and ``explained_high`` (95%), and ``validation_score`` is what ``score``
+        gives. Both judge the list that each member chose from its own training rows, so they pay
+        for the choosing. Every size up to 20 has a row, and larger ones are spaced out.
+        """
+        return subset_path(self._models())
+
+    @property
+    def overlaps_(self) -> pd.DataFrame:
+        """How far pairs of features tell the same, by falling ``overlap``.
+
+        ``overlap`` is what ``feature_1`` and ``feature_2`` each explain alone, less what they
+        explain together, between ``overlap_low`` and ``overlap_high`` (95%). It is positive where
+        they tell the same, and negative where they tell more together. The pairs are those among
+        the top ten by importance and the top ten by ``explained_alone``.
+        """
+        return overlap_table(self._models())
 
     @property
     def feature_importances_(self) -> Floats:
@@ -70,7 +104,7 @@ class Explaining:
 
         They sum to 1, or are all 0, and then ``fit`` gave a :class:`NoSignalWarning`.
         """
-        models = [point.model for point in self._points()]
+        models = self._models()
         return by_column(models[0].table, combined_evidence(models).importance)
 
     def effects(

@@ -134,7 +134,7 @@ class FittedPath(Explaining, StoredEstimator):
         max_bits: float | None = None,
         max_features: int | None = None,
     ) -> Self:
-        """Return a fitted copy that predicts from another checkpoint.
+        """Return a fitted copy that predicts from another checkpoint, or from a few features.
 
         Parameters
         ----------
@@ -145,7 +145,8 @@ class FittedPath(Explaining, StoredEstimator):
         max_bits : float, optional
             The most total KL allowed.
         max_features : int, optional
-            The most features in use. The others then have no effect at all.
+            The most features in use, besides the ``given`` ones. The others then have no effect
+            at all. Alone, it takes the largest row of ``subset_path_`` within it.
 
         Returns
         -------

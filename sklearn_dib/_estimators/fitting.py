@@ -12,12 +12,17 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn_dib._information import EMPTY_BITS
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._network.member import Member
 from sklearn_dib._path.measure import PathEvaluator
 from sklearn_dib._path.model import Evidence, Model, Target
 from sklearn_dib._path.path import Path
 from sklearn_dib._readings.evidence import weigh_evidence
 from sklearn_dib._readings.residuals import residuals_by_slot
-from sklearn_dib._readings.selection import nested_scores
+from sklearn_dib._readings.summary import ranking
+from sklearn_dib._subsets.alone import with_alone
+from sklearn_dib._subsets.judge import Judge
+from sklearn_dib._subsets.refit import Swept, with_subsets
+from sklearn_dib._subsets.regressions import Regressions
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Table
@@ -42,47 +47,37 @@ def fit_model(
     """``settings`` is the estimator, for its parameters."""
     automatic = Recipe.automatic(folds, noise, target.classes is not None, settings)
     recipe = automatic.overridden(settings)
-    layout = screen_features(table, likelihood, folds)
-    blueprint, inputs = _draw_up(settings, recipe, table, likelihood, layout, seed)
+    given = table.given_features(settings.given)
+    layout = screen_features(table, likelihood, folds, given)
+    blueprint, inputs = _draw_up(settings, recipe, table, likelihood, layout, given, seed)
     check_size(settings, blueprint, recipe, blueprint.estimate_n_parameters())
     narrow = folds.only_columns(inputs)
+    used = {"n_members": len(folds.test), "n_screened": layout.shape[1], "noise": noise}
     with blueprint.seeded(device):
-        betas, weights = run_sweep(
-            settings, recipe, blueprint, likelihood, narrow, device, callbacks
-        )
+        checkpoints = run_sweep(settings, recipe, blueprint, likelihood, narrow, device, callbacks)
         with torch.no_grad():
             evaluator = PathEvaluator(blueprint, likelihood, narrow)
-            path, fold_losses = evaluator.measure(betas, weights)
+            path, fold_losses, areas = evaluator.measure(*checkpoints)
             _warn_if_untrustworthy(path, recipe, automatic)
-            model = Model(
-                table,
-                target,
-                likelihood,
-                blueprint,
-                inputs,
-                path,
-                evaluator.empty_loss(path),
-                folds.held_out,
-                Evidence.untested(np.empty(0)),
-                {
-                    "n_members": len(folds.test),
-                    "n_screened": layout.shape[1],
-                    "noise": noise,
-                    **asdict(recipe),
-                },
-            )
-            evidence = None
-            if folds.held_out:
-                evidence = weigh_evidence(model, narrow, folds.rows.positions, fold_losses)
-            if isinstance(settings.beta_range, str):
-                model = replace(model, path=path.without_immature_start())
-            model = _with_evidence(model, evidence, narrow).with_members(folds.predicting)
+            measured = path, evaluator.empty_loss(path), folds.held_out
+            untested = Evidence.untested(np.empty(0)), used | asdict(recipe)
+            model = Model(table, target, likelihood, blueprint, inputs, *measured, *untested)
+            swept = Swept.of(model, evaluator, fold_losses, areas)
+            model, empty = with_subsets(swept, folds, recipe, settings.learning_rate, device)
+            model = _with_evidence(model, swept, folds, isinstance(settings.beta_range, str))
+            model = _with_overlaps(model, swept, folds, empty).with_members(folds.predicting)
             model = replace(model, residuals=residuals_by_slot(model, narrow))
     return _thinned(model, int(settings.n_checkpoints))
 
 
 def _draw_up(
-    settings: Any, recipe: Recipe, table: Table, likelihood: Likelihood, layout: Integers, seed: int
+    settings: Any,
+    recipe: Recipe,
+    table: Table,
+    likelihood: Likelihood,
+    layout: Integers,
+    given: tuple[int, ...],
+    seed: int,
 ) -> tuple[Blueprint, Integers]:
     """The blueprint, and the table's columns that it takes."""
     taken = set(layout.ravel().tolist())
@@ -100,14 +95,29 @@ def _draw_up(
         recipe.dropout,
         recipe.skip,
         seed,
+        given=given,
     )
     return blueprint, inputs
 
 
-def _with_evidence(model: Model, evidence: Evidence | None, narrow: Folds) -> Model:
-    evidence = evidence or model.untested().evidence
-    scores = nested_scores(replace(model, evidence=evidence), narrow)
-    return replace(model, evidence=replace(evidence, nested_scores=scores))
+def _with_evidence(model: Model, swept: Swept, folds: Folds, trim: bool) -> Model:
+    """With ``trim``, the path then loses its untrained start."""
+    trimmed = replace(model, path=model.path.without_immature_start()) if trim else model
+    if not folds.held_out:
+        return trimmed.untested()
+    checkpoints = swept.checkpoints[: len(folds.test)]
+    evidence = weigh_evidence(model, swept.evaluator.folds, folds.rows.positions, checkpoints)
+    return replace(trimmed, evidence=evidence)
+
+
+def _with_overlaps(model: Model, swept: Swept, folds: Folds, empty: list[Member]) -> Model:
+    """With what each feature tells alone, and what the main pairs tell twice."""
+    judge = Judge(model.likelihood, swept.evaluator.folds, capped=True)
+    # At the sparse point, codes hold what is real, and little that was fitted by chance.
+    coders = [Member(model.blueprint, w, torch.float32) for w in model.path.weights[model.sparse()]]
+    return with_alone(
+        model, ranking([model]), Regressions(model, folds, judge, coders, empty), judge
+    )
 
 
 def _thinned(model: Model, n_checkpoints: int) -> Model:
@@ -137,10 +147,14 @@ def _warn_if_untrustworthy(path: Path, recipe: Recipe, automatic: Recipe) -> Non
         )
 
 
-def warn_of_no_signal() -> None:
+def warn_of_no_signal(model: Model) -> None:
+    found = "Nothing in X predicts y better than chance"
+    advice = " Check also that X and y are in the same order."
+    if model.blueprint.given:
+        found, advice = "Nothing in X adds more than chance to the given features", ""
     warnings.warn(
-        "Nothing in X predicts y better than chance, so all importances are 0. There may be no "
-        "relation, or too few rows to show one. Check also that X and y are in the same order.",
+        f"{found}, so all importances are 0. There may be no relation, or too few rows to show "
+        f"one.{advice}",
         NoSignalWarning,
         stacklevel=4,
     )

@@ -1,24 +1,28 @@
-"""Feature selection from the information path."""
+"""Feature selection from the subset path."""
 
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import false_discovery_control
 from sklearn import get_config
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_dib import _parameters as rule
-from sklearn_dib._estimators.meta import MAYBE_FROZEN, Wrapper
+from sklearn_dib._estimators.explaining import Explaining
+from sklearn_dib._estimators.meta import Wrapper, unfrozen
 from sklearn_dib._path.model import Model
-from sklearn_dib._readings.selection import fewest_features
-from sklearn_dib._readings.summary import ranking
+from sklearn_dib._path.verdicts import discoveries
+from sklearn_dib._readings.selection import best_features, fewest_features
+from sklearn_dib._readings.summary import combined_evidence
 from sklearn_dib._table.frame import is_frame, read_frame, take_columns
 
 _RULES = {
-    "estimator": MAYBE_FROZEN,
+    "estimator": rule.Rule(
+        lambda value: isinstance(unfrozen(value), Explaining),
+        "a DIBRegressor, a DIBClassifier, a DIBSurvival or a DIBEnsemble",
+    ),
     "max_features": rule.NONE | rule.integer(1),
     "tolerance": rule.NON_NEGATIVE,
     "fdr": rule.NONE | rule.number(lambda value: 0 < value < 1, "a number in (0, 1)"),
@@ -26,19 +30,21 @@ _RULES = {
 
 
 class DIBSelector(SelectorMixin, Wrapper):
-    """Keep the few original columns that the information path finds to be enough.
+    """Keep the few original columns that are enough.
 
     Parameters
     ----------
-    estimator : DIBRegressor, DIBClassifier or DIBSurvival
-        The model whose path decides. One that is already fitted can be wrapped in a
+    estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
+        The model whose ``subset_path_`` decides. Its ``given`` features are always kept, and
+        never counted. One that is already fitted can be wrapped in a
         :class:`~sklearn.frozen.FrozenEstimator`.
     max_features : int, optional
-        Keep this many of the most important features. A group counts as one, and stays whole.
+        Keep the best subset of this size, which is what the estimator's own ``max_features``
+        predicts from. Where the path has no row of that size, the row before it is filled up by
+        importance. A group counts as one, and stays whole.
     tolerance : float, default=0.01
-        With neither ``max_features`` nor ``fdr``: keep the fewest features that alone score
-        within this of the best on held-out rows. The score is the share of the empty model's
-        loss that is removed: R² for squared error, and a share of cross-entropy for classes.
+        With neither ``max_features`` nor ``fdr``: keep the smallest subset whose ``explained``
+        is within this of the best, less any feature that shows nothing on held-out rows.
     fdr : float, optional
         Keep the features that pass Benjamini–Hochberg on ``p_value_unique`` at this false
         discovery rate. Of two near copies, neither may pass. It excludes ``max_features``.
@@ -113,22 +119,24 @@ class DIBSelector(SelectorMixin, Wrapper):
             )
             features = list(point.model.table.features.values())
             draft.support_ = np.zeros(draft.n_features_in_, dtype=bool)
-            for feature in self._choose_features(point.model):
+            chosen = self._choose_features(draft.estimator_._models())
+            for feature in (*point.model.blueprint.given, *chosen):
                 draft.support_[features[feature]] = True
         return self
 
-    def _choose_features(self, model: Model) -> NDArray[np.intp]:
-        model.whole_path("DIBSelector")
+    def _choose_features(self, models: list[Model]) -> NDArray[np.intp]:
+        models[0].whole_path("DIBSelector")
         if self.max_features is not None:
-            return ranking([model])[: self.max_features]
+            return best_features(models, self.max_features)
         if self.fdr is None:
-            return fewest_features(model, self.tolerance)
-        if np.isnan(model.evidence.p_model):
+            return fewest_features(models, self.tolerance)
+        evidence = combined_evidence(models)
+        if np.isnan(evidence.p_model):
             raise ValueError(
                 "fdr needs p-values, and this model has none: it held out no rows, or an earlier "
                 "release stored it. Fit it with cv=5, or use max_features."
             )
-        return np.flatnonzero(false_discovery_control(model.evidence.p_value_unique) <= self.fdr)
+        return np.flatnonzero(discoveries(evidence.p_value_unique, self.fdr))
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)

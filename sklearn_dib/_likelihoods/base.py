@@ -111,6 +111,23 @@ class Likelihood:
             losses = self.losses(outputs, torch.tensor(self.encode(targets)))
             return -torch.autograd.grad(losses.sum(), outputs)[0].numpy()
 
+    def curvature(self, outputs: Tensor, encoded: Tensor) -> Tensor | None:
+        """How sharply each row's loss bends, ``(rows,)``. None where all rows are alike in that."""
+        return None
+
+    def chance_variance(
+        self, outputs: Tensor, encoded: Tensor, change: Tensor, loss: float
+    ) -> Tensor | None:
+        """If ``outputs`` are right, how much a ``change`` of them moves each row's loss by luck.
+
+        Rows cannot show that themselves where events are rare: a few rows without one all look
+        alike. None, as for ``curvature``. ``loss`` is the mean loss.
+        """
+        curvature = self.curvature(outputs, encoded)
+        if curvature is None:
+            return None
+        return 2 * self.noise(loss) * curvature * change.square().sum(dim=1)
+
     def row_weights(self, targets: NDArray[Any]) -> Floats:
         return np.ones(len(targets))
 

@@ -72,6 +72,16 @@ class Classes(Likelihood):
     def outcome(self, targets: NDArray[Any]) -> Floats:
         return (targets != np.bincount(targets).argmax()).astype(float)
 
+    def curvature(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        impurity = 1 - self._logits(outputs).softmax(dim=0).square().sum(dim=0)
+        return impurity.clamp(min=1e-6) / max(self.n_outputs - 1, 1)
+
+    def chance_variance(
+        self, outputs: Tensor, encoded: Tensor, change: Tensor, loss: float
+    ) -> Tensor:
+        chances, change = self._logits(outputs).softmax(dim=0), change.T
+        return (chances * (change - (chances * change).sum(dim=0)).square()).sum(dim=0)
+
     def row_weights(self, targets: NDArray[Any]) -> Floats:
         return self.class_weights[targets]
 

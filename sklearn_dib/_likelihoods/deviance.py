@@ -120,6 +120,10 @@ class Deviance(Likelihood):
     def score(self, predictions: Floats, targets: Floats, weights: Floats) -> float:
         return r_squared(predictions, targets, weights)
 
+    def curvature(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        each = ((2 - self.power) * outputs.clamp(-_MAX_LOG, _MAX_LOG)).exp()
+        return (each * beside(each, 2 / self.scale)).mean(dim=1) / self.n_outputs
+
     def shift(self, outputs: Tensor, weights: Tensor, mean_target: Floats) -> Floats:
         # The decoder is fitted to noisy codes, and the exponential of a mean is too low.
         predicted = (weights.double() @ self.predictions(outputs) / weights.sum()).numpy()

@@ -125,6 +125,11 @@ class Survival(Likelihood):
     def outcome(self, targets: Floats) -> Floats:
         return targets[:, 1] - self.reach_at(targets[:, 0])
 
+    def curvature(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        # The events that the row was due, and some for the interval in which it ended.
+        due = (self._rates(outputs) * self._exposures(encoded[:, 0])).sum(dim=1)
+        return (due + encoded[:, 2] / (2 * len(self.bounds) - 2)) / self.event_share
+
     def noise(self, loss: object) -> float:
         return 0.5 / self.event_share
 

@@ -58,6 +58,11 @@ class Blueprint:
     seed: int
     # Hidden sizes, frequencies of the sines and the leak of the activation.
     mlp_encoder: tuple[tuple[int, ...], tuple[float, ...], float] = PAPER_ENCODER
+    given: tuple[int, ...] = ()  # the features that are always in, and cost no bits
+
+    @cached_property
+    def is_given(self) -> NDArray[np.bool_]:
+        return np.isin(np.arange(len(self.features)), self.given)
 
     @cached_property
     def n_entries(self) -> NDArray[np.intp]:

@@ -46,12 +46,16 @@ class TableBottleneck(nn.Module):
 
         Gives the outputs ``(members * rows, outputs)`` and the KL ``(latent, members, features)``.
         """
+        codes, kl = self.sample(positions)
+        return self.decoder(codes).transpose(1, 2).flatten(0, 1), kl
+
+    def sample(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """Codes ``(members, features, latent, rows)``, and their KL."""
         gaussians = self.encoder(positions)
         noise = self._randomness.noise_like(gaussians[: len(gaussians) // 2])
         codes, kl = _Sample.apply(gaussians, noise)
         shape = (len(codes), len(positions), -1)
-        outputs = self.decoder(codes.view(*shape, codes.shape[2]).permute(1, 2, 0, 3))
-        return outputs.transpose(1, 2).flatten(0, 1), kl.view(shape)
+        return codes.view(*shape, codes.shape[2]).permute(1, 2, 0, 3), kl.view(shape)
 
 
 class DistributedBottleneck(nn.Module):

@@ -8,6 +8,7 @@ arrays, and ``narrow`` gives those of one member that sees only some of its feat
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -62,6 +63,20 @@ class Decoder(nn.Module):
         """The tensors of one member, in which features that are not ``kept`` send zeros."""
         raise NotImplementedError
 
+    def rescaled(self, tensors: Tensors, gains: Tensor, offset: Tensor) -> Tensors:
+        """Narrowed ``tensors``, with ``gains (features, latent)`` on the codes.
+
+        ``offset (width, 1)`` is added to the total.
+        """
+        raise NotImplementedError
+
+    def adopt(self, member: int, tensors: Tensors, places: Any, sources: Any, latent: int) -> None:
+        """Take over narrowed ``tensors``, whose features ``sources`` are ours at ``places``.
+
+        Our other features start with no effect.
+        """
+        raise NotImplementedError
+
     def forward(self, codes: Tensor) -> Tensor:
         return self.finish(self.total(codes))
 
@@ -77,6 +92,7 @@ class _Stack(Decoder):
         self.hidden = nn.ModuleList(StackedDense(tensors, f"hidden.{d}") for d in range(depth))
         self.output = StackedDense(tensors, "output")
         self.layers = [*self.hidden, self.output]
+        self.first = "hidden.0" if depth else "output"
         self.dropout, self.randomness = dropout, randomness
 
     def _after_first(self, sums: Tensor, which: slice | None = None) -> Tensor:
@@ -116,12 +132,32 @@ class MLPDecoder(_Stack):
 
     def narrow(self, member: int, kept: Tensor) -> Tensors:
         tensors = {name: values[member : member + 1] for name, values in self.named_parameters()}
-        first = "hidden.0.weight" if self.hidden else "output.weight"
-        inputs = kept.repeat_interleave(tensors[first].shape[2] // max(len(kept), 1))
+        inputs = kept.repeat_interleave(self.layers[0].weight.shape[2] // max(len(kept), 1))
         return {
-            name: values[:, :, inputs] if name in (first, "skip") else values
+            name: values[:, :, inputs] if name in self._reading_codes else values
             for name, values in tensors.items()
         }
+
+    @property
+    def _reading_codes(self) -> tuple[str, ...]:
+        return f"{self.first}.weight", *(() if self.skip is None else ["skip"])
+
+    def rescaled(self, tensors: Tensors, gains: Tensor, offset: Tensor) -> Tensors:
+        tensors = tensors | {name: tensors[name] * gains.flatten() for name in self._reading_codes}
+        n_first = self.layers[0].weight.shape[1]
+        tensors[f"{self.first}.bias"] = tensors[f"{self.first}.bias"] + offset[:n_first]
+        if self.skip is not None:
+            tensors["output.bias"] = tensors["output.bias"] + offset[n_first:]
+        return tensors
+
+    def adopt(self, member: int, tensors: Tensors, places: Any, sources: Any, latent: int) -> None:
+        for name, values in self.named_parameters():
+            source = tensors[name][0].float()
+            if name in self._reading_codes:
+                taken = source.view(len(source), source.shape[1] // latent, latent)[:, sources]
+                values[member].zero_().view(len(source), -1, latent)[:, places] = taken
+            else:
+                values[member] = source
 
 
 class AdditiveDecoder(_Stack):
@@ -168,6 +204,17 @@ class AdditiveDecoder(_Stack):
         tensors = {name: values[own][kept] for name, values in self.named_parameters()}
         return {**tensors, "base": base[None], "gain": self.gain}
 
+    def rescaled(self, tensors: Tensors, gains: Tensor, offset: Tensor) -> Tensors:
+        name = f"{self.first}.weight"
+        return tensors | {name: tensors[name] * gains[:, None], "base": tensors["base"] + offset}
+
+    def adopt(self, member: int, tensors: Tensors, places: Any, sources: Any, latent: int) -> None:
+        start = member * len(self.output.weight) // len(self.base)
+        for name, values in self.named_parameters():
+            ratio = tensors["gain"] / self.gain if name.startswith("output") else 1
+            values[start + places] = tensors[name][sources].float() * ratio
+        self.base[member] = tensors["base"][0]
+
 
 class UserDecoder(Decoder):
     """A user's module for each member. It always runs in single precision."""
@@ -206,3 +253,11 @@ class UserDecoder(Decoder):
         fed[self.fed[:, 0]] = kept[:, None]
         state = self.networks[member].state_dict()
         return {"fed": fed, **{f"network.{name}": values for name, values in state.items()}}
+
+    def rescaled(self, tensors: Tensors, gains: Tensor, offset: Tensor) -> Tensors:
+        return tensors  # it is trained without either
+
+    def adopt(self, member: int, tensors: Tensors, places: Any, sources: Any, latent: int) -> None:
+        if tensors["fed"].shape == self.fed.shape:  # otherwise the module is of another size
+            state = {n.removeprefix("network."): t for n, t in tensors.items() if n != "fed"}
+            self.networks[member].load_state_dict(state)

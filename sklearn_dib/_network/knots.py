@@ -86,6 +86,7 @@ class KnotTable(nn.Module):
 
     def __init__(self, columns: Sequence[Slots], n_channels: int, randomness: Randomness) -> None:
         super().__init__()
+        self.columns = list(columns)
         ladders = [column for column in columns if column.varies and column.n_knots]
         width = max((column.n_knots for column in ladders), default=1)
         step_size, shares, scores = np.zeros((3, len(ladders), width))
@@ -110,6 +111,28 @@ class KnotTable(nn.Module):
         self.offset = nn.Parameter(float32(np.zeros((n_channels, len(ladders), 1))))
         self.levels = nn.Parameter(randomness.normal(n_channels, len(owners)) * _INITIAL_SPREAD)
         self.level_offset = nn.Parameter(float32(np.zeros((n_channels, len(columns)))))
+
+    def start_at(self, tables: Sequence[np.ndarray | None]) -> None:
+        """Set each column's means to those of a stored ``(channels, entries)``, if it has one."""
+        ladder = level = 0
+        for column, table in zip(self.columns, tables, strict=True):
+            if not column.varies:
+                continue
+            n_knots, n_levels = column.n_knots, len(column.shares) - column.n_knots
+            if table is not None:
+                means = float32(table[: len(table) // 2, 1:])
+                self.levels[: len(means), level : level + n_levels] = means[:, n_knots:]
+                if n_knots:
+                    self._set_ladder(ladder, means[:, :n_knots])
+            ladder, level = ladder + bool(n_knots), level + n_levels
+
+    def _set_ladder(self, ladder: int, means: Tensor) -> None:
+        latent, n_knots = means.shape
+        shares, scores = self.knot_shares[ladder, :n_knots], self.scores[ladder, :n_knots]
+        slope = means @ (shares * scores) / (shares @ scores.square()).clamp(min=1e-6)
+        rest = means - torch.outer(slope, scores)
+        self.slope[:latent, ladder, 0], self.offset[:latent, ladder, 0] = slope, rest @ shares
+        self.steps[:latent, ladder, 1:n_knots] = rest.diff() / self.step_size[ladder, 1:n_knots]
 
     def _table(self) -> Tensor:
         """``(channels, entries)``: the ladders, the unordered slots, then two zeros."""

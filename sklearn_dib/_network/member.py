@@ -65,30 +65,42 @@ def freeze(
     module: TableBottleneck, blueprint: Blueprint, bits: Floats
 ) -> tuple[list[Weights], Floats]:
     """Each member's weights without its dead features, and its ``bits`` without theirs."""
-    encoder, sizes = module.encoder, blueprint.n_entries[blueprint.layout]
-    table = torch.zeros(2 * blueprint.latent_dim, 0)
-    if encoder.knots is not None:
-        table = encoder.knots.slot_vectors()
+    sizes, table = blueprint.n_entries[blueprint.layout], _slot_vectors(module, blueprint)
     owners = np.repeat(np.arange(sizes.size), sizes.ravel())
     peaks = np.bincount(owners, gaussian_kl(*table.chunk(2)).numpy() >= _DEAD_PEAK_BITS, sizes.size)
     # At the empty end, the last traces would only feed noise to a decoder that lags behind.
     alive = (bits >= _DEAD_BITS) & (bits.sum(axis=1, keepdims=True) >= EMPTY_BITS)
-    alive |= (peaks.reshape(sizes.shape) > 0) | (sizes == 0)
-    stored, networks = _on_grid(table.numpy(), _CODE_STEP), iter(encoder.networks)
-    members = []
-    for member, kept in enumerate(alive):
-        entries = alive.ravel()[owners] & (owners // sizes.shape[1] == member)
-        encoders = [_arrays(next(networks).state_dict()) for _ in range((sizes[member] == 0).sum())]
-        decoder = _arrays(module.decoder.narrow(member, torch.tensor(kept)))
+    alive |= (peaks.reshape(sizes.shape) > 0) | (sizes == 0) | blueprint.is_given[blueprint.layout]
+    decoders = [module.decoder.narrow(m, torch.tensor(kept)) for m, kept in enumerate(alive)]
+    return extract(module, blueprint, alive, decoders), bits * alive
+
+
+def _slot_vectors(module: TableBottleneck, blueprint: Blueprint) -> Tensor:
+    knots = module.encoder.knots
+    return torch.zeros(2 * blueprint.latent_dim, 0) if knots is None else knots.slot_vectors()
+
+
+def extract(
+    module: TableBottleneck, blueprint: Blueprint, kept: NDArray[np.bool_], decoders: list[Tensors]
+) -> list[Weights]:
+    """Each member's rounded weights, for the features that are ``kept (members, features)``."""
+    sizes = blueprint.n_entries[blueprint.layout]
+    table = _on_grid(_slot_vectors(module, blueprint).numpy(), _CODE_STEP)
+    tables = np.split(table, sizes.sum(axis=1).cumsum(), axis=1)
+    networks, members = iter(module.encoder.networks), []
+    for member, own in enumerate(kept):
+        pairs = zip(own[sizes[member] == 0], networks, strict=False)
+        encoders = [_arrays(network.state_dict()) for is_kept, network in pairs if is_kept]
+        decoder = _arrays(decoders[member])
         members.append(
             Weights(
-                blueprint.layout[member, kept],
-                stored[:, entries],
+                blueprint.layout[member, own],
+                tables[member][:, own.repeat(sizes[member])],
                 list(map(_rounded, encoders)) if isinstance(blueprint.encoder, str) else encoders,
                 _rounded(decoder) if isinstance(blueprint.decoder, str) else decoder,
             )
         )
-    return members, bits * alive
+    return members
 
 
 class Member:

@@ -1,6 +1,6 @@
 """Rows as a member takes them, and the held-out rows that judge each member."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -45,17 +45,6 @@ class Batch:
 
     def error_losses(self, outputs: Tensor) -> Floats:
         return self.likelihood.error_losses(outputs.double(), self.encoded).numpy()
-
-
-def pooled(batches: Sequence[Batch], losses: Iterable[Floats]) -> Floats:
-    """The mean loss over all members' rows, ``(parts,)``."""
-    total = sum(batch.weights.sum() for batch in batches)
-    parts = [b.weights / total @ own for b, own in zip(batches, losses, strict=True)]
-    return np.sum(parts, axis=0)
-
-
-def held_out_batches(blueprint: Blueprint, likelihood: Likelihood, folds: Folds) -> list[Batch]:
-    return [Batch(blueprint, likelihood, folds.rows.take(*rows)) for rows in judged_rows(folds)]
 
 
 def judged_rows(folds: Folds, capped: bool = False) -> list[tuple[Integers, Floats]]:

@@ -20,12 +20,12 @@ def compact(point: Point) -> Point:
     weights = [
         replace(m.weights, features=np.searchsorted(used, m.features)) for m in point.members
     ]
-    path = model.path.take([point.checkpoint])
+    path = point.as_path()
     places, n_columns = model.origin or (
         np.arange(len(model.table.columns)),
         len(model.table.columns),
     )
-    names = model.table.column_names
+    names, residuals = model.table.column_names, point.residuals
     all_text = all(isinstance(name, str) for name in names)
     small = replace(
         model,
@@ -35,12 +35,15 @@ def compact(point: Point) -> Point:
             columns=[blueprint.columns[column] for column in own],
             features=[np.searchsorted(own, blueprint.features[f]).tolist() for f in used],
             layout=np.tile(np.arange(len(used)), (len(weights), 1)),
+            given=tuple(np.flatnonzero(blueprint.is_given[used]).tolist()),
         ),
         inputs=np.arange(len(own)),
         path=replace(path, weights=[weights], feature_bits=path.feature_bits[:, used]),
         evidence=_narrow_evidence(model.evidence, used),
-        residuals=model.residuals
-        and replace(model.residuals, means=[model.residuals.means[f] for f in used]),
+        residuals=residuals and replace(residuals, means=[residuals.means[f] for f in used]),
+        subsets=None,
+        overlaps=None,
+        refitted=point.is_refitted,
         origin=(places[columns], n_columns),
         original_names=model.original_names if model.origin or all_text else names,
     )
@@ -60,13 +63,18 @@ def _narrow_table(table: Table, features: Integers, columns: Integers) -> Table:
 def _narrow_evidence(evidence: Evidence, features: Integers) -> Evidence:
     """Importances become shares of what the kept features hold."""
     total = evidence.importance[features].sum() or 1
+    shares = {
+        name: np.minimum(getattr(evidence, name)[features] / total, 1)
+        for name in ("importance", "importance_low", "importance_high")
+    }
     return replace(
         evidence,
-        importance=evidence.importance[features] / total,
-        importance_low=np.minimum(evidence.importance_low[features] / total, 1),
-        importance_high=np.minimum(evidence.importance_high[features] / total, 1),
+        **shares,
         p_value=evidence.p_value[features],
         p_value_unique=evidence.p_value_unique[features],
         stand_in=[evidence.stand_in[feature] for feature in features],
         nested_scores=np.empty(0),
+        explained_alone=evidence.explained_alone[features],
+        p_value_alone=evidence.p_value_alone[features],
+        verdicts=[evidence.verdicts[feature] for feature in features],
     )

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sklearn_dib._information import ACTIVE_BITS, Floats
+from sklearn_dib._information import ACTIVE_BITS, Floats, area_from_zero
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._network.member import Member, Weights
@@ -115,11 +115,15 @@ class PathEvaluator:
 
     def measure(
         self, betas: Floats, checkpoints: Iterable[tuple[list[Weights], Floats]]
-    ) -> tuple[Path, Floats]:
-        """The path, and each fold's part of its held-out loss, ``(checkpoints, folds)``."""
+    ) -> tuple[Path, Floats, Floats]:
+        """The path, each fold's part of its loss, and the area under each member's bits.
+
+        The last two are ``(checkpoints, folds)`` and ``(members, own features)``.
+        """
         found = [self._measure(*checkpoint) for checkpoint in checkpoints]
         columns = {name: [entry[name] for entry in found] for name in found[0]}
         weights, by_fold = columns.pop("weights"), np.array(columns.pop("by_fold"))
+        areas = area_from_zero(np.reshape(columns.pop("own_bits"), (len(betas), -1)), betas)
         path = Path(weights, betas, **{name: np.array(own) for name, own in columns.items()})
         if not np.isfinite(path.loss).all():
             raise ValueError(
@@ -133,7 +137,7 @@ class PathEvaluator:
             noise = np.broadcast_to(self.likelihood.noise(least), least.shape) + 1e-9
             by_fold = by_fold * noise.min() / noise
             path = replace(path, choosing_loss=by_fold.sum(axis=1))
-        return path, by_fold
+        return path, by_fold, areas.reshape(self.blueprint.layout.shape)
 
     def empty_loss(self, path: Path) -> float:
         """The held-out loss of knowing nothing."""
@@ -150,11 +154,10 @@ class PathEvaluator:
         if self.folds.shuffled:  # the decoder lags behind the last, fast rise of beta
             stored = [weights.emptied() for weights in stored]
         members = [Member(self.blueprint, weights, torch.float32) for weights in stored]
-        if likelihood.needs_shift:
-            members = list(map(self._shifted, members, self.shift_rows))
+        members = [self.shifted(member, number) for number, member in enumerate(members)]
         shares = own_bits[predicting].ravel() / len(layout[predicting])
         bits = np.bincount(layout[predicting].ravel(), shares, len(self.blueprint.features))
-        active = bits >= ACTIVE_BITS
+        active = (bits >= ACTIVE_BITS) | self.blueprint.is_given
         subsets = [np.ones_like(active), *[active] * bool(bits[~active].any())]
         train, test = self.train, self.test
         drawn, means = test.decode(members, layout, subsets)
@@ -174,6 +177,7 @@ class PathEvaluator:
         return {
             "weights": [member.weights for member in members],
             "by_fold": np.bincount(test.fold, losses[0]),
+            "own_bits": own_bits,
             "feature_bits": bits,
             "train_error": train_error,
             "validation_error": error,
@@ -185,8 +189,11 @@ class PathEvaluator:
             "sampled_loss_se": sampled_se,
         }
 
-    def _shifted(self, member: Member, rows: tuple[Batch, Floats]) -> Member:
-        batch, mean_target = rows
+    def shifted(self, member: Member, number: int) -> Member:
+        """The member of this number, made right on average if its likelihood needs that."""
+        if not self.shift_rows:
+            return member
+        batch, mean_target = self.shift_rows[number]
         shift = self.likelihood.shift(
             batch.outputs(member), torch.tensor(batch.weights), mean_target
         )

@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import false_discovery_control
 
 from sklearn_dib._information import EMPTY_BITS, Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._path.path import Path
+from sklearn_dib._path.subsets import Overlaps, Subset
+from sklearn_dib._path.verdicts import GIVEN, NEEDED, SHARED, find_verdicts
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Positions, Table
 
-SIGNAL_LEVEL = 0.05
 
-
-class CompactError(ValueError, AttributeError):
+class NotStoredError(ValueError, AttributeError):
     """As for an unfitted model, ``hasattr`` is false for what is not there."""
 
 
@@ -64,28 +63,41 @@ class Evidence:
     p_value_unique: Floats
     stand_in: list[Any]  # a feature's name, or None
     p_model: float  # does the model as a whole beat chance?
-    # The share of the empty model's loss that is removed by the first 0, 1, 2, ... features of
-    # the ranking alone. NaN for the counts that were not measured.
+    # Of format 2: the share of the empty model's loss that is removed by the first 0, 1, 2, ...
+    # features of the ranking alone. NaN for the counts that were not measured.
     nested_scores: Floats
+    explained_alone: Floats
+    p_value_alone: Floats
+    verdicts: list[Any]  # as in ``find_verdicts``
 
     @classmethod
     def untested(cls, importance: Floats) -> "Evidence":
-        low, high, p_value, unique = np.full((4, len(importance)), np.nan)
-        return cls(importance, low, high, p_value, unique, [None] * len(low), np.nan, np.empty(0))
+        low, high, p_value, unique, explained, alone = np.full((6, len(importance)), np.nan)
+        nothing, empty = [None] * len(low), np.empty(0)
+        return cls(
+            importance,
+            low,
+            high,
+            p_value,
+            unique,
+            nothing,
+            np.nan,
+            empty,
+            explained,
+            alone,
+            nothing,
+        )
+
+    def judged(self, given: Any = False) -> "Evidence":
+        """With the verdicts that follow from its p-values."""
+        verdicts = find_verdicts(self.p_value_unique, self.p_value, self.p_value_alone, given)
+        return replace(self, verdicts=verdicts)
 
     @property
     def real(self) -> NDArray[np.bool_]:
-        return real_features(self.importance, self.p_value)
-
-
-def real_features(importance: Floats, p_values: Floats) -> NDArray[np.bool_]:
-    """What figures, bins and the sparse point take for real. If untested, all with importance."""
-    return (importance > 0) & (np.isnan(p_values) | discoveries(p_values))
-
-
-def discoveries(p_values: Floats) -> NDArray[np.bool_]:
-    """Among many features some pass any test by luck, so false discoveries are controlled."""
-    return false_discovery_control(np.nan_to_num(p_values, nan=1)) <= SIGNAL_LEVEL
+        """The features that the model is known to need or was given. If untested, all it uses."""
+        proven = np.array([verdict in (NEEDED, SHARED, GIVEN) for verdict in self.verdicts], bool)
+        return proven | ((self.importance > 0) & np.isnan(self.p_value))
 
 
 @dataclass(frozen=True)
@@ -116,12 +128,15 @@ class Model:
     original_names: list[Hashable] | None = None  # of all those columns, unless they were text
     weighted: bool = False  # whether fit was given weights that differ
     residuals: Residuals | None = None
+    subsets: list[Subset] | None = None  # by rising size
+    overlaps: Overlaps | None = None
+    refitted: bool = False  # whether it is a compact copy of one of the subsets
     # The format of the release that fitted it. A model keeps that release's readings.
     fitted_format: int = 3
 
     def whole_path(self, reading: str) -> Path:
         if self.origin is not None:
-            raise CompactError(
+            raise NotStoredError(
                 f"{reading} needs the whole path, and a compact model has one checkpoint. Use "
                 "the model that compact() was called on."
             )
@@ -140,7 +155,7 @@ class Model:
         areas = self.path.areas()
         empty = self.path.total_bits[self.path.best()] < EMPTY_BITS
         shares = np.zeros_like(areas) if empty else areas / areas.sum()
-        return replace(self, evidence=Evidence.untested(shares))
+        return replace(self, evidence=Evidence.untested(shares).judged(self.blueprint.is_given))
 
     @property
     def importances(self) -> Floats:
@@ -148,7 +163,7 @@ class Model:
 
     def sparse(self, max_bits: float | None = None, max_features: int | None = None) -> int:
         """The checkpoint to read. Without a signal, that is the emptiest."""
-        real = self.evidence.real
+        real = self.evidence.real & ~self.blueprint.is_given
         # Earlier releases went by importance alone, and their models keep their predictions.
         if self.fitted_format < 3 or not real.any():
             real = self.importances > 0

@@ -14,7 +14,8 @@ from sklearn_dib._information import Floats, gaussian_kl
 from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._network.member import Member, Weights
 from sklearn_dib._network.runtime import inference_mode
-from sklearn_dib._path.model import Model
+from sklearn_dib._path.model import Model, Residuals
+from sklearn_dib._path.path import Path
 from sklearn_dib._table.table import Positions
 
 _CHUNK_ROWS, _CHUNK_NUMBERS = 2_048, 2**20
@@ -34,6 +35,7 @@ class Point:
     checkpoint: int
     only_active: bool = False  # whether features with hardly any bits send zeros
     dtype: str = "float64"
+    subset: int | None = None  # one of the model's, which predicts in place of the checkpoint
 
     @classmethod
     def choose(
@@ -41,16 +43,52 @@ class Point:
     ) -> "Point":
         if not isinstance(beta, str):
             return cls(model, model.path.nearest(beta))
+        if model.subsets and max_features is not None and max_bits is None and beta == "auto":
+            place = sum(len(subset.features) <= max_features for subset in model.subsets) - 1
+            whole = place == len(model.subsets) - 1
+            return cls(model, model.path.best(), subset=None if whole else place)
         choose = model.sparse if beta == "sparse" else model.path.best
         return cls(model, choose(max_bits, max_features), max_features is not None)
 
+    def as_path(self) -> Path:
+        """A path of this point alone. What was not measured for a subset is missing."""
+        path = self.model.path.take([self.checkpoint])
+        if self.subset is None or self.model.subsets is None:
+            return path
+        subset, missing = self.model.subsets[self.subset], np.full(1, np.nan)
+        assert subset.weights is not None
+        loss = np.array([self.model.empty_loss - subset.explained[0] * abs(self.model.empty_loss)])
+        return Path(
+            [subset.weights],
+            np.array([subset.beta]),
+            np.array([subset.feature_bits]),
+            train_error=missing,
+            validation_error=missing,
+            validation_error_se=missing,
+            validation_score=np.array([subset.validation_score]),
+            loss=loss,
+            loss_of_active=loss,
+            sampled_loss=missing,
+            sampled_loss_se=missing,
+        )
+
     @property
     def beta(self) -> float:
-        return float(self.model.path.betas[self.checkpoint])
+        return float(self.as_path().betas[0])
 
     @property
     def feature_bits(self) -> Floats:
-        return self.model.path.feature_bits[self.checkpoint].copy()
+        return self.as_path().feature_bits[0]
+
+    @property
+    def is_refitted(self) -> bool:
+        """Whether it is one of the subsets, or a compact copy of one."""
+        return self.subset is not None or self.model.refitted
+
+    @property
+    def residuals(self) -> Residuals | None:
+        """They are the sweep's, and say nothing of a subset."""
+        return self.model.residuals if self.subset is None else None
 
     def _member(self, weights: Weights) -> Member:
         return Member(self.model.blueprint, weights, getattr(torch, self.dtype))
@@ -64,15 +102,14 @@ class Point:
     def coders(self) -> list[Member]:
         """The members as they were trained."""
         with inference_mode():
-            stored = self.model.path.weights[self.checkpoint]
-            return [self._member(weights) for weights in stored]
+            return [self._member(weights) for weights in self.as_path().weights[0]]
 
     @cached_property
     def members(self) -> list[Member]:
         """The members as they predict."""
         if not self.only_active:
             return self.coders
-        active = self.model.path.active[self.checkpoint]
+        active = self.model.path.active[self.checkpoint] | self.model.blueprint.is_given
         with inference_mode():
             return [self._member(coder.only(active)) for coder in self.coders]
 
@@ -129,6 +166,7 @@ class Point:
                 bits.index_add_(
                     0, torch.tensor(member.features), gaussian_kl(*member.encode(chunk))
                 )
+            bits[list(self.model.blueprint.given)] = 0
             return bits.T / len(self.coders)
 
         return self.map_rows(mean_kl, positions)

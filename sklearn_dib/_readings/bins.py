@@ -10,8 +10,8 @@ import pandas as pd
 from sklearn_dib._information import Floats
 from sklearn_dib._labels import MISSING, describe_set, spell
 from sklearn_dib._network.runtime import inference_mode
-from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
+from sklearn_dib._path.verdicts import COVERED
 from sklearn_dib._readings.predictors import Background, Predictor, predictors_of
 from sklearn_dib._readings.runs import Runs
 from sklearn_dib._table.columns import Column, NumberColumn, pool_slots
@@ -84,26 +84,27 @@ class Bins:
 
 def find_bins(point: Point, max_bins: int) -> list[Bins]:
     """For a model without groups."""
-    model, result = point.model, []
-    gain = max(model.empty_loss - model.path.loss[point.checkpoint], 1e-12)
+    model, result, evidence = point.model, [], point.model.evidence
+    gain = max(model.empty_loss - point.as_path().loss[0], 1e-12)
     chance = model.likelihood.noise(model.path.loss.min()) / (model.table.n_rows or np.inf)
-    real = model.evidence.real
+    real, gains = evidence.real, evidence.importance * gain
+    if point.is_refitted:  # a small model may rely on a feature that the whole one has from others
+        real = real | np.equal(evidence.verdicts, COVERED)
+        gains = np.fmax(gains, evidence.explained_alone * abs(model.empty_loss))
+    gains[model.blueprint.is_given] = np.inf  # theirs is not measured
     with inference_mode():
         predictors = [predictor for predictor in predictors_of([point], 0) if predictor.places]
         backgrounds = [Background(predictor, _BACKGROUND_ROWS, 0) for predictor in predictors]
         for feature, column in enumerate(model.table.columns):
-            n_slots, importance = (
-                len(column.shares) - column.has_missing,
-                model.importances[feature],
-            )
+            n_slots = len(column.shares) - column.has_missing
             pairs = zip(predictors, backgrounds, strict=True)
             users = [pair for pair in pairs if feature in pair[0].places]
             of_slot = np.zeros(n_slots, dtype=np.intp)
             if n_slots > 1 and real[feature] and users:
-                least = max(_LEAST_SHARE, _LEAST_WORTH * chance / (importance * gain))
+                least = max(_LEAST_SHARE, _LEAST_WORTH * chance / max(gains[feature], 1e-12))
                 outputs = np.sum([_decoded(*pair, feature) for pair in users], axis=0)
                 outputs /= len(point.members)
-                of_slot = _bin_slots(model, feature, outputs[:n_slots], max_bins, least)
+                of_slot = _bin_slots(point, feature, outputs[:n_slots], max_bins, least)
             missing = np.full(int(column.has_missing), of_slot.max(initial=-1) + 1)
             result.append(Bins(column, np.append(of_slot, missing)))
     return result
@@ -119,9 +120,10 @@ def _decoded(predictor: Predictor, background: Background, feature: int) -> Floa
 
 
 def _bin_slots(
-    model: Model, feature: int, outputs: Floats, max_bins: int, least: float
+    point: Point, feature: int, outputs: Floats, max_bins: int, least: float
 ) -> Integers:
     """``outputs`` is ``(slots, rows, outputs)``. A cut must explain ``least`` of their variance."""
+    model = point.model
     column, n_slots = model.table.columns[feature], len(outputs)
     shares = column.shares[:n_slots] / column.shares[:n_slots].sum()
     order = _slot_order(column, outputs.reshape(n_slots, -1), shares)
@@ -129,7 +131,7 @@ def _bin_slots(
     runs = Runs(outputs[order].reshape(n_slots, -1), shares[order], max_bins, least_share)
     n_cuts = runs.n_cuts(least * runs.variance)
     starts = runs.starts(n_cuts)
-    if n_cuts and (residuals := model.residuals) is not None:
+    if n_cuts and (residuals := point.residuals) is not None and residuals.means[feature].size:
         # The model rounds off steps, and ripples by chance. With its residuals it is the rows.
         seen = outputs / residuals.unit + residuals.means[feature][:n_slots, None]
         seen = seen[order, :, int(model.target.classes is not None) :]  # one class is implied

@@ -10,17 +10,16 @@ from torch import Tensor
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
 from sklearn_dib._path.batches import Batch, judged_rows
-from sklearn_dib._path.model import SIGNAL_LEVEL, Evidence, Model
+from sklearn_dib._path.model import Evidence, Model
+from sklearn_dib._path.unit_means import UnitMeans, inflation_of
+from sklearn_dib._path.verdicts import SIGNAL_LEVEL
 from sklearn_dib._readings.conditional import Conditional
 from sklearn_dib._readings.stand_ins import find_stand_ins
-from sklearn_dib._readings.swaps import Swapper, UnitMeans, draw_donors
+from sklearn_dib._readings.swaps import Swapper, draw_donors
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Positions
 
-# Members train on each other's test rows, and a single hold-out also chose its checkpoint. So where
-# nothing is real, means vary more than their rows suggest. Splits in time have neither fault.
-_INFLATION, _INFLATION_IF_SINGLE = 1.5, 2.0
 # An importance is shrunk by this over its squared z-score (the non-negative garrote).
 _GARROTE = 2.5
 # Each row enters an importance twice: its loss is measured, and its code is lent to other rows.
@@ -33,36 +32,38 @@ _HOPELESS = 0.25  # the unique p-value is at least the plain one, so past this i
 
 
 def weigh_evidence(
-    model: Model, folds: Folds, positions: Positions, fold_losses: Floats
+    model: Model, folds: Folds, positions: Positions, checkpoints: Integers
 ) -> Evidence:
-    """``positions`` has all the table's columns for the rows of ``folds``."""
-    trial = _Trial(model, folds, _chosen_without_each(fold_losses))
+    """``positions`` has all the table's columns for the rows of ``folds``.
+
+    Each member is judged at its own entry of ``checkpoints``.
+    """
+    trial, given = _Trial(model, folds, checkpoints), model.blueprint.is_given
     p_model = trial.test_model()
-    rises, moves = trial.swap_features(trial.used, trial.n_draws, for_testing=False)
-    z_scores = trial.test_features(rises)
+    swaps = trial.swap_features(trial.used, trial.n_draws, for_testing=False)
+    z_scores = trial.test_features(swaps)
+    if given.any():
+        # A plain swap would credit a feature for what it only echoes of the given ones.
+        swaps = trial.redraw_features(np.arange(len(swaps)), positions, np.flatnonzero(given))
+        z_scores = np.minimum(z_scores, trial.z_scores(swaps))
+        [together] = trial.means.p_values(trial.z_scores(swaps.sum(axis=0, keepdims=True)))
+        p_model = max(p_model, float(together))
     p_value = np.maximum(trial.means.p_values(z_scores), p_model)
     stand_ins = find_stand_ins(model.table, positions, np.unique(model.blueprint.layout))
     unique = trial.test_uniqueness(p_value, z_scores, positions, stand_ins)
-    shares = np.array([[0.0], [0.0], [1.0]]) * np.ones(len(model.table.features))
+    shares = np.array([[0.0], [0.0], [1.0]]) * ~given
     if p_model < SIGNAL_LEVEL and (z_scores > 0).any():
-        shares = trial.shares(rises, moves, z_scores)
+        shares = trial.shares(swaps[:, 0], swaps[:, 1], z_scores) * ~given
     names = model.table.feature_names
     return replace(
         Evidence.untested(shares[0]),
         importance_low=shares[1],
         importance_high=shares[2],
-        p_value=trial.by_feature(p_value, 1.0),
-        p_value_unique=trial.by_feature(unique, 1.0),
+        p_value=np.where(given, np.nan, trial.by_feature(p_value, 1.0)),
+        p_value_unique=np.where(given, np.nan, trial.by_feature(unique, 1.0)),
         stand_in=[None if feature < 0 else names[feature] for feature in stand_ins],
         p_model=p_model,
     )
-
-
-def _chosen_without_each(fold_losses: Floats) -> Integers:
-    """For each fold, the checkpoint that the others' rows choose. Its own would flatter it."""
-    if fold_losses.shape[1] == 1:
-        return fold_losses.argmin(axis=0)
-    return (fold_losses.sum(axis=1, keepdims=True) - fold_losses).argmin(axis=0)
 
 
 class _Trial:
@@ -70,14 +71,14 @@ class _Trial:
 
     def __init__(self, model: Model, folds: Folds, checkpoints: Integers) -> None:
         self.model, self.folds = model, folds
-        inflation = _INFLATION if len(folds.test) > 1 else _INFLATION_IF_SINGLE
-        self.inflation = 1.0 if folds.chains_forward else inflation
+        self.inflation = inflation_of(folds)
         self.beta = model.path.betas[checkpoints].mean()
         self.rng = np.random.default_rng(model.blueprint.seed)
         stored = [model.path.weights[at][member] for member, at in enumerate(checkpoints)]
         self.members = [Member(model.blueprint, weights, torch.float32) for weights in stored]
         # Only these are swapped, and arrays by feature have a row for each of them.
-        self.used = np.unique(np.concatenate([member.features for member in self.members]))
+        used = np.unique(np.concatenate([member.features for member in self.members]))
+        self.used = used[~model.blueprint.is_given[used]]
         judged = judged_rows(folds, capped=True)
         self.tests = [self._swapper(m, *rows) for m, rows in zip(self.members, judged, strict=True)]
         self.picks = np.concatenate([picks for picks, _ in judged])
@@ -128,20 +129,20 @@ class _Trial:
             donors[:, own] = torch.tensor(own)[drawn]
         return donors
 
+    def z_scores(self, swaps: Floats) -> Floats:
+        return np.array([self.means.z_score(own[0], own[2], self.inflation) for own in swaps])
+
     def test_model(self) -> float:
         """The p-value for rows faring worse with other rows' predictions."""
-        rises = [
+        swaps = [
             test.swap_all(pool.outputs, self._draw_for_test(test, pool, span, 4 * self.n_draws))
             for test, pool, span in zip(self.tests, self.donors, self.spans, strict=True)
         ]
-        z_score = self.means.z_score(np.concatenate(rises), self.inflation)
-        return float(self.means.p_values(np.array(z_score)))
+        return float(self.means.p_values(self.z_scores(np.hstack(swaps)[None]))[0])
 
-    def swap_features(
-        self, features: Integers, n_draws: int, for_testing: bool
-    ) -> tuple[Floats, Floats]:
-        """Rises of the loss and moves of the outputs, each ``(features, rows)``."""
-        both = np.zeros((2, len(features), len(self.picks)), dtype=np.float32)
+    def swap_features(self, features: Integers, n_draws: int, for_testing: bool) -> Floats:
+        """``(features, 3, rows)``, as from ``Swapper.swap``."""
+        swaps: Floats = np.zeros((len(features), 3, len(self.picks)), dtype=np.float32)
         for test, pool, span in zip(self.tests, self.donors, self.spans, strict=True):
             if for_testing:
                 donors = self._draw_for_test(test, pool, span, n_draws)
@@ -149,18 +150,18 @@ class _Trial:
                 donors = self._draw(test, pool, n_draws)
             _, numbers, places = np.intersect1d(features, test.member.features, return_indices=True)
             for number, place in zip(numbers, places, strict=True):
-                both[:, number, span] = test.swap(place, pool.codes[:, place][:, donors])
-        return both[0], both[1]
+                swaps[number, :, span] = test.swap(place, pool.codes[:, place][:, donors])
+        return swaps
 
-    def test_features(self, rises: Floats) -> Floats:
-        """The z-scores of the features in use. Those that ``rises`` leave open are drawn anew."""
-        z_scores = np.array([self.means.z_score(rise, self.inflation) for rise in rises])
-        again, n_draws = np.ones(len(rises), dtype=bool), self.n_draws
+    def test_features(self, swaps: Floats) -> Floats:
+        """The z-scores of the features in use. Those that ``swaps`` leave open are drawn anew."""
+        z_scores = self.z_scores(swaps)
+        again, n_draws = np.ones(len(swaps), dtype=bool), self.n_draws
         if self.folds.stretches is None:
             n_draws = _MAX_DRAWS // 2
             again &= (np.digitize(z_scores, _UNDECIDED) == 1) & (self.n_draws < n_draws)
-        rises = self.swap_features(self.used[again], n_draws, for_testing=True)[0]
-        z_scores[again] = [self.means.z_score(rise, self.inflation) for rise in rises]
+        swaps = self.swap_features(self.used[again], n_draws, for_testing=True)
+        z_scores[again] = self.z_scores(swaps)
         return z_scores
 
     def test_uniqueness(
@@ -169,32 +170,34 @@ class _Trial:
         model, tested = self.model, np.flatnonzero(p_values < _HOPELESS)
         if not len(tested):
             return p_values
-        rows, which = np.unique(self.picks, return_inverse=True)
-        ranked = self.used[np.argsort(-z_scores, kind="stable")]
+        ranked = [*model.blueprint.given, *self.used[np.argsort(-z_scores, kind="stable")]]
         others = np.setdiff1d(
             np.append(model.blueprint.layout, stand_ins[self.used[tested]]), [-1, *ranked]
         )
-        conditional = Conditional(
-            model.table, positions[rows], self.folds.units[rows], np.append(ranked, others)
-        )
-        everyone = [self._swapper(m, rows, np.ones(len(rows))).codes for m in self.members]
+        swaps = self.redraw_features(tested, positions, np.append(ranked, others))
         unique = np.zeros(len(p_values))
-        for feature in tested:
+        unique[tested] = self.means.p_values(self.z_scores(swaps))
+        return np.maximum(p_values, unique)
+
+    def redraw_features(self, tested: Integers, positions: Positions, others: Integers) -> Floats:
+        """``(tested, 3, rows)``, when each is redrawn to agree with the ``others``."""
+        rows, which = np.unique(self.picks, return_inverse=True)
+        conditional = Conditional(self.model.table, positions[rows], self.folds.units[rows], others)
+        everyone = [self._swapper(m, rows, np.ones(len(rows))).codes for m in self.members]
+        found = np.zeros((len(tested), 3, len(self.picks)))
+        for feature, swaps in zip(tested, found, strict=True):
             places = [
                 (m, np.flatnonzero(member.features == self.used[feature]))
                 for m, member in enumerate(self.members)
             ]
-            users = [(m, int(found[0])) for m, found in places if len(found)]
+            users = [(m, int(at[0])) for m, at in places if len(at)]
             codes = torch.cat([everyone[m][:, place] for m, place in users]).T.double().numpy()
             drawn = conditional.redraw(self.used[feature], codes, self.n_draws, self.rng)
             redrawn = torch.tensor(drawn, dtype=torch.float32)
-            rises = np.zeros(len(self.picks))
             for (m, place), own in zip(users, redrawn.chunk(len(users), dim=2), strict=True):
                 own = own[:, which[self.spans[m]]].permute(2, 0, 1)
-                rises[self.spans[m]] = self.tests[m].swap(place, own)[0]
-            unique[feature] = self.means.z_score(rises, self.inflation)
-        unique[tested] = self.means.p_values(unique[tested])
-        return np.maximum(p_values, unique)
+                swaps[:, self.spans[m]] = self.tests[m].swap(place, own)
+        return found
 
     def shares(self, rises: Floats, moves: Floats, z_scores: Floats) -> Floats:
         """``(3, the table's features)``: importances, and the ends of their intervals."""
@@ -224,7 +227,7 @@ class _Trial:
         Much of a hold-out's luck lies in how far its own values move the outputs. That needs
         no target, so the training rows can say how far is usual: a control variate.
         """
-        if len(self.tests) > 1 or not self.folds.shuffled:
+        if len(self.tests) > 1 or not self.folds.shuffled or self.model.blueprint.given:
             gains, influences = zip(*map(self.means.influences, rises), strict=True)
             return np.array(gains), np.array(influences)
         picks, weights = self.folds.rows.sample(*self.folds.trained_on(0), _CONTROL_ROWS)

@@ -31,7 +31,7 @@ def residuals_by_slot(model: Model, folds: Folds) -> Residuals | None:
     noise = likelihood.noise(model.path.loss.min())
     unit = spread if model.target.classes is not None else 2 * noise / spread
     means = [np.empty((0, 0), dtype=np.float32)] * len(model.table.features)
-    for feature in np.flatnonzero(model.importances):
+    for feature in np.flatnonzero((model.importances > 0) | blueprint.is_given):
         column, *others = blueprint.features[feature]
         if not others:
             slots = rows.positions[:, column].round().astype(np.intp).clip(min=0)

@@ -1,12 +1,14 @@
 """Evidence as users see it, for one model or for several."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sklearn_dib._information import Floats
 from sklearn_dib._path.model import Evidence, Model
+from sklearn_dib._path.verdicts import COVERED
 from sklearn_dib._table.table import Table
 
 _NUMBERS = ["importance", "importance_low", "importance_high", "p_value", "p_value_unique"]
@@ -29,16 +31,28 @@ def combined_evidence(models: Sequence[Model]) -> Evidence:
         np.maximum(np.mean(high, axis=0), importance),
         np.minimum(2 * np.median(plain, axis=0), 1),
         np.minimum(2 * np.median(unique, axis=0), 1),
-        each[0].stand_in,
+        list(map(_commonest, zip(*(e.stand_in for e in each), strict=True))),
         float(np.minimum(2 * np.median([e.p_model for e in each]), 1)),
         np.empty(0),
-    )
+        np.mean([e.explained_alone for e in each], axis=0),
+        np.minimum(2 * np.median([e.p_value_alone for e in each], axis=0), 1),
+        [],
+    ).judged(models[0].blueprint.is_given)
+
+
+def _commonest(names: Sequence[Any]) -> Any:
+    return max(names, key=lambda name: (name is not None, names.count(name)))
 
 
 def feature_summary(models: Sequence[Model]) -> pd.DataFrame:
     evidence, index = combined_evidence(models), models[0].table.feature_labels
     summary = pd.DataFrame({name: getattr(evidence, name) for name in _NUMBERS}, index, copy=True)
-    return summary.assign(stand_in=pd.Series(evidence.stand_in, index, dtype=object))
+    return summary.assign(
+        stand_in=pd.Series(evidence.stand_in, index, dtype=object),
+        explained_alone=evidence.explained_alone.copy(),
+        p_value_alone=evidence.p_value_alone.copy(),
+        verdict=pd.Series(evidence.verdicts, index, dtype=object),
+    )
 
 
 def by_column(table: Table, shares: Floats) -> Floats:
@@ -50,6 +64,8 @@ def by_column(table: Table, shares: Floats) -> Floats:
 
 
 def ranking(models: Sequence[Model]) -> np.ndarray:
-    """Features by falling importance. Ties go to the larger area under the bits."""
+    """Features by falling importance. Ties go to covered ones, then by the area under the bits."""
     areas = np.sum([model.path.areas() for model in models], axis=0)
-    return np.lexsort((-areas, -combined_evidence(models).importance))
+    evidence = combined_evidence(models)
+    covered = np.where(np.equal(evidence.verdicts, COVERED), evidence.p_value_alone - 1, 0)
+    return np.lexsort((-areas, covered, -evidence.importance))

@@ -26,6 +26,7 @@ from sklearn_dib._network.member import Weights
 from sklearn_dib._path.model import Evidence, Model, Residuals, Target
 from sklearn_dib._path.path import Path
 from sklearn_dib._path.point import Point
+from sklearn_dib._path.subsets import Overlaps, Subset
 from sklearn_dib._readings.bins import Bins
 from sklearn_dib._slots import Slots
 from sklearn_dib._storage.packing import pack, unpack
@@ -40,6 +41,8 @@ RECORDS: dict[str, Any] = {
     "evidence": Evidence,
     "residuals": Residuals,
     "path": Path,
+    "subset": Subset,
+    "overlaps": Overlaps,
     "weights": Weights,
     "blueprint": Blueprint,
     "slots": Slots,

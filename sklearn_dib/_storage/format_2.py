@@ -16,12 +16,17 @@ def migrate(data: Any) -> Any:
     """One private attribute of an estimator, from format 2's plain data to today's objects."""
     if not (type(data) is dict and data["kind"] == "point"):
         return decode(data)
-    point: Point = decode({**data, "model": _with_the_tables_numbers(data["model"])})
+    stored = _with_the_tables_numbers(data["model"])
+    if evidence := stored["evidence"]:
+        untested = np.full(len(evidence["importance"]), np.nan)
+        alone = {"explained_alone": untested, "p_value_alone": untested, "verdicts": []}
+        stored["evidence"] = evidence | alone
+    point: Point = decode({**data, "model": stored})
     model = replace(point.model, fitted_format=2)
     # Release 0.2 stored a model of format 1 without evidence, unless it was compact.
     if model.evidence is None:
         model = replace(model, fitted_format=1).untested()
-    return replace(point, model=model)
+    return replace(point, model=replace(model, evidence=model.evidence.judged()))
 
 
 def _with_the_tables_numbers(model: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from scipy.spatial import KDTree
 from sklearn_dib._information import Floats
 from sklearn_dib._slots import Slots
 from sklearn_dib._table.columns import Column, NumberColumn, Shown
+from sklearn_dib._table.frame import locate_columns
 from sklearn_dib._table.values import Scale, as_decimals
 
 Positions = NDArray[np.float32]
@@ -85,6 +86,30 @@ class Table:
             return self.feature_names
         names = [features] if isinstance(features, str | int | np.integer) else list(features)
         return [self.feature_names[self.feature_index(name)] for name in names]
+
+    def given_features(self, given: Iterable[Any] | None) -> tuple[int, ...]:
+        """The features that ``given`` lists: groups by name, and columns as anywhere else."""
+        keys = [] if given is None else list(given)
+        groups = [name for name, own in self.features.items() if [name] != self._names_of(own)]
+        named = [key for key in keys if isinstance(key, Hashable) and key in groups]
+        columns = locate_columns([k for k in keys if k not in named], self.column_names, "given")
+        found = {self._feature_numbers[name] for name in named}
+        for number, (name, own) in enumerate(self.features.items()):
+            if listed := [column for column in own if column in columns]:
+                if len(listed) < len(own) and number not in found:
+                    raise ValueError(
+                        f"given lists {self._names_of(listed)[0]!r}, which is part of the group "
+                        f"{name!r}. A group is given whole: list {name!r}."
+                    )
+                found.add(number)
+        if len(found) == len(self.features):
+            raise ValueError(
+                "given lists every feature, so none is left to add anything. Leave one out."
+            )
+        return tuple(sorted(found))
+
+    def _names_of(self, columns: list[int]) -> list[Hashable]:
+        return [self.column_names[column] for column in columns]
 
     def shown(self, feature: Hashable, whole: bool = False) -> Shown:
         """A feature's values. With ``whole``, all of its levels and not only the commonest."""

@@ -57,6 +57,7 @@ class TableMeter(BitMeter):
     def __init__(self, rows: DeviceRows, blueprint: Blueprint, predicting: slice) -> None:
         super().__init__(rows)
         self.sizes, self.predicting = blueprint.n_entries[blueprint.layout], predicting
+        self.counted = ~blueprint.is_given[blueprint.layout]
         self.is_rough &= not self.sizes.all()
         self.owners = np.repeat(np.arange(self.sizes.size), self.sizes.ravel())
         starts = self.sizes.cumsum().reshape(self.sizes.shape) - self.sizes + 1  # past "unknown"
@@ -88,4 +89,4 @@ class TableMeter(BitMeter):
                 return gaussian_kl(*as_codes([network(positions)]).chunk(2))
 
             [bits[tuple(place)]] = self._mean(bits_of, probe[0], probe[1][place[0]])
-        return bits
+        return bits * self.counted

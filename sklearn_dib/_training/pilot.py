@@ -5,18 +5,22 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._table.folds import Folds, hold_out
 from sklearn_dib._table.table import Table
 from sklearn_dib._training.net import StepNet
+from sklearn_dib._training.recipe import NOISY
 from sklearn_dib._training.screen import screen_features
 from sklearn_dib._training.table_net import LikelihoodLoss, TableNet
 
 # A smaller table needs the recipe for noise anyway, and a pilot would be much of its time.
 _LEAST_SIZE = 500
 _MAX_ROWS, _JUDGED_SHARE = 10_000, 0.2
-_STEPS, _STEPS_A_LOOK, _RATE, _HIDDEN = 100, 20, 0.015, (32, 32)
+_LEAST_STEPS, _MOST_STEPS, _STEPS_A_LOOK = 100, 300, 20
+_RATE, _HIDDEN = 0.015, (32, 32)
+_TEMPERING, _PROMISING, _OVERFITTED = 0.5, 0.6, 1.15
 
 
 def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int) -> float:
@@ -69,9 +73,22 @@ def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int
         ],
     )
     losses = [loss(torch.zeros(judged.sum(), likelihood.n_outputs, dtype=torch.float32))]
-    for _ in range(_STEPS // _STEPS_A_LOOK):
+    while losses[0] > 0 and not _is_clear(np.array(losses[1:]) / losses[0]):
         net.partial_fit(positions, targets, sample_weight=(weights * ~judged)[None])
         with torch.no_grad():
             mean = net.module_.encoder(torch.tensor(positions[judged])[None])[0]
-            losses.append(loss(net.module_.decoder(mean[None, :, None])[0].T))
+            outputs = net.module_.decoder(mean[None, :, None])[0].T
+            # Nothing holds this network back, so it may be right and yet too sure.
+            losses.append(min(loss(outputs), loss(_TEMPERING * outputs)))
     return max(min(losses) / losses[0], 0.0) if losses[0] > 0 else 1.0
+
+
+def _is_clear(shares: Floats) -> bool:
+    """Whether the shares of the loss that were left at each look are enough to go by.
+
+    A table that is half explained and shows no sign of overfitting may be about to give way.
+    """
+    if len(shares) * _STEPS_A_LOOK < _LEAST_STEPS:
+        return False
+    promising = NOISY <= shares.min() < _PROMISING and shares[-1] < _OVERFITTED * shares.min()
+    return not promising or len(shares) * _STEPS_A_LOOK >= _MOST_STEPS

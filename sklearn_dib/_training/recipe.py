@@ -15,8 +15,7 @@ MIN_TRUSTED_STEPS = 100
 # Above, it is too few steps or too small a network.
 _SMALL, _SMALL_IF_NOISY = 4_500, 12_000
 _TINY = 1_000  # up to here, half a batch fits a noisy table as well
-# A table is noisy if the pilot leaves this share of the loss, and clean below the second.
-_NOISY, _CLEAN = 0.4, 0.3
+NOISY = 0.4  # a table is noisy if the pilot leaves this share of the loss, and otherwise clean
 # A noise feature earns about noise / rows by chance for each free parameter. This many times
 # that keeps shuffled columns off the sparse point, and costs the best point nothing.
 _TOLL = 12.0
@@ -44,7 +43,7 @@ def _by_size(size: float, points: Mapping[int, float]) -> float:
 
 def needs_every_row(folds: Folds, noise: float) -> bool:
     """Whether a table is too noisy for a hold-out to judge, and small enough to cross-fit."""
-    return noise >= _NOISY and folds.size < _SMALL_IF_NOISY
+    return noise >= NOISY and folds.size < _SMALL_IF_NOISY
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class Recipe:
         # Where every pattern is well known, memorising is right, however few they are.
         well_known = n_rows > 20 * folds.n_patterns
         narrow = size < _SMALL or needs_every_row(folds, noise)
-        small, clean = narrow and not well_known, noise < _CLEAN
+        small, clean = narrow and not well_known, noise < NOISY
         # Many columns, or a few rows with most of the weight, need the longer training too.
         weights = folds.rows.weights / folds.rows.weights.sum()
         uneven = weights @ weights * len(weights) > _UNEVEN
@@ -134,6 +133,11 @@ class Recipe:
             hidden_layer_sizes=tuple(map(int, np.atleast_1d(setting("hidden_layer_sizes")))),
             dropout=float(setting("dropout")),
         )
+
+    @property
+    def n_refit_steps(self) -> int:
+        """The steps under masks. They begin at a trained model, so they grow only slowly."""
+        return round(min(0.6 * self.n_steps, (14 if self.rotate else 10) * self.n_steps**0.5))
 
     @property
     def schedule(self) -> Schedule:

@@ -4,6 +4,9 @@ A feature gets in by what it adds to the ones found before it, by what it says a
 what it says in a product with one other, as the inputs of an XOR do.
 """
 
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,51 +16,82 @@ from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._table.basis import feature_terms
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
-from sklearn_dib._table.table import Table
+from sklearn_dib._table.table import Positions, Table
 
 # Features for one member, and for each of several: past this, time and chance both grow.
 _MOST_ALONE, _MOST_EACH = 192, 96
-_MAX_NUMBERS, _MIN_ROWS = 2**23, 2_000  # rows times features
+_MAX_NUMBERS, _MIN_ROWS, _MAX_ROWS = 2**23, 2_000, 30_000  # the first is rows times features
 _DEGREE, _MAX_RESIDUALS = 3, 16
 _MAX_PAIR_PRODUCTS = 2**34
 
 
-def screen_features(table: Table, likelihood: Likelihood, folds: Folds) -> Integers:
-    """``(members, features)``, rising."""
+def screen_features(
+    table: Table, likelihood: Likelihood, folds: Folds, given: Sequence[int] = ()
+) -> Integers:
+    """``(members, features)``, rising. The ``given`` ones are always among them."""
     n_members, n_features = len(folds.train), len(table.features)
-    most = _MOST_ALONE if n_members == 1 else _MOST_EACH
+    most = (_MOST_ALONE if n_members == 1 else _MOST_EACH) + len(given)
     if n_features <= 1.5 * most:
         return np.tile(np.arange(n_features), (n_members, 1))
+    screens = _screens(table, likelihood, folds, np.arange(n_features), given)
+    return np.array([np.sort(_distinct(given, screen.choose(most))[:most]) for screen in screens])
+
+
+def forward_orders(
+    table: Table,
+    likelihood: Likelihood,
+    folds: Folds,
+    layout: Integers,
+    given: Sequence[int],
+    n_steps: int,
+) -> Integers:
+    """Each member's own features, in the order in which least squares would add them."""
+    screens = _screens(table, likelihood, folds, np.unique(layout), given)
+    return np.array([s.order(own, n_steps) for s, own in zip(screens, layout, strict=True)])
+
+
+def _distinct(*lists: Sequence[int]) -> list[int]:
+    return list(dict.fromkeys(chain(*lists)))
+
+
+def _screens(
+    table: Table, likelihood: Likelihood, folds: Folds, features: Integers, given: Sequence[int]
+) -> Iterator["_Screen"]:
+    """One for each member, on its own training rows."""
     trained = np.flatnonzero(folds.train.any(axis=0))
-    size = max(_MAX_NUMBERS // n_features, _MIN_ROWS)
+    size = int(np.clip(_MAX_NUMBERS // len(features), _MIN_ROWS, _MAX_ROWS))
     picks, weights = folds.rows.sample(trained, folds.rows.weights[trained], size)
-    terms, owners = _all_terms(table, folds, picks)
+    terms, owners = _all_terms(table, folds.rows.positions[picks], features)
     targets = folds.rows.targets[picks]
     residuals = torch.tensor(likelihood.residuals(targets), dtype=torch.float32)
     weights = weights * likelihood.row_weights(targets)
-    layout = []
     for counts in folds.train[:, picks]:
         own = torch.tensor(weights * counts / (weights @ counts or 1), dtype=torch.float32)
-        layout.append(_Screen(terms, owners, n_features, own, residuals).choose(most))
-    return np.array(layout)
+        yield _Screen(terms, owners, len(table.features), own, residuals, given)
 
 
-def _all_terms(table: Table, folds: Folds, picks: Integers) -> tuple[Tensor, Tensor]:
-    """Every feature's terms ``(terms, rows)``, of unit variance, and the feature of each."""
-    positions = folds.rows.positions[picks]
+def _all_terms(table: Table, positions: Positions, features: Integers) -> tuple[Tensor, Tensor]:
+    """The features' terms ``(terms, rows)``, of unit variance, and the feature of each."""
+    groups = list(table.features.values())
     terms = [
-        feature_terms([table.columns[c] for c in columns], positions[:, columns], _DEGREE)
-        for columns in table.features.values()
+        feature_terms([table.columns[c] for c in groups[f]], positions[:, groups[f]], _DEGREE)
+        for f in features
     ]
-    owners = np.repeat(np.arange(len(terms)), [len(own) for own in terms])
-    return torch.from_numpy(np.vstack(terms)).mul_(len(picks) ** 0.5), torch.from_numpy(owners)
+    owners = torch.from_numpy(np.repeat(features, [len(own) for own in terms]))
+    return torch.from_numpy(np.vstack(terms)).mul_(len(positions) ** 0.5), owners
 
 
 class _Screen:
     """Forward selection of single terms, by weighted least squares on the empty model's slopes."""
 
     def __init__(
-        self, terms: Tensor, owners: Tensor, n_features: int, weights: Tensor, residuals: Tensor
+        self,
+        terms: Tensor,
+        owners: Tensor,
+        n_features: int,
+        weights: Tensor,
+        residuals: Tensor,
+        given: Sequence[int],
     ) -> None:
         self.terms, self.owners, self.n_features, self.weights = terms, owners, n_features, weights
         self.n_rows = 1 / max(float(weights.square().sum()), 1e-30)
@@ -69,6 +103,9 @@ class _Screen:
         self.is_first = torch.diff(owners, prepend=torch.tensor([-1])) > 0
         # Most effects have a slope, so a curve has to be clearer to count as much.
         self.credit = torch.where(self.is_first, 1.0, 0.7).float()
+        # Terms of given features go first, so that the others count by what they add.
+        self.is_given = torch.tensor(np.isin(owners, given))
+        self.credit[self.is_given] = 1e6
 
     def _ranking(self) -> list[int]:
         """The features by how much of the residuals their best term explains."""
@@ -80,7 +117,20 @@ class _Screen:
     def _forward(self, most: int) -> list[int]:
         """The features whose terms, one after another, beat what the best of noise would."""
         least = 2 * np.log(self.n_features) / self.residuals.shape[1] ** 0.5 / self.n_rows
-        found = select_forward(self.terms, self.residuals, self.weights, self.credit, most, least)
+        return self._select(self.terms, self.credit, most, least)
+
+    def order(self, features: Integers, n_steps: int) -> list[int]:
+        """``features`` by forward selection for some steps, and then by what each would add."""
+        # A member's rows are only some of those that the terms were standardised on.
+        terms = self.terms - (self.terms @ self.weights)[:, None]
+        terms /= (terms.square() @ self.weights).sqrt().clamp(min=0.1)[:, None]
+        credit = self.credit * torch.tensor(np.isin(self.owners, features))
+        order = np.array(_distinct(self._select(terms, credit, n_steps, 0), self._ranking()))
+        return order[np.isin(order, features)].tolist()
+
+    def _select(self, terms: Tensor, credit: Tensor, n_steps: int, least: float) -> list[int]:
+        n_steps += int(self.is_given.sum())
+        found = select_forward(terms, self.residuals, self.weights, credit, n_steps, least)
         self.residuals = found.residuals
         return self.owners[found.chosen].tolist()
 
@@ -103,9 +153,9 @@ class _Screen:
                 best[block] = best[block].maximum(products.amax(dim=1))
         return features[best.argsort(descending=True, stable=True)[:most]].tolist()
 
-    def choose(self, most: int) -> Integers:
+    def choose(self, most: int) -> list[int]:
         alone = self._ranking()
         forward = self._forward(most // 3)
-        paired = self._pairs(list(dict.fromkeys(forward + alone)), most // 12)
+        paired = self._pairs(_distinct(forward, alone), most // 12)
         in_turn = [f for pair in zip(alone, self._ranking(), strict=True) for f in pair]
-        return np.sort(list(dict.fromkeys(forward + paired + in_turn))[:most])
+        return _distinct(forward, paired, in_turn)

@@ -48,6 +48,7 @@ def run_sweep(
     check_size(settings, blueprint, recipe, sum(p.numel() for p in module.parameters()))
     checkpoints = Checkpoints(n_checkpoints)
     tolls = recipe.toll * count_tolls(blueprint, likelihood, folds)
+    penalties = Penalties(recipe, tolls, blueprint.is_given[blueprint.layout])
     schedule = RaiseBeta(recipe.schedule, until_empty=isinstance(settings.beta_range, str))
     progress = [Progress(lambda net: _describe(net, likelihood))] if settings.verbose else []
     users = copy.deepcopy(list(settings.skorch_callbacks or []))
@@ -63,16 +64,21 @@ def run_sweep(
         batch_size=recipe.batch_size,
         seed=blueprint.seed,
         device=device,
-        callbacks=[schedule, Penalties(recipe, tolls), checkpoints, *progress, *callbacks, *users],
+        callbacks=[schedule, penalties, checkpoints, *progress, *callbacks, *users],
         optimizer__param_groups=_parameter_groups(recipe),
     )
-    rows = folds.rows
-    weights = folds.train * (rows.weights * likelihood.row_weights(rows.targets))
-    if not weights.any(axis=1).all():
-        raise ValueError("class_weight is 0 for every row that one of the folds trains on.")
+    rows, weights = folds.rows, training_weights(likelihood, folds)
     net.fit(rows.positions, likelihood.training_targets(rows.targets), sample_weight=weights)
     betas = np.array([saved.beta for saved in checkpoints.saved_])
     return betas, _frozen(module.cpu().eval(), blueprint, checkpoints.saved_)
+
+
+def training_weights(likelihood: Likelihood, folds: Folds) -> Floats:
+    """``(members, rows)``."""
+    weights = folds.train * (folds.rows.weights * likelihood.row_weights(folds.rows.targets))
+    if not weights.any(axis=1).all():
+        raise ValueError("class_weight is 0 for every row that one of the folds trains on.")
+    return weights
 
 
 def _pool_size(settings: Any, recipe: Recipe) -> int:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from skorch.callbacks import Callback
 from torch import Tensor, nn
 
@@ -44,6 +46,7 @@ class TableNet(SweepNet):
         super().initialize()
         self.surcharge_ = self.ramp_ = 0.0
         self.tolls_ = torch.zeros(())  # (members, features)
+        self.ceilings_: Tensor | None = None  # on beta, likewise
         return self
 
     def measure(self, X: Any, y: Tensor) -> dict[str, Any]:
@@ -51,6 +54,8 @@ class TableNet(SweepNet):
         error = self.criterion_(outputs, y.flatten(0, 1)).mean()
         with torch.no_grad():
             prices = torch.full_like(kl, self.beta_)  # (latent, members, features)
+            if self.ceilings_ is not None:
+                prices = prices.minimum(self.ceilings_)
             if self.surcharge_:
                 prices[1:] += self.surcharge_
             if self.ramp_:  # the slope of toll * noise * ln(1 + 2 KL)
@@ -68,11 +73,14 @@ class Penalties(Callback):
     dimensions, which cannot unbend when bits get dear.
     """
 
-    def __init__(self, recipe: Recipe, tolls: Floats) -> None:
-        self.recipe, self.tolls = recipe, tolls
+    def __init__(self, recipe: Recipe, tolls: Floats, given: NDArray[np.bool_]) -> None:
+        self.recipe, self.tolls, self.given = recipe, tolls, given
 
     def on_train_begin(self, net: TableNet, **_: Any) -> None:
         net.tolls_ = torch.tensor(self.tolls, dtype=torch.float32, device=net.device)
+        if self.given.any():  # they pay only what keeps them from memorising
+            ceilings = np.where(self.given, self.recipe.beta_range[0], np.inf)
+            net.ceilings_ = torch.tensor(ceilings, dtype=torch.float32, device=net.device)
         self.schedule_ = self.recipe.schedule
 
     def on_batch_begin(self, net: TableNet, **_: Any) -> None:

@@ -13,19 +13,24 @@ _LEVELS_A_TOLL = 8
 _MAX_ROWS = 20_000
 
 
-def count_tolls(blueprint: Blueprint, likelihood: Likelihood, folds: Folds) -> Floats:
+def count_tolls(
+    blueprint: Blueprint,
+    likelihood: Likelihood,
+    folds: Folds,
+    levels_a_toll: float = _LEVELS_A_TOLL,
+) -> Floats:
     """``(members, own features)``."""
     n_levels = np.array([len(column.shares) - column.n_knots for column in blueprint.columns])
-    extra = np.maximum(n_levels - 2, 0) / _LEVELS_A_TOLL
+    extra = np.maximum(n_levels - 2, 0) / levels_a_toll
     tolls = np.array([1 + extra[own].sum() for own in blueprint.features])[blueprint.layout]
     if folds.grouped:
         for member, features in enumerate(blueprint.layout):
-            by_column = _design_effects(likelihood, folds, member)
+            by_column = design_effects(likelihood, folds, member)
             tolls[member] *= [by_column[blueprint.features[f]].max() for f in features]
     return tolls
 
 
-def _design_effects(likelihood: Likelihood, folds: Folds, member: int) -> Floats:
+def design_effects(likelihood: Likelihood, folds: Folds, member: int) -> Floats:
     """How many rows count as one, where both a column and the target go by group (Moulton)."""
     picks = np.flatnonzero(folds.train[member])
     sizes = np.bincount(folds.units[picks])

@@ -7,8 +7,10 @@ from sklearn_dib.plot._embedding import EmbeddingDisplay
 from sklearn_dib.plot._highlight import HighlightedText
 from sklearn_dib.plot._importance import ImportanceDisplay
 from sklearn_dib.plot._interactions import InteractionDisplay
+from sklearn_dib.plot._overlaps import OverlapDisplay
 from sklearn_dib.plot._plane import InformationPlaneDisplay
 from sklearn_dib.plot._selection import SelectionDisplay
+from sklearn_dib.plot._subsets import SubsetPathDisplay
 
 __all__ = [
     "ContributionDisplay",
@@ -19,5 +21,7 @@ __all__ = [
     "ImportanceDisplay",
     "InformationPlaneDisplay",
     "InteractionDisplay",
+    "OverlapDisplay",
     "SelectionDisplay",
+    "SubsetPathDisplay",
 ]

@@ -17,12 +17,11 @@ from sklearn_dib.plot._canvas import (
     n_joined,
 )
 from sklearn_dib.plot._reading import (
-    CHANCE,
     caveat,
+    doubtful_features,
     points_of,
     prediction_name,
     ranked_features,
-    verdicts,
 )
 
 _DEFAULT_FEATURES, _ACROSS, _MAX_LEVELS, _BINS = 6, 3, 16, 25
@@ -105,8 +104,7 @@ class EffectDisplay:
         )
         if not effects:
             raise ValueError("features is empty, so there is nothing to draw.")
-        judged = verdicts(estimator.feature_summary_)
-        doubtful = list(judged.index[judged == CHANCE])
+        doubtful = doubtful_features(estimator)
         return cls(effects, label=label, doubtful=doubtful, note=caveat(estimator)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:

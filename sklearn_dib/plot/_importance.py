@@ -7,21 +7,15 @@ import pandas as pd
 
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
+from sklearn_dib._path.verdicts import COVERED, GIVEN, NEEDED, SHARED, UNPROVEN
 from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink
-from sklearn_dib.plot._reading import (
-    CHANCE,
-    REAL,
-    UNIQUE,
-    UNTESTED,
-    caveat,
-    ranked_summary,
-    verdicts,
-)
+from sklearn_dib.plot._reading import UNTESTED, beyond, caveat, ranked_summary, verdicts
 
 _STYLES = {
-    UNIQUE: (COLOURS[0], "tells what no other column does"),
-    REAL: (COLOURS[5], "matters; others may tell the same"),
-    CHANCE: (GREY, "could be chance"),
+    NEEDED: (COLOURS[0], "needed: no other column can replace it"),
+    SHARED: (COLOURS[5], "shared: others may tell the same"),
+    COVERED: (COLOURS[4], "covered: the model has it from others"),
+    UNPROVEN: (GREY, "unproven: could be chance"),
     UNTESTED: (GREY, "not tested"),
 }
 
@@ -76,7 +70,10 @@ class ImportanceDisplay:
     def plot(self, ax: Any = None, *, max_features: int = 20) -> Self:
         """Draw the display. The parameters are those of :meth:`from_estimator`."""
         check_values({"max_features": integer(1)}, max_features=max_features)
-        shown = self.summary.assign(verdict=verdicts(self.summary).to_numpy()).head(max_features)
+        judged = self.summary.assign(verdict=verdicts(self.summary).to_numpy())
+        given = judged.index[judged["verdict"] == GIVEN]
+        judged = judged[judged["verdict"] != GIVEN]
+        shown, rest = judged.iloc[:max_features], judged.iloc[max_features:]
         self.ax_ = axes = axes_grid(ax, (1, 1), (7.2, 0.28 * len(shown) + 1.6)).item()
         self.figure_, places = axes.figure, np.arange(len(shown))
         colours = [_STYLES[verdict][0] for verdict in shown["verdict"]]
@@ -89,17 +86,22 @@ class ImportanceDisplay:
         axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         axes.spines[["top", "right"]].set_visible(False)
 
-        tested, rest = UNTESTED not in set(shown["verdict"]), self.summary.iloc[max_features:]
+        tested = UNTESTED not in set(shown["verdict"])
         label = "Share of the held-out gain, with a 95% interval"
         label = label if tested else "Share of the area under the bits"
         if len(rest):
             label += f"\n{len(rest):,} more features hold {rest['importance'].sum():.1%}"
-        axes.set_xlabel(label)
+        axes.set_xlabel(label + beyond(given, "\n"), **LITERAL)
+        # Its bar is short or absent, so a mark shows that it is not noise.
+        covered = places[shown["verdict"] == COVERED]
+        axes.scatter(
+            0 * covered, covered, 30, _STYLES[COVERED][0], marker="D", clip_on=False, zorder=3
+        )
         firsts = {v: self.bars_[list(shown["verdict"]).index(v)] for v in shown["verdict"]}
         kinds = [verdict for verdict in _STYLES if verdict in firsts]
         above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": 8}
         texts = [_STYLES[kind][1] for kind in kinds]
-        axes.legend([firsts[kind] for kind in kinds], texts, ncols=3, columnspacing=1, **above)
+        axes.legend([firsts[kind] for kind in kinds], texts, ncols=2, columnspacing=1, **above)
         add_note(axes, self.note, ax is None)
         return self
 

@@ -22,12 +22,11 @@ from sklearn_dib.plot._canvas import (
     spread_apart,
 )
 from sklearn_dib.plot._reading import (
-    CHANCE,
     caveat,
+    doubtful_features,
     model_of,
     sparse_bits,
     useful_bits,
-    verdicts,
 )
 
 _MARKS = {"sparse": ("o", COLOURS[1]), "predicts": ("D", COLOURS[2])}
@@ -128,12 +127,10 @@ class InformationPlaneDisplay:
             display = cls(*_true_plane(estimator, X, y, sample_weight, max_bits))
         else:
             display = cls(*_error_plane(estimator, X, y, sample_weight))
-            display.marks = {
-                "sparse": model.sparse(),
-                "predicts": estimator._points()[0].checkpoint,
-            }
-        judged = verdicts(estimator.feature_summary_)
-        display.doubtful, display.note = list(judged.index[judged == CHANCE]), caveat(estimator)
+            display.marks, [point] = {"sparse": model.sparse()}, estimator._points()
+            if point.subset is None:  # a subset is refitted, and lies on no point of the sweep
+                display.marks["predicts"] = point.checkpoint
+        display.doubtful, display.note = doubtful_features(estimator), caveat(estimator)
         return display.plot(ax, max_bits=max_bits, n_labelled=n_labelled)
 
     def plot(self, ax: Any = None, *, max_bits: float | None = None, n_labelled: int = 6) -> Self:

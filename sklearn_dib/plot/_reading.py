@@ -1,6 +1,6 @@
 """What figures and the report read from an estimator."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,14 @@ import pandas as pd
 
 from sklearn_dib._estimators.explaining import Explaining
 from sklearn_dib._estimators.fitted_path import FittedPath
-from sklearn_dib._path.model import Model, discoveries, real_features
+from sklearn_dib._labels import shorten
+from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
+from sklearn_dib._path.verdicts import COVERED, UNPROVEN, find_verdicts
 from sklearn_dib._readings.summary import ranking
 
 _ZOOM_SHARE = 0.95
-# How sure a feature is: it tells what no other does; it matters; it may not; nothing was tested.
-UNIQUE, REAL, CHANCE, UNTESTED = "unique", "real", "chance", "untested"
+UNTESTED = "untested"
 
 
 def points_of(estimator: Any) -> list[Point]:
@@ -54,16 +55,39 @@ def ranked_features(estimator: Any) -> list[Hashable]:
 
 
 def ranked_summary(estimator: Any) -> pd.DataFrame:
-    order = ranking([point.model for point in points_of(estimator)])
+    points_of(estimator)
+    order = ranking(estimator._models())
     return estimator.feature_summary_.iloc[order].copy()
 
 
 def verdicts(summary: pd.DataFrame) -> pd.Series:
-    if summary["p_value"].isna().any():
-        return pd.Series(UNTESTED, summary.index)
-    real = real_features(summary["importance"].to_numpy(), summary["p_value"].to_numpy())
-    unique = discoveries(summary["p_value_unique"].to_numpy())
-    return pd.Series(np.select([real & unique, real], [UNIQUE, REAL], CHANCE), summary.index)
+    """Those of a summary, with a word for the missing ones. One from release 0.2 has none."""
+    unique, plain = summary[["p_value_unique", "p_value"]].to_numpy(float).T
+    found = summary.get("verdict", find_verdicts(unique, plain, np.full(len(summary), np.nan)))
+    missing = np.where(np.isnan(plain), UNTESTED, UNPROVEN)
+    return pd.Series(np.where(pd.isna(found), missing, found), summary.index, dtype=object)
+
+
+def doubtful_features(estimator: Any) -> list[Hashable]:
+    """The features whose part in the prediction could be chance.
+
+    A covered feature tells something, but only a small model that has chosen it relies on that.
+    """
+    judged, point = verdicts(estimator.feature_summary_), points_of(estimator)[0]
+    doubted = [UNPROVEN] if point.is_refitted else [UNPROVEN, COVERED]
+    return list(judged.index[judged.isin(doubted)])
+
+
+def beyond(given: Sequence[Hashable], lead: str) -> str:
+    """Words that say which features were given, if any were."""
+    names = ", ".join(shorten(name, 18) for name in given[:3])
+    more = f" and {len(given) - 3} more" * (len(given) > 3)
+    return f"{lead}beyond {names}{more}" if len(given) else ""
+
+
+def given_names(estimator: Any) -> list[Hashable]:
+    model = points_of(estimator)[0].model
+    return [model.table.feature_names[feature] for feature in model.blueprint.given]
 
 
 def prediction_name(model: Model, target: Any) -> str:

@@ -86,7 +86,9 @@ def test_too_few_rows_or_groups_fit_under_auto_and_not_under_a_number(shop, quic
 def test_without_held_out_rows_there_is_no_evidence(shop, quick_regressor):
     model = quick_regressor(cv="auto", validation_fraction=None).fit(*shop)
     assert not model.held_out_
-    assert model.feature_summary_.drop(columns="importance").isna().all(axis=None)
+    assert (
+        model.feature_summary_.drop(columns=["importance", "explained_alone"]).isna().all(axis=None)
+    )
     assert model.information_path_["validation_error_se"].isna().all()
     assert model.feature_importances_.sum() == pytest.approx(1)
 

@@ -62,7 +62,7 @@ def test_the_recipe_follows_the_noise():
     assert noisy.settings_["noise"] == pytest.approx(0.5, abs=0.12)
     X_new, y_new = plentiful_table(1)
     assert clean.score(X_new, y_new) > 0.997
-    assert noisy.score(X_new, y_new) > 0.95
+    assert noisy.score(X_new, y_new) > 0.85  # without the interaction, 0.8 is the most
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -41,6 +41,7 @@ def test_whole_survey_weights_make_no_discoveries(cv):
     assert (p_values < 0.05).sum() <= binom.ppf(0.95, p_values.size, 0.05)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn_dib.NoSignalWarning")
 def test_counts_keep_their_evidence_unless_they_are_called_a_sample():
     for kind in ("auto", "frequency"):
         model = DIBClassifier(weight_kind=kind, n_steps=400, random_state=0).fit(*aggregated(0))

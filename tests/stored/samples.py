@@ -150,7 +150,7 @@ def _read_values(model, X, y):
 def _read_evidence(model, X):
     return {
         "predict": model.predict(X),
-        "summary": model.feature_summary_.drop(columns="stand_in"),
+        "summary": model.feature_summary_[SUMMARY],
         "effects": pd.concat(model.effects(X).values(), ignore_index=True),
         "contributions": model.contributions(X[:5]),
         "interactions": model.interactions(X)["strength"],

@@ -18,6 +18,8 @@ def test_any_half_precision_array_comes_back_exactly(seed, power, reach, smooth)
 
 
 def test_a_stored_model_takes_about_a_byte_a_weight(shop_model):
-    stored = [weights for at in shop_model._point.model.path.weights for weights in at]
+    model = shop_model._point.model
+    models = [*model.path.weights, *(subset.weights for subset in model.subsets[:-1])]
+    stored = [weights for members in models for weights in members]
     n_weights = sum(w.table.size + sum(a.size for a in w.decoder.values()) for w in stored)
     assert len(pickle.dumps(shop_model)) < 1.2 * n_weights  # half precision takes 2

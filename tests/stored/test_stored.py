@@ -100,6 +100,17 @@ def test_format_1_gains_the_new_readings_and_lacks_what_it_never_stored():
         DIBSelector(FrozenEstimator(model), fdr=0.1).fit(X, Y)
 
 
+@pytest.mark.parametrize("folder", FOLDERS[:2], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("name", ["regressor", "ensemble"])
+def test_earlier_formats_say_that_they_have_no_subsets(folder, name):
+    model = joblib.load(folder / f"{name}.joblib")
+    for reading in ("subset_path_", "overlaps_"):
+        assert not hasattr(model, reading)
+        with pytest.raises(ValueError, match=f"{reading} was not stored.*Fit it again"):
+            getattr(model, reading)
+    assert model.feature_summary_[["explained_alone", "p_value_alone"]].isna().all(axis=None)
+
+
 def test_zones_intervals_and_periods_come_back_as_themselves():
     model = joblib.load(FOLDERS[-1] / "odd_columns.joblib")
     for name in ("when", "band", "month"):

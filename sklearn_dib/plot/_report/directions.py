@@ -11,12 +11,13 @@ from sklearn_dib._information import Floats
 from sklearn_dib._labels import describe_set, shorten, spell
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
+from sklearn_dib._path.verdicts import COVERED, UNPROVEN
 from sklearn_dib._readings.clusters import span_texts
 from sklearn_dib._readings.effects import effects, joint_effect
 from sklearn_dib._readings.interactions import interactions
 from sklearn_dib._table.columns import pool_slots
 from sklearn_dib.plot._canvas import n_joined
-from sklearn_dib.plot._reading import CHANCE, prediction_name
+from sklearn_dib.plot._reading import prediction_name
 from sklearn_dib.plot._report.charts import Scale, at, band, bar_rows, chart, dot, shape, track
 from sklearn_dib.plot._report.findings import finder
 from sklearn_dib.plot._report.markup import element, name_text, named, note, number, percent
@@ -53,7 +54,7 @@ def directions(model: Model, summary: pd.DataFrame, rows: GivenRows | None, targ
     scale = Scale(
         np.concatenate([table.filter(regex="effect|member") for table in tables.values()])
     )
-    doubtful = set(summary.index[summary["verdict"] == CHANCE])
+    doubtful = set(summary.index[summary["verdict"].isin([UNPROVEN, COVERED])])
     cards = [_card(name, table, scale, name in doubtful) for name, table in tables.items()]
     cut = f" These are the {len(names)} most important features." * (len(important) > len(names))
     return element(

@@ -172,7 +172,7 @@ def _section(point: Point, curve: _Curve, axes: list[dict[str, Any]], n_models: 
         element("h3", f"{name[0].upper()}{name[1:]}, by total bits"),
         curve.draw(point.checkpoint),
         note(
-            "Orange dot: this budget. Green dot: the model that predicts. ",
+            "Orange dot: this budget. Green dot: the best model of the sweep. ",
             "The band is one standard error. " * bool(np.ptp(curve.limits, axis=0).any()),
             "In the tinted part, more bits only memorise. " * bool(curve.least < 0.99),
             "The axis is stretched near zero.",

@@ -10,8 +10,9 @@ import torch
 from sklearn_dib._information import ACTIVE_BITS
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
+from sklearn_dib._path.verdicts import COVERED, GIVEN, NEEDED, SHARED, UNPROVEN
 from sklearn_dib._table.rows import read_weights
-from sklearn_dib.plot._reading import CHANCE, REAL, UNIQUE, UNTESTED
+from sklearn_dib.plot._reading import UNTESTED
 from sklearn_dib.plot._report.charts import track
 from sklearn_dib.plot._report.markup import (
     counted,
@@ -26,9 +27,11 @@ from sklearn_dib.plot._report.markup import (
 
 MAX_LISTED = 500
 _VERDICTS = {
-    UNIQUE: "Real",
-    REAL: "Real, but others may tell the same",
-    CHANCE: "Could be chance",
+    GIVEN: "Given",
+    NEEDED: "Real",
+    SHARED: "Real, but others may tell the same",
+    COVERED: "Tells something, which the model has from others",
+    UNPROVEN: "Could be chance",
     UNTESTED: "Not tested",
 }
 _SCORES = {
@@ -53,7 +56,7 @@ def headline(points: list[Point], summary: pd.DataFrame) -> Element:
         )
         first = element("strong", "Nothing was found.")
         return element("p", first, " No feature predicts ", target, text, class_="verdict warn")
-    found = list(summary.index[summary["verdict"].isin([UNIQUE, REAL])])
+    found = list(summary.index[summary["verdict"].isin([NEEDED, SHARED])])
     sparse, of_all = model.path.feature_bits[model.sparse()], counted(len(summary), "feature")
     enough = (
         f" A budget of {sparse.sum():.{int(sparse.sum() < 10)}f} bits, in "
@@ -84,9 +87,9 @@ def _kept(model: Model) -> float:
 def quality(estimator: Any, points: list[Point], X: Any, y: Any, weights: Any) -> Element:
     model = points[0].model
     likelihood, where = model.likelihood, "held-out rows" if model.held_out else "training rows"
-    paths = [(point.model.path, point.checkpoint, point.only_active) for point in points]
-    score = np.mean([path.validation_score[at] for path, at, _ in paths])
-    loss = np.mean([(p.loss_of_active if strict else p.loss)[at] for p, at, strict in paths])
+    paths = [(point.as_path(), point.only_active) for point in points]
+    score = np.mean([path.validation_score for path, _ in paths])
+    loss = np.mean([path.loss_of_active if strict else path.loss for path, strict in paths])
     tiles = [_tile(f"{likelihood.score_name} on {where}", score, _empty_score(model))]
     # The errors of several targets are not stored apart, nor those of a skewed one in its units.
     if np.prod(model.target.shape) == 1 and likelihood.in_own_units:
@@ -187,8 +190,8 @@ def _feature_row(name: Any, row: Any, reach: float) -> Element:
     interval = "" if np.isnan(ends).any() else f" ({ends[0]:.0%} to {ends[1]:.0%})"
     bar = track(0, row.importance / reach, list(ends / reach), row.verdict)
     details: list[Any] = []
-    if row.verdict != UNTESTED:
-        details.append("p < 0.001" if row.p_value < 0.001 else f"p = {row.p_value:.2g}")
+    if not np.isnan(p_value := row.p_value_alone if row.verdict == COVERED else row.p_value):
+        details.append("p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}")
     if row.stand_in is not None:
         details += ["; much like ", named(row.stand_in)]
     return element(

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import tostring
 
 from sklearn_dib._labels import shorten
 from sklearn_dib._table.rows import read_weights
-from sklearn_dib.plot._reading import CHANCE, points_of, ranked_summary, verdicts
+from sklearn_dib.plot._reading import doubtful_features, points_of, ranked_summary, verdicts
 from sklearn_dib.plot._report import directions, findings
 from sklearn_dib.plot._report.explorer import explorer
 from sklearn_dib.plot._report.markup import element
@@ -90,7 +90,7 @@ class DIBReport:
                 rows = points, frame, weights
             sections.append(directions.directions(model, summary, rows, self.target))
             sections.append(directions.pairs(model, rows, self.target))
-        doubtful = set(summary.index[summary["verdict"] == CHANCE])
+        doubtful = set(doubtful_features(estimator))
         path, data = explorer(points[0], list(summary.index), doubtful, len(points))
         assets = files("sklearn_dib.plot") / "assets"
         page, style, script = (

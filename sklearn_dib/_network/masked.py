@@ -1,0 +1,99 @@
+"""One network for many subsets of the features (Covert, Lundberg and Lee, 2021).
+
+A mask zeroes the codes of the features that are left out. It also scales those that are kept,
+and shifts the decoder's first layer, since a slope should change with the features beside it.
+For one fixed mask, both fold into the weights, and leave an ordinary member.
+"""
+
+import math
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sklearn_dib._network.blueprint import Blueprint, load_state
+from sklearn_dib._network.decoders import StackedDense, initial_layers
+from sklearn_dib._network.member import Weights, extract
+from sklearn_dib._network.randomness import Randomness
+
+_CONTEXT = 24
+_SOFTPLUS_OF_ONE = math.log(math.e - 1)
+
+
+class MaskedBottleneck(nn.Module):
+    """Members that share one list of features. Masks are ``(members, features, count)``."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.blueprint, self.plain = blueprint, blueprint.build()
+        self.is_given = blueprint.is_given[blueprint.layout[0]]
+        (n_members, n_features), latent = blueprint.layout.shape, blueprint.latent_dim
+        with torch.no_grad():
+            codes = torch.zeros(n_members, n_features, latent, 1, dtype=torch.float32)
+            self.sizes = [n_features * latent, self.plain.decoder.total(codes).shape[1]]
+        randomness = Randomness(blueprint.seed + 1)
+        tensors = initial_layers(n_members, (n_features, _CONTEXT, sum(self.sizes)), randomness)
+        tensors["hidden.0.weight"] = randomness.normal(n_members, _CONTEXT, n_features)
+        tensors["output.weight"].zero_()
+        tensors["output.bias"].zero_()
+        self.context = StackedDense(tensors, "hidden.0")
+        self.adaptation = StackedDense(tensors, "output")
+
+    def adapt(self, masks: Tensor) -> tuple[Tensor, Tensor]:
+        """Gains ``(members, features, latent, count)``, and offsets ``(members, width, count)``."""
+        # Scaled so that the context has one spread for any number of kept features.
+        spread = masks.sum(dim=1, keepdim=True).clamp(min=1).rsqrt()
+        changes = self.adaptation(self.context(masks * spread).tanh())
+        if not isinstance(self.blueprint.decoder, str):  # nothing folds into a user's module
+            changes = changes * 0
+        gains, offsets = changes.split(self.sizes, dim=1)
+        gains = functional.softplus(gains + _SOFTPLUS_OF_ONE).unflatten(1, (masks.shape[1], -1))
+        return gains * masks[:, :, None], offsets
+
+    def forward(self, codes: Tensor, masks: Tensor) -> Tensor:
+        """Decode ``(members, features, latent, 1 or count, rows)`` under each mask.
+
+        Gives ``(members, count, rows, outputs)``.
+        """
+        (gains, offsets), decoder = self.adapt(masks), self.plain.decoder
+        total = decoder.total((gains[..., None] * codes).flatten(3))
+        total = total.unflatten(2, (masks.shape[2], -1)) + offsets[..., None]
+        return decoder.finish(total.flatten(2)).unflatten(2, total.shape[2:]).permute(0, 2, 3, 1)
+
+    def means(self, positions: Tensor) -> Tensor:
+        """``(members, rows, columns)`` to ``(members, features, latent, 1, rows)``."""
+        mean = self.plain.encoder(positions).chunk(2)[0].unflatten(1, (len(positions), -1))
+        return mean.permute(1, 2, 0, 3)[:, :, :, None].contiguous()
+
+    @torch.no_grad()
+    def start_from(self, members: list[Weights]) -> None:
+        """Begin at a checkpoint of the sweep. Features that are dead there begin afresh."""
+        encoder, own, sizes = self.plain.encoder, self.blueprint.layout[0], self.blueprint.n_entries
+        tables: list[np.ndarray | None] = []
+        networks = iter(encoder.networks)
+        for number, weights in enumerate(members):
+            alive = weights.features
+            vectors = np.split(weights.table, sizes[alive].cumsum(), axis=1)
+            tables += map(dict(zip(alive, vectors, strict=False)).get, own[sizes[own] > 0])
+            states = dict(zip(alive[sizes[alive] == 0], weights.encoders, strict=True))
+            for feature, network in zip(own[sizes[own] == 0], networks, strict=False):
+                if feature in states:
+                    load_state(network, states[feature])
+            tensors = {name: torch.tensor(array) for name, array in weights.decoder.items()}
+            _, places, sources = np.intersect1d(own, alive, return_indices=True)
+            self.plain.decoder.adopt(number, tensors, places, sources, self.blueprint.latent_dim)
+        if encoder.knots is not None:
+            encoder.knots.start_at(tables)
+
+    def fold(self, kept: NDArray[np.bool_]) -> list[Weights]:
+        """Each member, as it predicts from the ``kept`` features alone."""
+        kept = np.tile(kept, (len(self.blueprint.layout), 1))
+        gains, offsets = self.adapt(torch.tensor(kept[:, :, None], dtype=torch.float32))
+        decoder = self.plain.decoder
+        decoders = [
+            decoder.rescaled(decoder.narrow(member, own), gains[member, own, :, 0], offsets[member])
+            for member, own in enumerate(torch.tensor(kept))
+        ]
+        return extract(self.plain, self.blueprint, kept, decoders)

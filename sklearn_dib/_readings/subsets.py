@@ -1,0 +1,74 @@
+"""The subset path and the overlaps as users see them, for one model or for several."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sklearn_dib._path.model import Model, NotStoredError
+from sklearn_dib._path.subsets import Subset, main_features
+from sklearn_dib._readings.summary import combined_evidence, ranking
+
+
+def _check_stored(model: Model, reading: str) -> None:
+    model.whole_path(reading)
+    if model.subsets is None:
+        raise NotStoredError(
+            f"{reading} was not stored by the release that fitted this model. Fit it again."
+        )
+
+
+def commonest(subsets: Sequence[Subset]) -> list[int]:
+    """Which models chose the commonest list. Of ties, the one whose features are most chosen."""
+    lists = [tuple(subset.features.tolist()) for subset in subsets]
+    votes, uses = Counter(lists), Counter(feature for own in lists for feature in own)
+    best = max(lists, key=lambda own: (votes[own], sum(uses[feature] for feature in own)))
+    return [number for number, own in enumerate(lists) if own == best]
+
+
+def combined_subsets(models: Sequence[Model], reading: str) -> list[Subset]:
+    """For each size, the commonest list and the models' mean figures. They have no weights."""
+    _check_stored(models[0], reading)
+    combined = []
+    for each in zip(*(model.subsets or [] for model in models), strict=True):
+        explained = np.mean([subset.explained for subset in each], axis=0)
+        score = float(np.mean([subset.validation_score for subset in each]))
+        combined.append(Subset(each[commonest(each)[0]].features, explained, score))
+    return combined
+
+
+def subset_path(models: Sequence[Model]) -> pd.DataFrame:
+    subsets, names = combined_subsets(models, "subset_path_"), models[0].table.feature_names
+    explained, low, high = np.transpose([subset.explained for subset in subsets])
+    # A feature is listed by when it first enters, so that the rows read as one story.
+    entries = np.argsort(ranking(models)) / len(names)
+    for subset in reversed(subsets):
+        entries[subset.features] = entries[subset.features] % 1 + len(subset.features)
+    lists = [sorted(subset.features, key=entries.__getitem__) for subset in subsets]
+    return pd.DataFrame(
+        {
+            "n_features": list(map(len, lists)),
+            "features": [[names[feature] for feature in own] for own in lists],
+            "explained": explained,
+            "explained_low": low,
+            "explained_high": high,
+            "validation_score": [subset.validation_score for subset in subsets],
+        }
+    )
+
+
+def overlap_table(models: Sequence[Model]) -> pd.DataFrame:
+    """Of several models: each pair's mean over those that measured it, for the main features."""
+    _check_stored(models[0], "overlaps_")
+    each = [model.overlaps for model in models if model.overlaps is not None]
+    pairs, which = np.unique(np.vstack([own.pairs for own in each]), axis=0, return_inverse=True)
+    figures = pd.DataFrame(np.vstack([own.overlap for own in each])).groupby(which.ravel()).mean()
+    if len(models) > 1:
+        main = main_features(ranking(models), combined_evidence(models).explained_alone)
+        kept = np.isin(pairs, main).all(axis=1)
+        pairs, figures = pairs[kept], figures[kept]
+    names = models[0].table.feature_labels
+    table = pd.DataFrame({"feature_1": names[pairs[:, 0]], "feature_2": names[pairs[:, 1]]})
+    table[["overlap", "overlap_low", "overlap_high"]] = figures.to_numpy()
+    return table.sort_values("overlap", ascending=False, kind="stable", ignore_index=True)

@@ -1,0 +1,1 @@
+"""What a few features tell: alone, in pairs, and as the best subset of each size."""

@@ -1,0 +1,240 @@
+"""The best subset of each size: the sweep proposes, and one network under masks decides.
+
+Every member chooses its own subsets from its own training rows, and held-out rows judge those.
+The subsets that predict are the best of the members' choices, and every member is refitted to them.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sklearn_dib._information import Floats
+from sklearn_dib._network.masked import MaskedBottleneck
+from sklearn_dib._network.member import Member
+from sklearn_dib._path.batches import Batch
+from sklearn_dib._path.measure import PathEvaluator
+from sklearn_dib._path.model import Model
+from sklearn_dib._path.subsets import Subset
+from sklearn_dib._path.unit_means import chosen_without_each
+from sklearn_dib._subsets.judge import Judge
+from sklearn_dib._subsets.member_rows import MemberRows
+from sklearn_dib._subsets.search import (
+    Masks,
+    Search,
+    consensus,
+    draw_sizes,
+    masks_near,
+    subset_sizes,
+)
+from sklearn_dib._table.folds import Folds
+from sklearn_dib._table.rows import Integers
+from sklearn_dib._training.masked_net import MASKS_A_STEP, MaskTrainer
+from sklearn_dib._training.recipe import Recipe
+from sklearn_dib._training.screen import forward_orders
+from sklearn_dib._training.tolls import count_tolls
+
+_FORWARD_STEPS = 40
+_MOST_IF_SCREENED, _LEAST_EACH = 100, 25  # features in a proposal, over all members; for each
+_SEARCH_ROWS = 2_560  # over all members
+# A feature must save this many times what one parameter does by chance, and as much again for
+# every two of its levels.
+_PRICE, _LEVELS_A_PRICE = 2.0, 2
+_OVERRULING = 2.0  # more prices, for each output, where least squares would not take the feature
+# The sweep's beta pays for all the features at once. A few can afford sharper codes.
+_BETA_SHARE, _MOST_BETA = 0.3, 0.003
+# This share of the steps comes before the search. The rest are stages at these paces, each of
+# which ends in a snapshot.
+_EXPLORING, _PACES = 0.4, (1.0, 0.7, 0.25)
+_MORE_IF_GIVEN = 2.5
+
+
+@dataclass(frozen=True)
+class Swept:
+    """What the sweep hands on."""
+
+    model: Model
+    evaluator: PathEvaluator
+    checkpoints: Integers  # for each member; one that is judged has not chosen its own
+    areas: Floats  # (members, own features), under their bits
+
+    @classmethod
+    def of(
+        cls, model: Model, evaluator: PathEvaluator, fold_losses: Floats, areas: Floats
+    ) -> "Swept":
+        """A final member has no fold, and takes the best checkpoint."""
+        checkpoints = np.append(chosen_without_each(fold_losses), model.path.best())
+        return cls(model, evaluator, checkpoints[: len(areas)], areas)
+
+    def members(self) -> list[Member]:
+        blueprint, weights = self.model.blueprint, self.model.path.weights
+        return [
+            Member(blueprint, weights[at][m], torch.float32)
+            for m, at in enumerate(self.checkpoints)
+        ]
+
+
+def with_subsets(
+    swept: Swept, whole: Folds, recipe: Recipe, learning_rate: float, device: torch.device
+) -> tuple[Model, list[Member]]:
+    """The model with its subsets, and each member's empty model. ``whole`` has every column."""
+    refit = _Refit(swept, _propose(swept, whole), recipe, learning_rate, device)
+    own, common = refit.search()
+    refit.focus(own, common)
+    subsets, empty, empty_loss = refit.judge(own, common)
+    model = replace(swept.model, subsets=subsets)
+    return replace(model, empty_loss=empty_loss) if model.blueprint.given else model, empty
+
+
+def _propose(swept: Swept, whole: Folds) -> Integers:
+    """``(members, 2, ranks)``: features by the area under their bits, and by least squares."""
+    model, layout, given = swept.model, swept.model.blueprint.layout, swept.model.blueprint.given
+    by_area = np.take_along_axis(layout, np.argsort(-swept.areas, axis=1, kind="stable"), 1)
+    by_squares = forward_orders(model.table, model.likelihood, whole, layout, given, _FORWARD_STEPS)
+    both = np.stack([by_area, by_squares], axis=1)
+    both = both[~np.isin(both, given)].reshape(len(layout), 2, -1)
+    screened = layout.shape[1] < len(model.table.features)
+    return both[:, :, : max(_MOST_IF_SCREENED // len(layout), _LEAST_EACH) if screened else None]
+
+
+class _Refit:
+    def __init__(
+        self,
+        swept: Swept,
+        proposals: Integers,
+        recipe: Recipe,
+        learning_rate: float,
+        device: torch.device,
+    ) -> None:
+        self.swept, self.model, self.folds = swept, swept.model, swept.evaluator.folds
+        blueprint, n_members = self.model.blueprint, len(proposals)
+        self.features = np.union1d(proposals, blueprint.given).astype(np.intp)
+        self.proposals = np.searchsorted(self.features, proposals)
+        n_free = len(blueprint.features) - len(blueprint.given)
+        self.sizes = subset_sizes(min(proposals.shape[2], n_free - 1))
+        # Without given features, the empty model needs no training.
+        self.trained = np.flatnonzero((self.sizes > 0) | bool(blueprint.given))
+        self.rng = np.random.default_rng(blueprint.seed)
+        # Given features must take over whatever the sweep has learnt from their echoes.
+        self.n_steps = recipe.n_refit_steps * (_MORE_IF_GIVEN if blueprint.given else 1)
+        network = MaskedBottleneck(
+            replace(blueprint, layout=np.tile(self.features, (n_members, 1)))
+        )
+        network.start_from([member.weights for member in swept.members()])
+        self.beta = min(_BETA_SHARE * self.model.path.betas[swept.checkpoints].mean(), _MOST_BETA)
+        self.trainer = MaskTrainer(
+            network, self.model.likelihood, self.folds, recipe, learning_rate, self.beta, device
+        )
+        self.snapshots = [self.trainer.snapshot()]
+        each = map(self.folds.trained_on, range(n_members))
+        sampled = [
+            self.folds.rows.sample(*own, max(_SEARCH_ROWS // n_members, 256)) for own in each
+        ]
+        self.rows = MemberRows(self.model.likelihood, self.folds, sampled)
+        self.proposals = np.hstack([self.proposals, self._by_need()[:, None]])
+
+    def _by_need(self) -> Integers:
+        """A third proposal: by how much the sweep's own network misses each feature.
+
+        Features that matter only in a large group lose their bits early, and show nothing alone.
+        """
+        network, own = self.snapshots[0], self.proposals[:, 0]
+        masks = ~np.eye(len(self.features), dtype=bool)[own[:, :_FORWARD_STEPS]]
+        losses = self.rows.mean_losses(
+            self.rows.outputs(network, network.means(self.rows.positions), masks)
+        )
+        head = np.take_along_axis(own, np.argsort(-losses, axis=1, kind="stable"), axis=1)
+        return np.hstack([head, own[:, _FORWARD_STEPS:]])
+
+    def _n_masks(self, share: float) -> int:
+        return max(round(share * self.n_steps), 1) * MASKS_A_STEP if len(self.trained) else 0
+
+    def search(self) -> tuple[Masks, Masks]:
+        """Each member's own subsets ``(members, sizes, features)``, and the common ones."""
+        if len(self.trained):
+            count, sizes = self._n_masks(_EXPLORING), self.sizes[self.trained]
+            masks = masks_near(self.proposals, sizes, count, len(self.features), self.rng)
+            self.trainer.train(masks)
+        network, likelihood, rows = self.trainer.snapshot(), self.model.likelihood, self.rows
+        codes = network.means(rows.positions)
+        n_free = max(likelihood.n_outputs - (self.model.target.classes is not None), 1)
+        chance = likelihood.noise(self.model.path.loss.min()) / self.folds.n_observations
+        tolls = count_tolls(network.blueprint, likelihood, self.folds, _LEVELS_A_PRICE)
+        prices = _PRICE * chance * tolls[:, None]
+        ranks = np.full(tolls.shape, np.inf)
+        np.put_along_axis(ranks, self.proposals[:, 1], np.arange(self.proposals.shape[2]), axis=1)
+
+        def loss(masks: Masks) -> Floats:
+            # The network fits more by chance than least squares does, so to overrule it costs more.
+            overruling = ranks[:, None] >= masks.sum(axis=2, keepdims=True)
+            paid = (masks * prices * (1 + _OVERRULING * n_free * overruling)).sum(axis=2)
+            return rows.mean_losses(rows.outputs(network, codes, masks)) + paid
+
+        def pooled(masks: Masks) -> Floats:
+            return loss(np.tile(masks, (len(own), 1, 1)))[self.folds.predicting].sum(axis=0)
+
+        own = Search(loss, self.proposals, self.sizes, len(self.features)).run()
+        return own, consensus(pooled, own[self.folds.predicting], self.sizes)
+
+    def focus(self, own: Masks, common: Masks) -> None:
+        """Train on the chosen subsets alone."""
+        both = np.stack([own, np.broadcast_to(common, own.shape)], axis=1)[:, :, self.trained]
+        count = self._n_masks((1 - _EXPLORING) / len(_PACES))
+        for pace in _PACES if count else ():
+            places = draw_sizes(self.sizes[self.trained], (count,), self.rng)
+            masks = both[:, self.rng.integers(2, size=count), places]
+            self.snapshots.append(self.trainer.train(masks, pace))
+
+    def judge(self, own: Masks, common: Masks) -> tuple[list[Subset], list[Member], float]:
+        """Each size takes its best snapshot. A fold is judged at the one that the others choose."""
+        judge = Judge(self.model.likelihood, self.folds)
+        test = MemberRows(self.model.likelihood, self.folds, judge.by_member)
+        outputs = torch.stack([test.joined(network, own) for network in self.snapshots], dim=1)
+        if not self.model.blueprint.given:
+            outputs[0] = 0
+        by_fold = [judge.by_fold(judge.losses(each)) for each in outputs]
+        chosen = [chosen_without_each(each) for each in by_fold]
+        rows = np.arange(len(judge.fold))
+        honest = [each[own[judge.fold], rows] for each, own in zip(outputs, chosen, strict=True)]
+        [empty] = judge.losses(honest[0][None])
+        bits = [self.rows.bits(net)[self.folds.predicting].mean(axis=0) for net in self.snapshots]
+        subsets = []
+        for kept, held_out, losses in zip(common, honest, by_fold, strict=True):
+            best = losses.sum(axis=1).argmin()
+            members = self._members(self.snapshots[best], kept)[self.folds.predicting]
+            feature_bits = np.zeros(len(self.model.table.features))
+            feature_bits[self.features] = bits[best] * kept
+            figures = judge.figures(held_out, empty)
+            weights = [member.weights for member in members]
+            subsets.append(Subset(self.features[kept], *figures, weights, feature_bits, self.beta))
+        everything = np.flatnonzero(~self.model.blueprint.is_given)
+        subsets.append(Subset(everything, *judge.figures(self._outputs_of_all(judge), empty)))
+        empties = {at: self._members(self.snapshots[at], common[0]) for at in set(chosen[0])}
+        members = [empties[at][member] for member, at in enumerate(chosen[0])]
+        return subsets, members, float(judge.means.shares @ empty)
+
+    def _members(self, network: MaskedBottleneck, kept: Masks) -> list[Member]:
+        blueprint, members = self.model.blueprint, []
+        for number, weights in enumerate(network.fold(kept | network.is_given)):
+            member = Member(blueprint, weights, torch.float32)
+            if not len(weights.features):  # exactly the model that knows nothing
+                member = Member(blueprint, weights.emptied())
+                constant = member.decode(
+                    torch.zeros(blueprint.latent_dim, 0, 1, dtype=member.dtype)
+                )
+                weights = replace(member.weights, shift=-constant[0].numpy())
+                members.append(Member(blueprint, weights, torch.float32))
+            else:
+                members.append(self.swept.evaluator.shifted(member, number))
+        return members
+
+    def _outputs_of_all(self, judge: Judge) -> Tensor:
+        blueprint, likelihood = self.model.blueprint, self.model.likelihood
+        pairs = zip(self.swept.members(), judge.by_member, strict=False)
+        return torch.cat(
+            [
+                Batch(blueprint, likelihood, self.folds.rows.take(*own)).outputs(m)
+                for m, own in pairs
+            ]
+        )

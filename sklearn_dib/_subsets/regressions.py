@@ -1,0 +1,266 @@
+"""Regressions on one feature or on a pair, for each member, on top of the empty model.
+
+A network under masks meets any one pair too seldom to fit it well. So these are fitted directly:
+on smooth terms of each feature, and on its codes, which hold the thresholds and the sets of values
+that the sweep has found.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sklearn_dib._information import Floats
+from sklearn_dib._network.member import Member
+from sklearn_dib._path.batches import Batch
+from sklearn_dib._path.model import Model
+from sklearn_dib._path.newton import Objective, fit_ridges
+from sklearn_dib._subsets.judge import Judge
+from sklearn_dib._table.basis import feature_terms, smooth_terms
+from sklearn_dib._table.folds import Folds
+from sklearn_dib._table.rows import Integers
+from sklearn_dib._training.tolls import design_effects
+
+_MAX_ROWS, _MIN_ROWS, _MAX_NUMBERS = 15_000, 2_000, 2**18  # over all members; rows times outputs
+_CHUNK_NUMBERS = 2**21
+_GIVEN_DEGREE, _MULTIPLIED_GIVEN = 6, 4
+_LEAST_SPREAD, _EFFECT_VARIANCE = 0.5, 0.25
+_DIRECTIONS = 3  # of a feature's fitted effect on several outputs
+
+
+@dataclass(frozen=True)
+class Single:
+    """One member's regression on one feature. Its training rows come first."""
+
+    effect: Tensor  # (rows, outputs): what the feature adds to the empty model
+    leads: Tensor  # (3, rows): two directions of its code, and its plainest term
+    n_rows: Tensor  # (): the observations behind it
+
+
+class Regressions:
+    """``folds`` has all the table's columns. Each member has a network for its ``codes``."""
+
+    def __init__(
+        self,
+        model: Model,
+        folds: Folds,
+        judge: Judge,
+        coders: Sequence[Member],
+        empty: Sequence[Member],
+    ) -> None:
+        self.table, likelihood = model.table, model.likelihood
+        most = int(np.clip(_MAX_NUMBERS / likelihood.n_outputs, _MIN_ROWS, _MAX_ROWS))
+        n_members = len(judge.by_member)
+        trained = [
+            folds.rows.sample(*folds.trained_on(m), most // n_members) for m in range(n_members)
+        ]
+        both = [np.append(a[0], b[0]) for a, b in zip(trained, judge.by_member, strict=True)]
+        picks = np.unique(np.concatenate(both))
+        self.rows = folds.rows.take(picks, folds.rows.weights[picks])
+        self.given = _Given(model, self.rows.positions, self.rows.weights)
+        narrow = replace(self.rows, positions=self.rows.positions[:, model.inputs])
+        batch = Batch(model.blueprint, likelihood, narrow)
+        self.members = [
+            _MemberFits(
+                model,
+                folds,
+                m,
+                batch,
+                np.searchsorted(picks, both[m]),
+                trained[m],
+                coders[m],
+                empty[m],
+                self.given,
+            )
+            for m in range(n_members)
+        ]
+        self.empty = torch.cat([fits.offsets[fits.n_trained :] for fits in self.members])
+
+    def chunks(self, features: Integers) -> list[Integers]:
+        """Runs of features that are small enough to fit at once, and have about as many terms."""
+        groups = list(self.table.features.values())
+        slots = [sum(len(self.table.columns[c].shares) for c in groups[f]) for f in features]
+        width = max(24, self.members[0].offsets.shape[1])
+        size = max(_CHUNK_NUMBERS // (len(self.rows) * width), 1)
+        ordered = features[np.argsort(slots, kind="stable")]
+        return [ordered[start : start + size] for start in range(0, len(ordered), size)]
+
+    def singles(self, features: Integers) -> dict[int, list[Single]]:
+        """For each feature, each member's."""
+        groups = [self.table.features[self.table.feature_names[f]] for f in features]
+        each = [
+            smooth_terms([self.table.columns[c] for c in own], self.rows.positions[:, own])
+            for own in groups
+        ]
+        pad = torch.nn.utils.rnn.pad_sequence
+        terms = pad([torch.from_numpy(own) for own, _ in each], batch_first=True)
+        variances = pad([torch.from_numpy(own.T) for _, own in each], batch_first=True)
+        terms = self.given.remove_from(terms)
+        variances = variances.permute(2, 0, 1)
+        # A code adds nothing to terms that can already give each slot its own value.
+        slots = [sum(len(self.table.columns[c].shares) for c in own) for own in groups]
+        spanned = [
+            len(own) == 1 and n <= len(t)
+            for own, n, (t, _) in zip(groups, slots, each, strict=True)
+        ]
+        rough = ~torch.tensor(spanned)[:, None, None]
+        each_member = [
+            fits.singles(features, groups, terms, variances, rough) for fits in self.members
+        ]
+        return dict(zip(features.tolist(), map(list, zip(*each_member, strict=True)), strict=True))
+
+    def held_out(self, singles: Sequence[list[Single]]) -> Tensor:
+        """Their effects on all members' held-out rows, ``(features, rows, outputs)``."""
+        starts = [fits.n_trained for fits in self.members]
+        pairs = (zip(own, starts, strict=True) for own in singles)
+        return torch.stack([torch.cat([s.effect[start:] for s, start in own]) for own in pairs])
+
+    def pair_outputs(self, singles: Sequence[list[Single]], pairs: Integers) -> Tensor:
+        """``(pairs, held-out rows, outputs)``. ``pairs`` holds places in ``singles``."""
+        each = zip(self.members, zip(*singles, strict=True), strict=True)
+        return torch.cat([fits.pair_outputs(own, pairs) for fits, own in each], dim=1)
+
+
+class _Given:
+    """Terms of the given features and a constant. Other terms count only by what they add."""
+
+    def __init__(self, model: Model, positions: np.ndarray, weights: Floats) -> None:
+        table, groups = model.table, list(model.table.features.values())
+        each = [
+            feature_terms(
+                [table.columns[c] for c in groups[f]], positions[:, groups[f]], _GIVEN_DEGREE
+            )
+            for f in model.blueprint.given
+        ]
+        multiplied = [own[:2] for own in each if len(own)][:_MULTIPLIED_GIVEN]
+        products = [np.vstack([a[0] * b, a[1:] * b[0]]) for a, b in combinations(multiplied, 2)]
+        terms = np.vstack([np.ones(len(positions)), *each, *products])
+        terms /= np.linalg.norm(terms, axis=1, keepdims=True) + 1e-30
+        roots = np.sqrt(weights / weights.mean()).clip(min=1e-6)
+        _, sizes, basis = np.linalg.svd(terms * roots, full_matrices=False)
+        basis = basis[sizes > 1e-4 * sizes[0]]
+        self.reading, self.writing = (
+            torch.tensor(b, dtype=torch.float32) for b in (basis * roots, basis / roots)
+        )
+        leads = np.reshape([own[0] for own in multiplied], (-1, len(positions)))
+        self.leads = torch.tensor(leads * len(positions) ** 0.5, dtype=torch.float32)
+
+    def remove_from(self, terms: Tensor, rows: Tensor | None = None) -> Tensor:
+        """What is left of ``(..., rows)`` after a regression on the given features."""
+        if rows is None:
+            return terms - (terms @ self.reading.T) @ self.writing
+        if len(self.reading) == 1:  # a constant, which every regression has anyway
+            return terms
+        reading, writing = self.reading[:, rows], self.writing[:, rows]
+        return terms - (terms @ reading.T) @ (
+            torch.linalg.pinv(writing @ reading.T, rtol=1e-4) @ writing
+        )
+
+
+class _MemberFits:
+    """One member's rows, the training ones first, and its regressions on them."""
+
+    def __init__(
+        self,
+        model: Model,
+        folds: Folds,
+        number: int,
+        batch: Batch,
+        rows: Integers,
+        trained: tuple[Integers, Floats],
+        coder: Member,
+        empty: Member,
+        given: _Given,
+    ) -> None:
+        likelihood, targets = model.likelihood, folds.rows.targets[trained[0]]
+        self.rows, self.given, self.n_trained = torch.tensor(rows), given, len(targets)
+        weights = trained[1] * likelihood.row_weights(targets)
+        shares = torch.tensor(weights / (weights.sum() or 1))
+        self.objective = Objective(
+            likelihood, torch.tensor(likelihood.training_targets(targets)), shares
+        )
+        self.offsets = batch.outputs(empty)[self.rows]  # (rows, outputs)
+        codes = torch.cat([mean for _, mean, _ in batch.gaussians(coder)], dim=2)[:, :, self.rows]
+        codes = _main_directions(codes.transpose(0, 1), 2)
+        # A code that hardly rises above its noise has been fitted by chance.
+        spreads = codes.square().mean(dim=2, keepdim=True).sqrt()
+        codes = codes / spreads[:, :1].clamp(min=_LEAST_SPREAD) * (spreads >= _LEAST_SPREAD)
+        self.codes = dict(zip(coder.features, codes, strict=True))
+        implied = model.target.classes is not None  # one logit follows from the others
+        self.n_directions = int(np.clip(likelihood.n_outputs - implied, 1, _DIRECTIONS))
+        everyone = np.count_nonzero(folds.train[number])
+        self.n_rows = folds.n_observations * len(targets) / everyone
+        self.design_effects = np.ones(folds.rows.positions.shape[1])
+        if folds.grouped:
+            self.design_effects = design_effects(likelihood, folds, number)
+
+    def singles(
+        self,
+        features: Integers,
+        groups: list[list[int]],
+        terms: Tensor,
+        variances: Tensor,
+        rough: Tensor,
+    ) -> list[Single]:
+        terms, nothing = terms[:, :, self.rows], torch.zeros(2, len(self.rows), dtype=torch.float32)
+        codes = torch.stack([self.codes.get(feature, nothing) for feature in features])
+        leads = torch.cat([codes, _main_directions(terms[:, :1], 1, True)], dim=1)
+        products = (leads[:, ::2, None] * self.given.leads[:, self.rows]).flatten(1, 2)
+        more = self.given.remove_from(torch.cat([codes * rough, products], dim=1), self.rows)
+        optional = torch.tensor([0.0, 1.0], dtype=torch.float32)[:, None, None].expand(
+            2, *more.shape[:2]
+        )
+        alike = np.array([self.design_effects[own].max() for own in groups])
+        n_rows = torch.tensor(self.n_rows / alike, dtype=torch.float32)
+        offsets = self.offsets.expand(len(features), -1, -1)
+        terms, variances = torch.cat([terms, more], dim=1), torch.cat([variances, optional], dim=2)
+        effects = self._fit(terms, variances, offsets, n_rows)
+        # Copies, so that a feature which is kept for its overlaps does not keep all the others.
+        return [Single(*map(torch.clone, own)) for own in zip(effects, leads, n_rows, strict=True)]
+
+    def pair_outputs(self, singles: Sequence[Single], pairs: Integers) -> Tensor:
+        """Both features' effects and plainest terms and, as far as they help, products."""
+        effects, leads, n_rows = map(
+            torch.stack, zip(*(vars(s).values() for s in singles), strict=True)
+        )
+        directions = _main_directions(effects.mT, self.n_directions)
+        mains = self.given.remove_from(torch.cat([directions, leads[:, 2:]], dim=1), self.rows)
+        # A feature that the sweep does not use has no code, and lends its effect in its place.
+        has_code = leads[:, :1].any(dim=2, keepdim=True)
+        leads[:, :1] = torch.where(has_code, leads[:, :1], _main_directions(directions, 1, True))
+        # What is left of a well-shrunk effect must not be blown up again by a large coefficient.
+        own = [_EFFECT_VARIANCE] * self.n_directions + [1.0]
+        fixed = torch.tensor(2 * own + [0.0] * leads.shape[1] ** 2, dtype=torch.float32)
+        variances = torch.stack([fixed, torch.ones_like(fixed)])[:, None]
+        size = max(_CHUNK_NUMBERS // (len(self.rows) * max(len(fixed), effects.shape[2])), 1)
+        found = []
+        for first, second in (chunk.T for chunk in torch.tensor(pairs).split(size)):
+            products = (leads[first, :, None] * leads[second, None]).flatten(1, 2)
+            products = self.given.remove_from(products, self.rows)
+            terms = torch.cat([mains[first], mains[second], products], dim=1)
+            offsets = self.offsets + (effects[first] + effects[second]) / 2
+            fewer = n_rows[first].minimum(n_rows[second])
+            added = self._fit(terms, variances.expand(2, len(terms), -1), offsets, fewer)
+            found.append((offsets + added)[:, self.n_trained :])
+        return torch.cat(found)
+
+    def _fit(self, terms: Tensor, variances: Tensor, offsets: Tensor, n_rows: Tensor) -> Tensor:
+        """With a constant. Gives what the terms add, ``(models, rows, outputs)``."""
+        terms = torch.nn.functional.pad(terms, (0, 0, 0, 1), value=1.0)
+        variances = torch.nn.functional.pad(variances, (0, 1), value=1.0)
+        trained = slice(self.n_trained)
+        return terms.mT @ fit_ridges(
+            self.objective, terms[:, :, trained], variances, offsets[:, trained], n_rows
+        )
+
+
+def _main_directions(values: Tensor, count: int, standardised: bool = False) -> Tensor:
+    """The principal components of each ``(dimensions, rows)``, as ``(..., count, rows)``."""
+    values = values - values.mean(dim=-1, keepdim=True)
+    variances, axes = torch.linalg.eigh((values @ values.mT).double() / values.shape[-1])
+    found = axes.flip(-1)[..., :count].mT.float() @ values
+    found = torch.nn.functional.pad(found, (0, 0, 0, count - found.shape[-2]))
+    return found / (variances[..., -1:, None].float() + 1e-8).sqrt() if standardised else found
