@@ -138,7 +138,7 @@ def test_given_features_are_always_in_and_the_others_count_by_what_they_add(seed
     small = model.at(max_features=1).compact()
     assert small.feature_names_in_.tolist() == ["age", "sex", "marker"]
     assert small.feature_summary_["verdict"].tolist() == ["given", "given", "needed"]
-    for options in ({}, {"max_features": 1}, {"fdr": 0.05}):
+    for options in ({"tolerance": 0.1}, {"max_features": 1}, {"fdr": 0.05}):
         selector = DIBSelector(FrozenEstimator(model), **options).fit(X, y)
         assert selector.get_feature_names_out().tolist() == ["age", "sex", "marker"]
     assert len(DIBDiscretizer(FrozenEstimator(model)).fit(X).bins_["sex"]) == 2
