@@ -8,6 +8,7 @@ import torch
 
 from benchmarks import (
     accuracy,
+    cards,
     dependence,
     evidence,
     explanations,
@@ -42,6 +43,10 @@ PARTS = {
     "subsets": subsets.small_tables,
     "subset-tasks": subsets.real_tasks,
     "subset-theory": subsets.known_answers,
+    "cards": cards.small_tables,
+    "cards-large": cards.large_tables,
+    "card-shadows": cards.shadows,
+    "card-targets": cards.other_targets,
     "counts": targets.counts,
     "survival": targets.survival,
     "targets": targets.known_answers,

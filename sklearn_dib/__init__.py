@@ -4,6 +4,7 @@ from sklearn_dib._estimators.classifier import DIBClassifier
 from sklearn_dib._estimators.discretizer import DIBDiscretizer
 from sklearn_dib._estimators.ensemble import DIBEnsemble
 from sklearn_dib._estimators.regressor import DIBRegressor
+from sklearn_dib._estimators.scorecard import DIBScorecard
 from sklearn_dib._estimators.selector import DIBSelector
 from sklearn_dib._estimators.survival import DIBSurvival
 from sklearn_dib._l2x.table_explainer import L2XExplainer
@@ -19,6 +20,7 @@ __all__ = [
     "DIBEnsemble",
     "DIBRegressor",
     "DIBReport",
+    "DIBScorecard",
     "DIBSelector",
     "DIBSurvival",
     "DependentRowsWarning",

@@ -3,6 +3,7 @@
 MAX_COLUMNS = 20_000
 MAX_OUTPUTS = 2_000
 MAX_MEMBERS = 100
+MAX_LINES = 100
 MAX_LATENT_DIM = 256
 MAX_INFORMATION_SAMPLES = 2**22
 # Slots times classes or targets. Past this, mean_target is not stored.

@@ -14,13 +14,14 @@ from sklearn.utils import Tags
 
 from sklearn_dib import _parameters as rule
 from sklearn_dib._estimators.fitted_path import FittedPath
-from sklearn_dib._estimators.fitting import fit_model, warn_of_no_signal
+from sklearn_dib._estimators.fitting import Training, fit_model, warn_of_no_signal
 from sklearn_dib._estimators.tasks import CallbackSupportMixin, fit_task, with_callbacks
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._limits import MAX_LATENT_DIM, check_limit
 from sklearn_dib._network.runtime import check_device, training_mode
 from sklearn_dib._path.model import Target
+from sklearn_dib._table.columns import LevelColumn
 from sklearn_dib._table.dependence import warn_if_dependent
 from sklearn_dib._table.fitting import DistinctRows, find_distinct_rows, fit_table
 from sklearn_dib._table.folds import Folds, make_folds
@@ -144,7 +145,6 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
     def _fit_likelihood(self, targets: NDArray[Any], weights: Floats) -> Likelihood:
         raise NotImplementedError
 
-    @with_callbacks
     def fit(
         self,
         X: Any,
@@ -177,6 +177,20 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         self
             The fitted estimator. After an error or Ctrl-C it is as it was before the call.
         """
+        self._fit(X, y, sample_weight, groups, X_val, y_val, sample_weight_val)
+        return self
+
+    @with_callbacks
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Training:
         device = self._check_settings(X_val, y_val, sample_weight_val)
         seeds = rule.draw_seeds(self.random_state, 2)  # of the split, and of the networks
         with fit_task(self, X, y, sample_weight) as relays, self._draft() as draft:
@@ -192,19 +206,52 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                     table, likelihood, rows, positions, splits, numbered, X_val is None, seeds
                 )
                 if X_val is not None:
+                    frame = read_frame(draft, X_val, table.column_names, "X_val")
                     extra = draft._read_validation(
-                        table, target, likelihood, X_val, y_val, sample_weight_val
+                        table, target, likelihood, frame, y_val, sample_weight_val
                     )
                     folds = folds.with_validation(*extra, rows.repeats.closed)
                 if folds.held_out and not folds.grouped and folds.stretches is None:
                     warn_if_dependent(table, rows, positions)
-                model = fit_model(
+                model, training = fit_model(
                     self, table, target, likelihood, folds, noise, device, seeds[1], relays
                 )
             draft._choose_checkpoint(replace(model, weighted=bool(np.ptp(weights))))
             if not model.importances.any():
                 warn_of_no_signal(model)
-        return self
+        return training
+
+    def _split_anew(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Folds:
+        """Folds of any rows, as a fitted model would split and read them."""
+        self._check_settings(X_val, y_val, sample_weight_val)
+        [point], frame = self._read_checked(X)
+        table, target, likelihood = point.model.table, point.model.target, point.model.likelihood
+        plain = self._fitted()  # a compact model lacks columns that its parameters may name
+        plain.feature_groups = None
+        plain.categorical_features = [isinstance(own, LevelColumn) for own in table.columns]
+        weights = read_weights(sample_weight, len(frame), "sample_weight")
+        targets = self._read_targets(target, likelihood, y, len(frame), "y")
+        rows, splits, numbered = plain._merge_rows(frame, targets, weights, groups)
+        positions = table.positions(frame)[rows.origin]
+        seeds = rule.draw_seeds(self.random_state, 2)
+        noise, hold_out = point.model.settings.get("noise", 1.0), X_val is None
+        folds = self._split(
+            table, likelihood, rows, positions, splits, numbered, hold_out, seeds, noise
+        )[0]
+        if X_val is None:
+            return folds
+        frame = self._read(X_val, "X_val")[1]
+        extra = plain._read_validation(table, target, likelihood, frame, y_val, sample_weight_val)
+        return folds.with_validation(*extra, rows.repeats.closed)
 
     def _check_settings(self, X_val: Any, y_val: Any, sample_weight_val: Any) -> torch.device:
         self._check_choice()
@@ -236,6 +283,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         groups: Integers | None,
         hold_out: bool,
         seeds: Sequence[int],
+        noise: float | None = None,
     ) -> tuple[Folds, float]:
         """The folds, and the table's noise. A pilot measures it, and may call for more folds."""
         split = partial(
@@ -251,7 +299,8 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             seed=seeds[0],
         )
         folds = split()
-        noise = share_of_noise(table, likelihood, folds, seeds[1])
+        if noise is None:
+            noise = share_of_noise(table, likelihood, folds, seeds[1])
         if needs_every_row(folds, noise) and folds.shuffled and folds.held_out:
             folds = split(noisy=True)
         return folds, noise
@@ -271,10 +320,15 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         )
 
     def _read_validation(
-        self, table: Table, target: Target, likelihood: Likelihood, X: Any, y: Any, weights: Any
+        self,
+        table: Table,
+        target: Target,
+        likelihood: Likelihood,
+        frame: pd.DataFrame,
+        y: Any,
+        weights: Any,
     ) -> tuple[DistinctRows, Positions]:
         """The distinct validation rows, and the positions of all of them."""
-        frame = read_frame(self, X, table.column_names, "X_val")
         positions = table.positions(frame)
         targets = self._read_targets(target, likelihood, y, len(frame), "y_val")
         weights = read_weights(weights, len(frame), "sample_weight_val")

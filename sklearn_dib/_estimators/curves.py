@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from sklearn_dib._information import Floats
+from sklearn_dib._network.runtime import inference_mode
 from sklearn_dib._path.point import Point
 from sklearn_dib._table.table import Positions
 
@@ -55,6 +57,18 @@ def survival_function(points: Sequence[Point], positions: Sequence[Positions], t
         )
 
     chances = np.asarray(sum(map(curves_of, points, positions))) / len(points)
+    return _in_the_form_asked(chances, likelihood, times)
+
+
+def proportional_curves(likelihood: Any, baseline: Any, ratios: Floats, times: Any) -> Any:
+    """The same, for one curve's outputs and each row's hazard ratio."""
+    reach = likelihood.reach if times is None else likelihood.reach_at(_read_times(times))
+    with inference_mode():
+        curve = likelihood.curves(torch.tensor(baseline)[None], reach).numpy()
+    return _in_the_form_asked(curve ** ratios[:, None], likelihood, times)
+
+
+def _in_the_form_asked(chances: Floats, likelihood: Any, times: Any) -> Any:
     if times is not None:
         return chances
     event_times = likelihood.times.copy()

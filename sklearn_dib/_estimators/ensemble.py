@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -17,8 +15,7 @@ from sklearn_dib._estimators.classifier import likeliest_classes
 from sklearn_dib._estimators.curves import survival_function
 from sklearn_dib._estimators.explaining import Explaining
 from sklearn_dib._estimators.fitting import warn_of_no_signal
-from sklearn_dib._estimators.meta import DIB, Wrapper
-from sklearn_dib._estimators.survival import DIBSurvival, score_risks
+from sklearn_dib._estimators.meta import DIB, Predicting, is_survival
 from sklearn_dib._information import ACTIVE_BITS, Floats
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
@@ -33,7 +30,7 @@ _RULES = {
 }
 
 
-class DIBEnsemble(Explaining, Wrapper):
+class DIBEnsemble(Explaining, Predicting):
     """Clones of an estimator, each with its own seed and validation split.
 
     It predicts what its ``estimator`` does. Where near copies of a feature stand in for each
@@ -77,12 +74,6 @@ class DIBEnsemble(Explaining, Wrapper):
         self.n_estimators = n_estimators
         self.n_jobs = n_jobs
         self.random_state = random_state
-
-    def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.estimator_type, tags.target_tags = inner.estimator_type, inner.target_tags
-        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
-        return tags
 
     def fit(
         self,
@@ -244,7 +235,7 @@ class DIBEnsemble(Explaining, Wrapper):
             return likeliest_classes(*self._new_rows(X))
         return self._average(X)
 
-    @available_if(lambda self: isinstance(self.estimator, DIBSurvival))
+    @available_if(is_survival)
     def predict_survival_function(self, X: Any, times: Any = None) -> NDArray[Any]:
         """Average the members' survival curves.
 
@@ -259,21 +250,3 @@ class DIBEnsemble(Explaining, Wrapper):
             Probabilities or, without ``times``, a function of time for each row.
         """
         return survival_function(*self._new_rows(X), times)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Give the accuracy of a classifier, the R² of a regressor, or the concordance.
-
-        Parameters
-        ----------
-        X, y, sample_weight : array-like
-            The rows, their targets and optionally their weights.
-
-        Returns
-        -------
-        float
-            Higher is better.
-        """
-        if isinstance(self.estimator, DIBSurvival):
-            return score_risks(self.predict(X), y, sample_weight)
-        metric = accuracy_score if is_classifier(self) else r2_score
-        return float(metric(y, self.predict(X), sample_weight=sample_weight))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,14 @@ from sklearn_dib._training.sweep import check_size, run_sweep
 from sklearn_dib._warnings import NoSignalWarning
 
 
+@dataclass(frozen=True)
+class Training:
+    """What a fit knows, and its model does not keep."""
+
+    folds: Folds  # with all the table's columns
+    swept: Swept
+
+
 def fit_model(
     settings: Any,
     table: Table,
@@ -43,7 +51,7 @@ def fit_model(
     device: torch.device,
     seed: int,
     callbacks: Sequence[Any],
-) -> Model:
+) -> tuple[Model, Training]:
     """``settings`` is the estimator, for its parameters."""
     automatic = Recipe.automatic(folds, noise, target.classes is not None, settings)
     recipe = automatic.overridden(settings)
@@ -67,7 +75,7 @@ def fit_model(
             model = _with_evidence(model, swept, folds, isinstance(settings.beta_range, str))
             model = _with_overlaps(model, swept, folds, empty).with_members(folds.predicting)
             model = replace(model, residuals=residuals_by_slot(model, narrow))
-    return _thinned(model, int(settings.n_checkpoints))
+    return _thinned(model, int(settings.n_checkpoints)), Training(folds, swept)
 
 
 def _draw_up(

@@ -2,13 +2,16 @@
 
 from typing import Any, ClassVar
 
+from numpy.typing import NDArray
 from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from sklearn_dib._estimators.base import BaseDIB
+from sklearn_dib._estimators.survival import DIBSurvival, score_risks
 from sklearn_dib._parameters import Rule, instance
 from sklearn_dib._path.point import Point
 from sklearn_dib._storage.estimator import StoredEstimator
@@ -77,3 +80,40 @@ class Wrapper(MetaEstimatorMixin, StoredEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(fitted, "feature_names_in_"):
             self.feature_names_in_ = fitted.feature_names_in_
+
+
+def is_survival(estimator: Any) -> bool:
+    while isinstance(estimator, Wrapper | FrozenEstimator):
+        estimator = estimator.estimator
+    return isinstance(estimator, DIBSurvival)
+
+
+class Predicting(Wrapper):
+    """A wrapper that is a classifier, a regressor or a survival model, as its estimator is."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.estimator_type, tags.target_tags = inner.estimator_type, inner.target_tags
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        return tags
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the accuracy of a classifier, the R² of a regressor, or the concordance.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            The rows, their targets and optionally their weights.
+
+        Returns
+        -------
+        float
+            Higher is better.
+        """
+        if is_survival(self):
+            return score_risks(self.predict(X), y, sample_weight)
+        metric = accuracy_score if is_classifier(self) else r2_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))

@@ -125,6 +125,12 @@ class Survival(Likelihood):
     def outcome(self, targets: Floats) -> Floats:
         return targets[:, 1] - self.reach_at(targets[:, 0])
 
+    def events_due(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        """Each row's cumulative hazard. An event is put in the middle of its interval."""
+        widths = beside(encoded, np.diff(self.bounds))[encoded[:, 1].long()]
+        reach = encoded[:, 0] + encoded[:, 2] * widths / 2
+        return (self._rates(outputs) * self._exposures(reach)).sum(dim=1)
+
     def curvature(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         # The events that the row was due, and some for the interval in which it ended.
         due = (self._rates(outputs) * self._exposures(encoded[:, 0])).sum(dim=1)

@@ -16,6 +16,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
+from sklearn_dib._cards.card import Card, Judged, Levels, Ranges
 from sklearn_dib._likelihoods.classes import Classes
 from sklearn_dib._likelihoods.deviance import Deviance
 from sklearn_dib._likelihoods.numbers import AbsoluteError, CustomLoss, Pinball, SquaredError
@@ -52,6 +53,10 @@ RECORDS: dict[str, Any] = {
     "scale": Scale,
     "shown": Shown,
     "bins": Bins,
+    "judged_card": Judged,
+    "card": Card,
+    "condition_on_ranges": Ranges,
+    "condition_on_levels": Levels,
     "squared_error": SquaredError,
     "absolute_error": AbsoluteError,
     "tails": Tails,

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.stats import entropy
 from sklearn.base import is_classifier
 
+from sklearn_dib._estimators.scorecard import DIBScorecard
 from sklearn_dib._information import ACTIVE_BITS
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, one_of
@@ -26,6 +27,7 @@ from sklearn_dib.plot._reading import (
     doubtful_features,
     model_of,
     sparse_bits,
+    teacher_of,
     useful_bits,
 )
 
@@ -54,6 +56,8 @@ class InformationPlaneDisplay:
         Features that are never named or coloured, as their bits could be chance.
     note : str, default=""
         A warning to print with the figure.
+    cards : DataFrame, optional
+        A scorecard's path, to draw too: ``bits``, the measure of ``curve``, and ``n_lines``.
 
     Attributes
     ----------
@@ -61,11 +65,15 @@ class InformationPlaneDisplay:
         The axes of the main curve and of the features.
     line_ : matplotlib Line2D
         The main curve.
+    card_line_ : matplotlib Line2D
+        The path of the cards, if there is one.
     feature_lines_ : dict of matplotlib Line2D
         By feature.
     figure_ : matplotlib Figure
         The figure.
     """
+
+    cards = None  # an earlier release pickled none
 
     def __init__(
         self,
@@ -76,7 +84,9 @@ class InformationPlaneDisplay:
         marks: dict[str, int] | None = None,
         doubtful: Sequence[Hashable] = (),
         note: str = "",
+        cards: pd.DataFrame | None = None,
     ) -> None:
+        self.cards = cards
         self.curve, self.feature_bits, self.labels = curve, feature_bits, labels
         self.marks, self.doubtful, self.note = marks or {}, doubtful, note
 
@@ -97,8 +107,8 @@ class InformationPlaneDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier or DIBSurvival
-            The fitted model.
+        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBScorecard
+            The fitted model. A scorecard's path is drawn on its teacher's plane.
         X, y : array-like, optional
             Rows on which to measure the error. By default, the model's validation error.
         kind : {"error", "information"}, default="error"
@@ -119,6 +129,8 @@ class InformationPlaneDisplay:
         InformationPlaneDisplay
             The drawn display.
         """
+        card = estimator if isinstance(estimator, DIBScorecard) else None
+        estimator = teacher_of(estimator)
         model = model_of(estimator)
         check_values({"kind": one_of("error", "information")}, kind=kind)
         if (X is None) != (y is None) or (kind == "information" and X is None):
@@ -130,6 +142,8 @@ class InformationPlaneDisplay:
             display.marks, [point] = {"sparse": model.sparse()}, estimator._points()
             if point.subset is None:  # a subset is refitted, and lies on no point of the sweep
                 display.marks["predicts"] = point.checkpoint
+        if card is not None:
+            display.cards = _card_path(card, X, y, sample_weight, kind)
         display.doubtful, display.note = doubtful_features(estimator), caveat(estimator)
         return display.plot(ax, max_bits=max_bits, n_labelled=n_labelled)
 
@@ -142,8 +156,14 @@ class InformationPlaneDisplay:
             max_bits = 1.2 * useful_bits(bits, values if "error" in self.curve else -values)
             if "sparse" in self.marks:
                 max_bits = max(1.5 * bits[self.marks["sparse"]], min(1, max_bits))
+            if self.cards is not None:
+                max_bits = max(max_bits, 1.2 * self.cards["bits"].max())
         shown = bits <= max(max_bits, bits.min())
         end = max(bits[shown].max(), ACTIVE_BITS)
+        if self.cards is not None:
+            cards = self.cards[self.cards["bits"] <= max_bits]
+            end = max(end, cards["bits"].max())
+            self._draw_cards(cards)
 
         self._draw_curve(self.curve[shown])
         self._draw_marks(shown, end)
@@ -157,7 +177,7 @@ class InformationPlaneDisplay:
         self.ax_.patch.set_visible(False)
         for axes in (self.ax_, self.feature_ax_):
             axes.spines["top"].set_visible(False)
-        if self.marks:
+        if self.marks or self.cards is not None:
             above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
             self.ax_.legend(ncols=2, fontsize=8, frameon=False, **above)
         add_note(self.ax_, self.note, ax is None)
@@ -175,6 +195,13 @@ class InformationPlaneDisplay:
         if "error_se" in curve and curve["error_se"].notna().all():
             low, high = values - curve["error_se"], values + curve["error_se"]
             self.ax_.fill_between(bits, low, high, label="± one standard error", **band)
+
+    def _draw_cards(self, cards: pd.DataFrame) -> None:
+        style = {"color": ink(), "mfc": self.ax_.get_facecolor(), "ms": 11, "lw": 1, "zorder": 3}
+        [self.card_line_] = self.ax_.plot(cards["bits"], cards.iloc[:, 1], "s--", **style)
+        self.card_line_.set_label("cards, by their lines and real bits")
+        for bits, value, n_lines in cards.itertuples(index=False):
+            self.ax_.text(bits, value, n_lines, size=7, ha="center", va="center_baseline", zorder=4)
 
     def _draw_marks(self, shown: pd.Series, end: float) -> None:
         for name, row in self.marks.items():
@@ -222,6 +249,23 @@ def _error_plane(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, ...
     return curve, estimator.feature_kl_, labels
 
 
+def _card_path(card: Any, X: Any, y: Any, weights: Any, kind: str) -> pd.DataFrame:
+    """A card's answers are all that it knows, so its bits are no mere bound on a noisy code."""
+    path = card.card_path_[["bits", "n_lines"]]
+    held_out = [own.validation_error for own in card._path]
+    errors = np.array(held_out if X is None else card._errors(X, y, weights))
+    if kind == "information":
+        path.insert(1, "target_information", (_entropy(y, weights) - errors).clip(min=0))
+    else:
+        path.insert(1, "error", errors)
+    return path
+
+
+def _entropy(y: Any, weights: Any) -> float:
+    weights = read_weights(weights, len(y), "sample_weight")
+    return float(entropy(pd.Series(weights).groupby(np.ravel(y)).sum(), base=2))
+
+
 def _true_plane(
     model: Any, X: Any, y: Any, weights: Any, max_bits: float | None
 ) -> tuple[Any, ...]:
@@ -241,11 +285,10 @@ def _true_plane(
         for beta in path["beta"]
     ]
     lower = pd.DataFrame([table["lower"] for table in bounds], index=path.index)
-    target_entropy = entropy(pd.Series(weights).groupby(np.ravel(y)).sum(), base=2)
     curve = pd.DataFrame(
         {
             "bits": lower.sum(axis=1),
-            "target_information": (target_entropy - path["error"]).clip(lower=0),
+            "target_information": (_entropy(y, weights) - path["error"]).clip(lower=0),
             "bits_upper": [table["upper"].sum() for table in bounds],
         }
     )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sklearn_dib._estimators.explaining import Explaining
 from sklearn_dib._estimators.fitted_path import FittedPath
+from sklearn_dib._estimators.scorecard import DIBScorecard
 from sklearn_dib._labels import shorten
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
@@ -16,6 +17,11 @@ from sklearn_dib._readings.summary import ranking
 
 _ZOOM_SHARE = 0.95
 UNTESTED = "untested"
+
+
+def teacher_of(estimator: Any) -> Any:
+    """The bottleneck behind a fitted scorecard. Any other estimator stands for itself."""
+    return estimator._fitted().estimator_ if isinstance(estimator, DIBScorecard) else estimator
 
 
 def points_of(estimator: Any) -> list[Point]:

@@ -17,6 +17,7 @@ from sklearn_dib import (
     DIBDiscretizer,
     DIBEnsemble,
     DIBRegressor,
+    DIBScorecard,
     DIBSelector,
     L2XExplainer,
 )
@@ -37,6 +38,8 @@ ESTIMATORS = [
     DIBDiscretizer(DIBRegressor(**SMALL, random_state=0)),
     L2XExplainer(LogisticRegression(), k=1, n_steps=10),
     L2XExplainer(Ridge(), k=2, n_steps=10),
+    DIBScorecard(DIBRegressor(**SMALL, random_state=0), max_lines=4),
+    DIBScorecard(DIBClassifier(**SMALL, random_state=0), max_lines=4),
 ]
 # The checks feed random targets, on which selecting nothing is right.
 pytestmark = pytest.mark.filterwarnings(
@@ -67,7 +70,12 @@ TRANSFORMER_CHECKS = [
     ("estimator", "check"),
     [
         (estimator, check)
-        for estimator in [DIBRegressor(**SMALL), DIBClassifier(**SMALL), *ESTIMATORS[2:7]]
+        for estimator in [
+            DIBRegressor(**SMALL),
+            DIBClassifier(**SMALL),
+            *ESTIMATORS[2:7],
+            ESTIMATORS[-1],
+        ]
         for check in ["check_dataframe_column_names_consistency"]
         + TRANSFORMER_CHECKS * hasattr(estimator, "transform")
     ],

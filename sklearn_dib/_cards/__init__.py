@@ -1,0 +1,1 @@
+"""Scorecards: a few lines with whole points, which a fitted bottleneck teaches."""

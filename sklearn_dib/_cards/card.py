@@ -1,0 +1,115 @@
+"""A card as plain data, and the arithmetic that is its whole model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
+from scipy.special import expit, softmax
+
+from sklearn_dib._information import Floats
+from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.values import as_decimals
+
+Answers = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """A condition on a number, a date or a duration. A value at a cut belongs below it."""
+
+    column: int
+    cuts: Floats  # rising; at each, the answer changes
+    lowest: bool  # the answer below the first cut
+    missing: bool  # the answer for a missing value
+
+    def holds(self, column: Any, values: pd.Series) -> Answers:
+        numbers = column.scale.to_numbers(values, column.name)
+        inside = np.searchsorted(self.cuts, numbers) % 2 != self.lowest
+        return np.where(np.isnan(numbers), self.missing, inside)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A condition on a categorical column."""
+
+    column: int
+    levels: Integers  # places among the column's levels
+    negated: bool  # whether it holds for every other level instead, rare and unseen ones too
+    missing: bool
+
+    def holds(self, column: Any, values: pd.Series) -> Answers:
+        inside = np.isin(column.slots(values), self.levels) != self.negated
+        return np.where(values.isna(), self.missing, inside)
+
+
+Condition = Ranges | Levels
+
+
+def storage_of(values: pd.Series) -> str:
+    """What a query must know of a column: "single" precision, a "clock" time, or else nothing."""
+    present = values.dropna().head(1_000).astype(object)
+    kind = infer_dtype(present)
+    if kind == "floating" and (as_decimals(numbers := present.to_numpy(float)) != numbers).any():
+        return "single"
+    return "clock" if kind == "time" else ""
+
+
+@dataclass(frozen=True)
+class Card:
+    """``link(prediction) = intercept + scale × total points``, for each column of points."""
+
+    lines: list[list[Condition]]  # a line holds where all of its conditions do
+    points: Integers  # (lines, columns of points)
+    shares: Floats  # (lines,): of the training rows, where each holds
+    bits: float
+    link: str  # "identity", "log", "logit" or "softmax"
+    intercept: Floats  # (columns of points,)
+    scale: Floats
+    baseline: Floats | None = None  # of survival: the likelihood's outputs at a ratio of 1
+
+    @property
+    def columns(self) -> list[int]:
+        return sorted({condition.column for line in self.lines for condition in line})
+
+    def answers(self, columns: Sequence[Any], frame: pd.DataFrame) -> Answers:
+        """``(rows, lines)``."""
+        answers = np.ones((len(frame), len(self.lines)), dtype=bool)
+        for number, line in enumerate(self.lines):
+            for own in line:
+                answers[:, number] &= own.holds(columns[own.column], frame.iloc[:, own.column])
+        return answers
+
+    def predictions(self, totals: NDArray[Any]) -> Floats:
+        """Total points ``(rows, columns of points)`` to predictions of the same shape."""
+        linked = self.intercept + self.scale * totals
+        if self.link == "softmax":
+            return softmax(linked, axis=1)
+        return {"identity": np.asarray, "log": np.exp, "logit": expit}[self.link](linked)
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A card, and what held-out rows say of the cards of its size that the folds found."""
+
+    card: Card
+    loss: float  # what the choice of a size minimises
+    explained: Floats  # the figure, and the ends of its 95% interval
+    validation_score: float
+    validation_error: float  # as on the teacher's path
+    outcomes: Floats  # (bands, 8), in the order of ``OUTCOMES``
+
+
+OUTCOMES = (
+    "target",
+    "points_low",
+    "points_high",
+    "share",
+    "prediction",
+    "observed",
+    "observed_low",
+    "observed_high",
+)

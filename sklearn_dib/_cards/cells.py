@@ -1,0 +1,149 @@
+"""The questions that a card may ask of a column, and the price of each in nats.
+
+A column's values fall into cells: the stretches between round cuts, or its levels, and then one for
+missing values. A question is a set of cells. Its price is minus the logarithm of how likely we
+thought it beforehand, so round cuts and short lists are cheap.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln
+
+from sklearn_dib._cards.card import Answers, Condition, Levels, Ranges
+from sklearn_dib._information import Floats
+from sklearn_dib._table.columns import Column, NumberColumn
+from sklearn_dib._table.knots import between_knots
+from sklearn_dib._table.rows import Integers
+
+# A number with few values, such as an hour, may be cut into a set of ranges. Any other has one
+# range, or one gap. Each cut past the first is harder to read, and costs these nats more.
+FEW_VALUES, _MOST_CUTS, _MOST_IF_MANY, FURTHER_CUT = 32, 6, 2, 6.0
+_AT_THE_VERY_END = 50.0  # more, for a cut that parts off too few rows
+
+
+class Question(NamedTuple):
+    """Which of a column's cells answer yes. Bytes make it hashable."""
+
+    column: int
+    cells: bytes
+
+    @property
+    def inside(self) -> Answers:
+        return np.frombuffer(self.cells, dtype=bool)
+
+    def opposite(self) -> "Question":
+        return Question(self.column, (~self.inside).tobytes())
+
+
+Line = tuple[Question, ...]  # on different columns, which rise
+
+
+class Cells:
+    """The cells of one of the table's columns. ``number`` is its place there."""
+
+    def __init__(self, column: Column, number: int, least_share: float) -> None:
+        self.column, self.number, self.size = column, number, len(column.shares)
+        self.n_present = self.size - column.has_missing
+        self.n_ordered = len(column.scores(False))
+        self.most_cuts = _MOST_CUTS if self.n_ordered <= FEW_VALUES else _MOST_IF_MANY
+        # What it costs to cut after each cell. Unordered cells have no neighbours.
+        self.cut_prices = np.zeros(self.size)
+        if self.n_ordered > 1:
+            below = column.shares[: self.n_ordered].cumsum()
+            few = np.minimum(below, below[-1] - below)[:-1] < least_share * (1 - 1e-9)
+            self.cut_prices[: len(few)] = np.log(self._n_as_round()) + _AT_THE_VERY_END * few
+        n_levels, counts = self.n_present - self.n_ordered, np.arange(self.size + 1)
+        others = (n_levels - counts).clip(min=0)
+        self.set_prices = (gammaln(n_levels + 1) - gammaln(counts + 1) - gammaln(others + 1)).clip(
+            0
+        )
+
+    def _n_as_round(self) -> Integers:
+        """For each cut, how many of the column's cuts are at least as round."""
+        column = self.column
+        if not isinstance(column, NumberColumn) or column.scale.content != "numbers":
+            return np.full(self.n_ordered - 1, self.n_ordered - 1)
+        roundness = np.array(list(map(_roundness, column.cell_edges)))
+        counts = (roundness >= roundness[:, None]).sum(axis=1)
+        return np.maximum(counts, min(len(counts), 4))
+
+    def of(self, positions: NDArray[np.float32]) -> Integers:
+        """The cell of each position. What ``fit`` never saw goes with the commonest values."""
+        column, cells = self.column, positions.astype(np.intp)
+        if isinstance(column, NumberColumn):
+            edges = between_knots(column.cell_edges, column.knots).astype(np.float32)
+            cells = np.where(cells < self.n_ordered, np.searchsorted(edges, positions), cells)
+        return np.where(positions < 0, column.shares.argmax(), cells)
+
+    def price(self, inside: Answers) -> float:
+        if self.n_ordered:
+            cuts = (inside[1:] != inside[:-1])[: self.n_ordered - 1]
+            return float(self.cut_prices[: len(cuts)] @ cuts + FURTHER_CUT * max(cuts.sum() - 1, 0))
+        return float(self.set_prices[np.count_nonzero(inside[: self.n_present])])
+
+    def reads_better_turned(self, inside: Answers) -> bool:
+        """Whether the opposite question is the plainer one to print."""
+        present = inside[: self.n_present]
+        if self.column.has_missing:  # "is missing", but never "or missing"
+            return bool(inside[-1]) == (present.any() and not present.all())
+        if getattr(self.column, "has_rare", False):  # a list, and not "anything but"
+            return bool(present[-1])
+        # What fit never saw then answers no, like most rows.
+        return bool(self.column.shares @ inside > 0.5)
+
+    def condition(self, inside: Answers) -> Condition:
+        column, missing = self.column, bool(self.column.has_missing and inside[-1])
+        if isinstance(column, NumberColumn):
+            present = inside[: self.n_present]
+            cuts = column.cell_edges[present[1:] != present[:-1]]
+            return Ranges(self.number, cuts, bool(present[0]), missing)
+        named = inside[: len(column.levels)]
+        negated = bool(inside[len(named)] if column.has_rare else named.sum() > len(named) * 2 / 3)
+        return Levels(self.number, np.flatnonzero(named != negated), negated, missing)
+
+
+def _roundness(cut: float) -> float:
+    """The place of the last digit that is not 0, and half a place more for a 5."""
+    if not cut:
+        return np.inf
+    digits, _, exponent = np.format_float_scientific(abs(cut), trim="-").partition("e")
+    return int(exponent) - len(digits.replace(".", "")) + digits.endswith("5") / 2
+
+
+class Grid:
+    """Some rows, as the cell that each lies in, for the columns that a search may use.
+
+    A question's column is a place in this grid. ``prices`` has one for each column, and
+    ``inflations`` says how many of its rows count as one.
+    """
+
+    def __init__(
+        self, cells: list[Cells], positions: NDArray[np.float32], prices: Floats, inflations: Floats
+    ) -> None:
+        self.cells, self.prices, self.inflations = cells, prices, inflations
+        self.n_rows = len(positions)
+        self.of_rows = [own.of(positions[:, own.number]) for own in cells]
+        self._prices: dict[Question, float] = {}
+
+    def on(self, positions: NDArray[np.float32]) -> "Grid":
+        """The same columns, for other rows."""
+        return Grid(self.cells, positions, self.prices, self.inflations)
+
+    def answers(self, line: Line) -> Answers:
+        answers = np.ones(self.n_rows, dtype=bool)
+        for question in line:
+            answers &= question.inside[self.of_rows[question.column]]
+        return answers
+
+    def design(self, lines: list[Line]) -> Floats:
+        """``(rows, 1 + lines)``."""
+        return np.array([self.answers(line) for line in [(), *lines]], dtype=float).T
+
+    def price(self, question: Question) -> float:
+        if question not in self._prices:
+            column = question.column
+            nats = self.prices[column] + self.cells[column].price(question.inside)
+            self._prices[question] = float(nats * self.inflations[column])
+        return self._prices[question]

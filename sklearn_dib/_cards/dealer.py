@@ -1,0 +1,149 @@
+"""The cards of every size, for one set of training rows and one teacher."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.stats import entropy
+
+from sklearn_dib._cards.card import Card
+from sklearn_dib._cards.cells import Cells, Grid, Line, Question
+from sklearn_dib._cards.lessons import Teacher
+from sklearn_dib._cards.objective import Link, Objective
+from sklearn_dib._cards.points import Points, whole_points
+from sklearn_dib._cards.search import Rules, Search
+from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.survival import Survival
+from sklearn_dib._path.model import Model
+from sklearn_dib._table.folds import Folds
+from sklearn_dib._table.rows import Integers, Rows
+from sklearn_dib._training.tolls import design_effects
+
+_MAX_ROWS, _MAX_NUMBERS, _MAX_COLUMNS = 40_000, 2**19, 40  # the second is rows times outputs
+_LEAST_ROWS, _LEAST_SHARE = 5, 0.02  # a line holds for this many rows or, if fewer, this share
+# A feature's prior odds grow as this power of the area under its bits, from this floor.
+AREA_POWER, AREA_FLOOR = 1.0, 0.003
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A card that still speaks of cells, and so can be applied to rows that are only positions."""
+
+    grid: Grid
+    lines: list[Line]
+    points: Points
+    shares: Floats  # (rows,): of the rows that it was searched on
+
+    def totals(self, rows: Rows) -> Integers:
+        """``(rows, columns of points)``."""
+        answers = self.grid.on(rows.positions).design(self.lines)[:, 1:]
+        return (answers @ self.points.points).astype(np.intp)
+
+    def outputs(self, link: Link, rows: Rows) -> Floats:
+        points = self.points
+        return link.outputs(points.intercept + points.scale * self.totals(rows), points.base)
+
+
+class Dealer:
+    """Searches for cards on the rows of ``folds``, which have all the table's columns."""
+
+    def __init__(
+        self, model: Model, folds: Folds, max_lines: int, max_features: float, pairs: bool
+    ) -> None:
+        self.model, self.folds, self.link = model, folds, Link(model.likelihood)
+        self.max_lines, self.max_features, self.pairs = max_lines, max_features, pairs
+        self.least_share = min(_LEAST_ROWS / folds.n_observations, _LEAST_SHARE)
+        self.cells = cache(lambda at: Cells(model.table.columns[at], at, self.least_share))
+        self.feature_of = np.empty(len(model.table.columns), dtype=np.intp)
+        for feature, columns in enumerate(model.table.features.values()):
+            self.feature_of[columns] = feature
+        self.is_given = model.blueprint.is_given[self.feature_of]
+
+    def training_rows(self, members: slice) -> tuple[Rows, float]:
+        """The rows that these members trained on, or a sample, and the observations in them."""
+        folds, counts = self.folds, self.folds.train[members].max(axis=0)
+        picks, most = np.flatnonzero(counts), _MAX_NUMBERS // self.model.likelihood.n_outputs
+        weights = folds.rows.weights[picks] * counts[picks]
+        rows = folds.rows.take(*folds.rows.sample(picks, weights, np.clip(most, 2_000, _MAX_ROWS)))
+        return rows, folds.n_observations * len(rows) / np.count_nonzero(folds.train, axis=1).mean()
+
+    def deal(
+        self, members: slice, teacher: Teacher, allowed: np.ndarray, predicts: bool = True
+    ) -> list[Draft]:
+        """From 0 lines up, of the ``allowed`` features. The teacher may only point the way."""
+        rows, n_observations = self.training_rows(members)
+        taught = self.link.from_teacher(self.model.likelihood, teacher.outputs(rows))
+        objective = Objective(self.link, rows, n_observations, taught)
+        objective = objective if predicts else objective.untaught()
+        grid = self._grid(rows, teacher.areas, allowed, members)
+        columns = [own.number for own in grid.cells]
+        rules = Rules(
+            self.feature_of[columns],
+            self.is_given[columns],
+            self.max_features,
+            self.pairs,
+            self.least_share,
+        )
+        shares = rows.weights / rows.weights.sum()
+        return [
+            Draft(grid, lines, whole_points(objective, fit), shares)
+            for lines, fit in Search(grid, objective, rules, teacher.codes(rows)).run(
+                self.max_lines
+            )
+        ]
+
+    def _grid(self, rows: Rows, areas: Floats, allowed: np.ndarray, members: slice) -> Grid:
+        odds = (areas / (areas.sum() or 1))[self.feature_of] ** AREA_POWER + AREA_FLOOR
+        odds[self.is_given] = odds.max()
+        varies = np.array([len(column.shares) > 1 for column in self.model.table.columns])
+        usable = np.flatnonzero(varies & (allowed[self.feature_of] | self.is_given))
+        ranked = usable[np.lexsort((-odds[usable], ~self.is_given[usable]))]
+        columns = np.sort(ranked[: _MAX_COLUMNS + self.is_given.sum()])
+        inflations = np.ones(len(odds))
+        if self.folds.grouped:
+            member = range(len(self.folds.train))[members][0]
+            inflations = design_effects(self.model.likelihood, self.folds, member)
+        prices = -np.log(odds[columns] / odds[usable].sum())
+        return Grid(list(map(self.cells, columns)), rows.positions, prices, inflations[columns])
+
+    def finish(self, draft: Draft) -> Card:
+        """In the user's own values and units, with each column's lines together."""
+        grid, link, points = draft.grid, self.link, draft.points
+        shares = draft.shares @ grid.design(draft.lines)[:, 1:]
+        order, lines = _as_a_form(draft.lines, np.abs(points.points).max(axis=1), shares)
+        asked = {min(q, q.opposite()) for line in lines for q in line}
+        paid = [own for own in sorted(asked) if not self.is_given[grid.cells[own.column].number]]
+        yes = np.clip([draft.shares @ grid.answers((own,)) for own in paid], 0, 1)
+        intercept, baseline = link.origin + link.unit * points.intercept, None
+        if isinstance(link.likelihood, Survival):  # a ratio of 1 is that of the average total
+            intercept = -points.scale * shares @ points.points
+            baseline = link.outputs((points.intercept - intercept)[None], points.base)[0]
+        return Card(
+            [[grid.cells[q.column].condition(q.inside) for q in line] for line in lines],
+            points.points[order],
+            shares[order],
+            float(entropy([yes, 1 - yes], base=2).sum()),
+            link.name,
+            intercept,
+            points.scale * link.unit,
+            baseline,
+        )
+
+
+def _as_a_form(lines: list[Line], sizes: Integers, shares: Floats) -> tuple[list[int], list[Line]]:
+    """An order of the lines, and the lines in it: by their leading column, the weightiest first."""
+    weight: dict[int, float] = {}
+    for line, spread in zip(lines, sizes * np.sqrt(shares * (1 - shares).clip(0)), strict=True):
+        for question in line:
+            weight[question.column] = weight.get(question.column, 0) + spread
+
+    def rank(question: Question) -> tuple[float, int]:
+        return -weight[question.column], question.column
+
+    led = [tuple(sorted(line, key=rank)) for line in lines]
+    keys = [
+        (rank(line[0]), list(map(rank, line[1:])), line[0].inside.argmax(), line[0].cells)
+        for line in led
+    ]
+    order = sorted(range(len(lines)), key=keys.__getitem__)
+    return order, [led[number] for number in order]

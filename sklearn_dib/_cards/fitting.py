@@ -1,0 +1,97 @@
+"""Search for a card within each fold, judge those, and search once more on all the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from sklearn_dib._cards.card import Judged
+from sklearn_dib._cards.dealer import Dealer, Draft
+from sklearn_dib._cards.lessons import Teacher
+from sklearn_dib._cards.outcomes import outcomes
+from sklearn_dib._information import Floats
+from sklearn_dib._path.point import Point
+from sklearn_dib._path.verdicts import UNPROVEN
+from sklearn_dib._readings.summary import combined_evidence
+from sklearn_dib._subsets.judge import Judge
+from sklearn_dib._table.folds import Folds
+
+# In the choice of a size, a line costs this many times what one parameter saves by chance.
+LINE_COST = 0.2
+GATE = 0
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The scorecard's parameters."""
+
+    max_lines: int
+    max_features: float
+    pairs: bool
+
+
+def fit_cards(
+    points: Sequence[Point], folds: Folds, of_folds: Sequence[Teacher] | None, limits: Limits
+) -> list[Judged]:
+    """The cards by rising size. ``points`` teach them, and ``of_folds`` the cards that are judged.
+
+    Without ``of_folds``, the teacher may have seen the held-out rows. It then tells the folds'
+    searches where to look, but not what it predicts.
+    """
+    model = points[0].model
+    dealer = Dealer(model, folds, limits.max_lines, limits.max_features, limits.pairs)
+    teacher = Teacher.of_points(points)
+    evidence = combined_evidence([point.model for point in points])
+    in_use = _features_of(teacher) & evidence.importance.any()
+    if GATE == 1:
+        in_use &= (evidence.importance > 0) | np.not_equal(evidence.verdicts, UNPROVEN)
+    if GATE == 2:
+        in_use &= ~(np.fmin(evidence.p_value, evidence.p_value_alone) > 0.1)
+    final = dealer.deal(folds.predicting, teacher, in_use)
+    dealer.max_lines = len(final) - 1
+
+    def deal_folds(only_given: bool) -> list[list[Draft]]:
+        teachers = of_folds or [teacher] * len(folds.test)
+        return [
+            dealer.deal(slice(m, m + 1), own, _features_of(own) & (not only_given), bool(of_folds))
+            for m, own in enumerate(teachers[: len(folds.test)])
+        ]
+
+    # A single member's card has seen no held-out row, and can be judged itself.
+    judged = [final] if of_folds and len(folds.train) == 1 else deal_folds(False)
+    baselines = deal_folds(True) if model.blueprint.given else [own[:1] for own in judged]
+    return _judge(dealer, final, judged, baselines)
+
+
+def _features_of(teacher: Teacher) -> np.ndarray:
+    used = np.concatenate([member.features for _, member in teacher.members])
+    return np.isin(np.arange(len(teacher.areas)), used)
+
+
+def _judge(
+    dealer: Dealer, final: list[Draft], of_folds: list[list[Draft]], baselines: list[list[Draft]]
+) -> list[Judged]:
+    """A size is compared with the empty card or, if features are given, a card of those alone."""
+    link, folds = dealer.link, dealer.folds
+    judge = Judge(link.likelihood, folds)
+    held_out = [folds.rows.take(*own) for own in judge.by_member]
+
+    def outputs(drafts: list[list[Draft]], size: int) -> Floats:
+        each = zip(drafts, held_out, strict=True)
+        return np.vstack([own[min(size, len(own) - 1)].outputs(link, rows) for own, rows in each])
+
+    trained, found = dealer.training_rows(folds.predicting)[0], []
+    n_given = len(
+        {dealer.feature_of[c.number] for c in final[0].grid.cells if dealer.is_given[c.number]}
+    )
+    for size, draft in list(enumerate(final))[min(n_given, len(final) - 1) :]:
+        predicted = outputs(of_folds, size)
+        losses, empty = judge.losses(torch.tensor(np.array([predicted, outputs(baselines, size)])))
+        explained, score = judge.figures(torch.tensor(predicted), empty)
+        loss, card = float(judge.means.shares @ losses), dealer.finish(draft)
+        cost = LINE_COST * size * link.likelihood.noise(loss) / folds.n_observations
+        bands = outcomes(card, link, draft.totals(trained), draft.shares, judge, predicted)
+        error = link.error(predicted, judge.rows.targets, judge.rows.weights)
+        found.append(Judged(card, loss + cost, explained, score, error, bands))
+    return found

@@ -1,0 +1,61 @@
+"""What a fitted bottleneck tells a search: where to look, and what is only noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+
+from sklearn_dib._information import Floats
+from sklearn_dib._network.member import Member
+from sklearn_dib._path.batches import Batch
+from sklearn_dib._path.model import Model
+from sklearn_dib._path.point import Point
+from sklearn_dib._subsets.refit import Swept
+from sklearn_dib._table.rows import Rows
+
+N_HINTS = 6  # features; the first half of them also give a second direction of their codes
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """Some members, each with its model, and the area under the bits of each feature."""
+
+    members: Sequence[tuple[Model, Member]]
+    areas: Floats
+
+    @classmethod
+    def of_points(cls, points: Sequence[Point]) -> Self:
+        members = [(point.model, member) for point in points for member in point.members]
+        return cls(members, np.mean([point.model.path.areas() for point in points], axis=0))
+
+    @classmethod
+    def of_each_member(cls, swept: Swept) -> list[Self]:
+        """None of them has seen its held-out rows."""
+        model, areas = swept.model, np.zeros((len(swept.areas), len(swept.model.table.features)))
+        np.put_along_axis(areas, model.blueprint.layout, swept.areas, axis=1)
+        pairs = zip(swept.members(), areas, strict=True)
+        return [cls([(model, member)], own) for member, own in pairs]
+
+    def _batch(self, model: Model, rows: Rows) -> Batch:
+        narrow = replace(rows, positions=rows.positions[:, model.inputs])
+        return Batch(model.blueprint, model.likelihood, narrow)
+
+    def outputs(self, rows: Rows) -> Floats:
+        """The members' mean, ``(rows, outputs)``."""
+        each = [self._batch(model, rows).outputs(member).numpy() for model, member in self.members]
+        return np.mean(each, axis=0, dtype=float)
+
+    def codes(self, rows: Rows) -> Floats:
+        """``(count, rows)``: the main directions of the main features' codes, standardised."""
+        model, member = self.members[0]
+        means = torch.cat(
+            [mean for _, mean, _ in self._batch(model, rows).gaussians(member)], dim=2
+        )
+        found = []
+        for rank, place in enumerate(np.argsort(-self.areas[member.features])[:N_HINTS]):
+            code = means[:, place].double().numpy()
+            _, sizes, directions = np.linalg.svd(code - code.mean(axis=1, keepdims=True), False)
+            found += list(directions[sizes > 0.2 * sizes[0] + 1e-9][: 1 + (2 * rank < N_HINTS)])
+        return np.reshape(found, (-1, len(rows))) * np.sqrt(len(rows))

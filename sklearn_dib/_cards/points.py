@@ -1,0 +1,79 @@
+"""From real-valued worths to small whole points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sklearn_dib._cards.objective import Fit, Objective
+from sklearn_dib._information import Floats
+from sklearn_dib._table.rows import Integers
+
+RESCALE = 0
+MOST_POINTS = 50
+TOLERANCE = 0.003  # smaller points are worth this share of the loss
+_LARGEST = np.arange(0.75, MOST_POINTS + 0.4, 0.125)  # what the largest worth may be scaled to
+
+
+@dataclass(frozen=True)
+class Points:
+    """A row's sum is ``intercept + scale × total``, in the likelihood's units."""
+
+    points: Integers  # (lines, columns of points)
+    intercept: Floats
+    scale: float
+    base: Floats
+
+
+def whole_points(objective: Objective, fit: Fit) -> Points:
+    """The smallest points that predict nearly as well as the worths. No line gets none."""
+    worths = fit.worths[1:]
+    points, scale = np.zeros(worths.shape, dtype=np.intp), 1.0
+    gram, usual = fit.gram, fit.gram[:, 0, 1:] / fit.gram[:, 0, :1]
+    if len(worths):
+        if objective.link.name == "softmax":  # only differences between classes count
+            worths = worths - np.quantile(worths, 0.5, axis=1, keepdims=True, method="lower")
+        centred = gram[:, 1:, 1:] - gram[:, 1:, :1] * usual[:, None]
+        # In the units of squared error, rows' noise is the loss itself.
+        loss = fit.noise * objective.n_observations
+        points, scale = _round(worths, centred, TOLERANCE * loss)
+    intercept = fit.worths[0] + (usual * (fit.worths[1:] - scale * points).T).sum(axis=1)
+    # The labels alone set the scale, since a teacher may be timid.
+    totals, plain = fit.design[:, 1:] @ points, objective.untaught()
+    if RESCALE and len(worths):
+        scale, intercept = _calibrated(plain, fit, totals, scale, intercept)
+    start = plain.at(fit.design, np.vstack([intercept, scale * points]), fit.base)
+    final = plain.minimise(start, 0.0, n_free=1)
+    return Points(points, final.worths[0], scale, final.base)
+
+
+def _calibrated(
+    objective: Objective, fit: Fit, totals: Floats, scale: float, intercept: Floats
+) -> tuple[float, Floats]:
+    """One step of Newton's method."""
+    at = objective.at(
+        np.column_stack([fit.design[:, 0], totals]),
+        np.vstack([intercept, scale * np.eye(len(intercept))]),
+        fit.base,
+    )
+    usual = (at.curvature * totals).sum(axis=0) / at.curvature.sum(axis=0)
+    slope = (at.descent[:, objective.link.moved] * (totals - usual)).sum()
+    step = np.clip(
+        slope / ((at.curvature * (totals - usual) ** 2).sum() + 1e-12), -scale / 4, scale / 4
+    )
+    return scale + step, intercept - step * usual
+
+
+def _round(worths: Floats, gram: Floats, tolerance: float) -> tuple[Integers, float]:
+    """``gram (columns of points, lines, lines)`` is the curvature of the loss in the worths."""
+    sizes = np.abs(worths)
+    options = np.rint(worths * (_LARGEST / (sizes.max() + 1e-300))[:, None, None])
+    main = np.arange(len(worths)), sizes.argmax(axis=1)
+    least = np.where(worths[main] < 0, -1, 1)
+    options[:, *main] = np.where(options[:, *main] == 0, least, options[:, *main])
+    pulled = np.einsum("klm,omk->olk", gram, options)
+    agreement, size = (pulled * worths).sum(axis=(1, 2)), (pulled * options).sum(axis=(1, 2))
+    scales = (agreement / (size + 1e-300)).clip(min=1e-9)
+    kept = scales * (2 * agreement - scales * size) / 2  # the loss that each option saves
+    good = kept >= kept.max() - tolerance
+    best = np.lexsort((-kept, np.where(good, np.abs(options).max(axis=(1, 2)), np.inf)))[0]
+    return options[best].astype(np.intp), float(scales[best])

@@ -1,0 +1,128 @@
+"""Lines that are worth a closer look, from histograms of what a card still misses.
+
+The cells of each column are put in a few orders, and every head and tail of an order is a
+question: rising order gives the thresholds, and the order of the cells' misses gives the sets.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from sklearn_dib._cards.cells import FEW_VALUES, FURTHER_CUT, Grid, Line, Question
+from sklearn_dib._information import Floats
+from sklearn_dib._table.rows import Integers
+
+_SMOOTHING = 0.2  # how far the kernel reaches, as a share of the cells
+
+
+class Proposer:
+    """Arrays over ``cells`` have those of every column, one column's after another's."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid, sizes = grid, np.array([own.size for own in grid.cells])
+        self.ends = sizes.cumsum()
+        self.starts, n_cells = self.ends - sizes, sizes.sum()
+        self.column = np.repeat(np.arange(len(sizes)), sizes)
+        self.place = np.arange(n_cells) - self.starts[self.column]
+        cells = (np.array(grid.of_rows).T + self.starts).ravel()
+        rows = np.arange(0, len(cells) + 1, len(sizes))
+        ones = np.ones(len(cells), dtype=np.float32)
+        self.members = sparse.csc_array((ones, cells, rows), (n_cells, grid.n_rows))
+        self.cut_prices = np.concatenate([own.cut_prices for own in grid.cells])
+        n_ordered = np.array([own.n_ordered for own in grid.cells])[self.column]
+        self.is_cut, self.is_ordered = self.place < n_ordered - 1, n_ordered > 0
+        self.most_cuts = np.array([own.most_cuts for own in grid.cells])[self.column]
+        self.set_prices = np.concatenate([own.set_prices[1:] for own in grid.cells])
+        self.smoother = sparse.block_diag(
+            [_smoother(c.size, c.n_ordered) for c in grid.cells], "csr"
+        )
+        rising = [np.arange(start, end) for start, end in zip(self.starts, self.ends, strict=True)]
+        missing = [own.column.has_missing for own in grid.cells]
+        self.orders = [np.concatenate(rising)[None]]
+        if any(missing):  # missing values may go with the highest, or with the lowest
+            self.orders.append(np.concatenate(list(map(np.roll, rising, missing)))[None])
+        self.order_prices = list(map(self._prices, self.orders))
+
+    def propose(
+        self,
+        parents: list[Line],
+        descents: Floats,
+        curvatures: Floats,
+        known: Floats,
+        *,
+        ridge: float,
+        nat: float,
+        allowed: np.ndarray,
+        count: int,
+    ) -> list[list[Line]]:
+        """For each parent, the best ``count`` lines that join one more question to it.
+
+        ``descents`` and ``curvatures`` are ``(parents, rows)``, and 0 where the parent does not
+        hold. ``known`` is the share of each parent that the card's other lines already span,
+        ``nat`` is the loss that a nat costs, and ``allowed`` is ``(parents, columns)``.
+        """
+        stacked = np.vstack([descents, curvatures]).T.astype(np.float32, order="C")
+        sums, masses = np.split((self.members @ stacked).T.astype(float), 2)
+        misses = (self.smoother @ sums.T / (self.smoother @ masses.T + ridge)).T
+        scaled = misses / (2.1 * np.abs(misses).max(axis=1, keepdims=True) + 1e-300)
+        by_miss = np.argsort(self.column + scaled, axis=1)
+        orders, gains = [*self.orders, by_miss], []
+        total, mass = (own.sum(axis=1, keepdims=True) for own in (descents, curvatures))
+        spanned = known[:, None] / (mass + 1e-300)
+        for order, prices in zip(orders, [*self.order_prices, self._prices(by_miss)], strict=True):
+            heads = [self._running(np.take_along_axis(own, order, 1)) for own in (sums, masses)]
+            for u, s in (heads, (total - heads[0], mass - heads[1])):
+                gains.append(u * u / (2 * (s * (1 - s * spanned)).clip(min=0) + 2 * ridge))
+                gains[-1] -= nat * prices
+        found = np.array(gains)  # (orders and their tails, parents, cells)
+        best = np.where(allowed, np.maximum.reduceat(found, self.starts, axis=2), -np.inf)
+        return [
+            self._lines(
+                parent, [own[p % len(own)] for own in orders], found[:, p], best[:, p], count
+            )
+            for p, parent in enumerate(parents)
+        ]
+
+    def _lines(
+        self, parent: Line, orders: list[Integers], gains: Floats, best: Floats, count: int
+    ) -> list[Line]:
+        lines: dict[Line, None] = {}
+        for flat in np.argsort(-best, axis=None, kind="stable")[: 3 * count].tolist():
+            kind, column = divmod(flat, best.shape[1])
+            if best[kind, column] == -np.inf or len(lines) == count:
+                break
+            start, end = self.starts[column], self.ends[column]
+            inside = np.full(end - start, kind % 2 == 1)
+            head = orders[kind // 2][start : start + gains[kind, start:end].argmax() + 1]
+            inside[head - start] = kind % 2 == 0
+            if not parent and self.grid.cells[column].reads_better_turned(inside):
+                inside = ~inside
+            lines[tuple(sorted([*parent, Question(column, inside.tobytes())]))] = None
+        return list(lines)
+
+    def _running(self, values: Floats) -> Floats:
+        """Cumulative sums that start anew in each column."""
+        sums = values.cumsum(axis=1)
+        return sums - (sums[:, self.starts] - values[:, self.starts])[:, self.column]
+
+    def _prices(self, orders: Integers) -> Floats:
+        """Of each head of ``(count, cells)``. A cell that joins cuts itself off, or mends a cut."""
+        ranks = np.empty_like(orders)
+        np.put_along_axis(ranks, orders, np.arange(orders.shape[1]), axis=1)
+        before_next = np.where(ranks < np.roll(ranks, -1, axis=1), 1.0, -1.0)
+        prices, n_cuts = (
+            self._running(np.take_along_axis(own - np.roll(own, 1, axis=1), orders, axis=1))
+            for own in (before_next * self.cut_prices, before_next * self.is_cut)
+        )
+        prices += FURTHER_CUT * (n_cuts - 1).clip(min=0)
+        prices = np.where(self.is_ordered, prices, self.set_prices) + self.grid.prices[self.column]
+        prices[:, self.ends - 1] = np.inf  # all the cells together ask nothing
+        return np.where(n_cuts > self.most_cuts, np.inf, prices * self.grid.inflations[self.column])
+
+
+def _smoother(size: int, n_ordered: int) -> sparse.csr_array:
+    """Where cells are many and small, the misses of neighbours are pooled before they are sorted."""
+    kernel = np.eye(size)
+    if n_ordered > FEW_VALUES:
+        distances = np.abs(np.subtract.outer(*[np.arange(n_ordered)] * 2)) / n_ordered
+        kernel[:n_ordered, :n_ordered] = (1 - distances / _SMOOTHING).clip(min=0)
+    return sparse.csr_array(kernel)

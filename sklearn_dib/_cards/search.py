@@ -1,0 +1,305 @@
+"""The best lines at each size. The search climbs by adding lines, and comes down by dropping them.
+
+After either, it swaps lines for as long as that helps.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from sklearn_dib._cards.cells import Grid, Line
+from sklearn_dib._cards.objective import Fit, Objective
+from sklearn_dib._cards.proposals import Proposer
+from sklearn_dib._information import Floats
+from sklearn_dib._table.rows import Integers
+
+# A nat of a question's price costs this many times what one parameter saves by chance. Bayes'
+# rule says twice. Less does where the teacher takes noise out.
+NAT, NAT_IF_CLEAR = 0.35, 2.0
+LINE_NATS = 1.0
+_SINGLES, _FOR_A_PARENT = 24, 4
+_MAX_SWEEPS, _MAX_SWAPS, _TRIED = 2, 6, 3
+_MAX_DIRECTIONS = 3
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a card may look like. Arrays have an entry for each of the grid's columns."""
+
+    features: Integers  # the feature that it belongs to
+    given: np.ndarray  # whether that is given, and so must be on the card
+    max_features: float
+    pairs: bool
+    least_share: float  # of the rows, on either side of a line
+
+
+class Search:
+    """``codes`` is ``(count, rows)``: what the teacher's main features tell it."""
+
+    def __init__(self, grid: Grid, objective: Objective, rules: Rules, codes: Floats) -> None:
+        self.grid, self.objective, self.rules = grid, objective, rules
+        self.lines: list[Line] = []
+        self.fit, self.moved = objective.empty(), objective.link.moved
+        self.n_free = len(self.moved) - (objective.link.name == "softmax")
+        self.nat = NAT_IF_CLEAR + objective.doubt * (NAT - NAT_IF_CLEAR)
+        self.proposer = Proposer(grid) if grid.cells else None
+        self.hints = self._hints(codes) if grid.cells and rules.pairs and len(codes) else []
+
+    def run(self, max_lines: int) -> list[tuple[list[Line], Fit]]:
+        """Each size from 0 up, until no line is worth its price."""
+        best = [(self.lines, self.fit)]
+        while self.proposer and len(self.lines) < max_lines:
+            self._set_prices()
+            pool = _Pool(self, self._additions())
+            if not self._move(pool, adding=True):
+                break
+            self._polish(pool.best())
+            best.append((self.lines, self.fit))
+        if len(best) > 2:
+            self._come_down(best)
+        return best
+
+    def _set_prices(self) -> None:
+        self.noise = self.fit.noise
+        self.ridge = self.objective.ridge(self.noise)
+        self.fit = self.objective.minimise(self.fit, self.ridge)
+
+    def _polish(self, runners_up: list[Line]) -> None:
+        for sweep in range(_MAX_SWEEPS):
+            if not self._swap(_Pool(self, self._replacements() + runners_up * (sweep == 0))):
+                break
+
+    def _come_down(self, best: list[tuple[list[Line], Fit]]) -> None:
+        """An early pair may only stand in for two plain lines, and no single swap mends that.
+
+        So every pair's halves join the card, and the lines that are then least missed go first.
+        """
+        seen = [line for lines, _ in best for line in lines]
+        halves = [own for own in dict.fromkeys(self._halves()) if own not in self.lines]
+        answers = _Pool(self, halves)
+        self.fit = self._refit(list(range(len(self.lines))), answers.answers)
+        self.lines = self.lines + answers.lines
+        n_given = len(set(self.rules.features[self.rules.given]))
+        while len(self.lines) > max(n_given, 1) and self._drop():
+            if len(self.lines) > len(best):
+                continue
+            self._set_prices()
+            turned = [own for line in self.lines if line[1:] for own in _turned(line)]
+            self._swap(_Pool(self, turned + self._halves() + seen))
+            if len(self.lines) < len(best):
+                rival = best[len(self.lines)]
+                if set(self.lines) != set(rival[0]):
+                    self._polish([])
+                if self._cost(self.lines, self.fit) < self._cost(*rival):
+                    best[len(self.lines)] = self.lines, self.fit
+                else:
+                    self.lines, self.fit = rival
+
+    def _drop(self) -> bool:
+        ridges = np.diag(np.append(1e-12, np.full(len(self.lines), self.ridge)))
+        variances = np.linalg.inv(self.fit.gram + ridges).diagonal(axis1=1, axis2=2)
+        missed = (self.fit.worths.T**2 / variances).sum(axis=0)[1:] / 2
+        for left in np.argsort(missed - list(map(self.price, self.lines)), kind="stable"):
+            kept = [number for number in range(len(self.lines)) if number != left]
+            if not self._lacking(lines := [self.lines[number] for number in kept]):
+                self.lines, self.fit = lines, self._refit(kept, np.empty((0, self.grid.n_rows)))
+                return True
+        return False
+
+    def _hints(self, codes: Floats) -> list[Line]:
+        """The question that tells most about each code.
+
+        Neither half of an XOR shows anything alone, so no search would try them. But the teacher
+        spends bits on both.
+        """
+        assert self.proposer
+        shares = np.broadcast_to(self.objective.shares, codes.shape)
+        codes = codes - (codes @ self.objective.shares)[:, None]
+        found = self.proposer.propose(
+            [()] * len(codes),
+            codes * shares,
+            shares,
+            np.ones(len(codes)),
+            ridge=1e-3,
+            nat=5e-3,
+            allowed=np.ones(len(self.grid.cells), dtype=bool),
+            count=1,
+        )
+        return [line for own in found for line in own]
+
+    def _additions(self) -> list[Line]:
+        """Single questions, and pairs with one that the card or the teacher already asks."""
+        asked = [question for line in [*self.lines, *self.hints] for question in line]
+        parents = dict.fromkeys((own,) for q in asked for own in (q, q.opposite()))
+        descent, found = self.fit.descent[:, self.moved], []
+        directions = np.linalg.svd(descent, full_matrices=False)[2]
+        for direction in directions[: min(self.n_free, _MAX_DIRECTIONS)]:
+            found += self._propose([((), direction, None)], _SINGLES)
+            if self.rules.pairs and parents:
+                found += self._propose([(own, direction, None) for own in parents], _FOR_A_PARENT)
+        return found
+
+    def _replacements(self) -> list[Line]:
+        """For each line, others that keep one of its questions, or none."""
+        queries = []
+        for number, (line, worth) in enumerate(zip(self.lines, self.fit.worths[1:], strict=True)):
+            parents = [(), *[(question,) for question in line] * self.rules.pairs]
+            direction = worth / (np.linalg.norm(worth) + 1e-300)
+            queries += [(parent, direction, number) for parent in parents]
+        return self._propose(queries, _FOR_A_PARENT) + self._halves()
+
+    def _halves(self) -> list[Line]:
+        return [self._plain((question,)) for line in self.lines for question in line]
+
+    def _plain(self, line: Line) -> Line:
+        [question] = line
+        turned = self.grid.cells[question.column].reads_better_turned(question.inside)
+        return (question.opposite(),) if turned else line
+
+    def _propose(self, queries: list[tuple[Line, Floats, int | None]], count: int) -> list[Line]:
+        """A query is a parent, a direction among the outputs, and the line to replace, if any."""
+        assert self.proposer
+        fit, parents = self.fit, [parent for parent, _, _ in queries]
+        holds = np.array([self.grid.answers(parent) for parent in parents])
+        directions = np.array([direction for _, direction, _ in queries])
+        descents, curvatures = (
+            directions @ fit.descent[:, self.moved].T,
+            directions**2 @ fit.curvature.T,
+        )
+        allowed = np.array([self._allowed(parent, left) for parent, _, left in queries])
+        for own, curvature, (_, direction, left) in zip(descents, curvatures, queries, strict=True):
+            if left is not None:  # what the rows would miss without that line
+                line = fit.design[:, 1 + left]
+                centred = line - line @ curvature / (curvature.sum() + 1e-300)
+                own += curvature * centred * (fit.worths[1 + left] @ direction)
+        curvature = fit.curvature.sum(axis=1)
+        shared = (holds * curvature) @ fit.design  # (parents, 1 + lines)
+        inverse = np.linalg.inv(fit.gram.sum(axis=0) + self.ridge * np.eye(len(fit.worths)))
+        known = ((shared @ inverse) * shared).sum(axis=1) / (shared[:, 0] + 1e-300)
+        replacing = np.array([left is not None for _, _, left in queries])
+        found = self.proposer.propose(
+            parents,
+            descents * holds,
+            curvatures * holds,
+            np.where(replacing, shared[:, 0] / curvature.sum(), known),
+            ridge=self.ridge,
+            nat=self.nat * self.noise,
+            allowed=allowed,
+            count=count,
+        )
+        return [line for own in found for line in own]
+
+    def _allowed(self, parent: Line, left: int | None) -> np.ndarray:
+        """The columns that may join a parent."""
+        rules, others = self.rules, [line for n, line in enumerate(self.lines) if n != left]
+        used = self._features([*others, parent])
+        allowed = np.ones(len(rules.features), dtype=bool)
+        if lacking := self._lacking([*others, parent]):
+            allowed = np.isin(rules.features, list(lacking)) | (left is not None)
+        elif len(used - set(rules.features[rules.given])) >= rules.max_features:
+            allowed = np.isin(rules.features, list(used)) | rules.given
+        allowed[[question.column for question in parent]] = False
+        return allowed
+
+    def _features(self, lines: list[Line]) -> set[int]:
+        return {self.rules.features[question.column] for line in lines for question in line}
+
+    def _lacking(self, lines: list[Line]) -> set[int]:
+        return set(self.rules.features[self.rules.given]) - self._features(lines)
+
+    def _obeys(self, lines: list[Line]) -> bool:
+        """Given features come first: until all are on the card, each new line brings one."""
+        rules, lacking = self.rules, len(self._lacking(lines))
+        n_free = len(self._features(lines) - set(rules.features[rules.given]))
+        most_lacking = max(len(self._lacking(self.lines)) - (len(lines) - len(self.lines)), 0)
+        return n_free <= (0 if lacking else rules.max_features) and lacking <= most_lacking
+
+    def price(self, line: Line) -> float:
+        """In loss. A line also pays for the worths that it fits."""
+        return self.noise * (self.nat * sum(map(self.grid.price, line)) + LINE_NATS * self.n_free)
+
+    def _cost(self, lines: list[Line], fit: Fit) -> float:
+        return self.objective.penalised(fit, self.ridge) + sum(map(self.price, lines))
+
+    def _swap(self, pool: "_Pool") -> int:
+        """Gives the number of swaps that it made."""
+        return next((n for n in range(_MAX_SWAPS) if not self._move(pool, False)), _MAX_SWAPS)
+
+    def _move(self, pool: "_Pool", adding: bool) -> bool:
+        """Refit the most promising few moves, and take the first that does pay."""
+        gains, n_tried = pool.gains(), 0
+        gains = gains[:, :1] if adding else gains[:, 1:]
+        forced = adding and bool(self._lacking(self.lines))
+        before = np.inf if forced else self._cost(self.lines, self.fit) - 0.01 * self.noise
+        for flat in np.argsort(-gains, axis=None, kind="stable").tolist():
+            new, left = divmod(flat, gains.shape[1])
+            if gains[new, left] <= (-np.inf if forced else 0) or n_tried == _TRIED:
+                break
+            kept = [n for n in range(len(self.lines)) if adding or n != left]
+            lines = [*(self.lines[n] for n in kept), pool.lines[new]]
+            if pool.lines[new] in self.lines or not self._obeys(lines):
+                continue
+            fit, n_tried = self._refit(kept, pool.answers[[new]]), n_tried + 1
+            if self._cost(lines, fit) < before:
+                self.lines, self.fit = lines, fit
+                return True
+        return False
+
+    def _refit(self, kept: list[int], answers: np.ndarray) -> Fit:
+        """It starts from the worths that come closest to today's sums."""
+        fit, objective = self.fit, self.objective
+        design = np.column_stack([fit.design[:, [0, *(1 + n for n in kept)]], answers.T])
+        weighted = design.T * fit.curvature.sum(axis=1)
+        gram = weighted @ design + 1e-9 * np.eye(design.shape[1])
+        worths = np.linalg.solve(gram, weighted @ fit.design @ fit.worths)
+        return objective.minimise(objective.at(design, worths, fit.base), self.ridge)
+
+
+def _turned(line: Line) -> Iterator[Line]:
+    """The four quarters into which a pair's questions cut the rows."""
+    return product(*((question, question.opposite()) for question in line))
+
+
+class _Pool:
+    """Candidate lines, and what each would gain with all the card's worths refitted."""
+
+    def __init__(self, search: Search, lines: list[Line]) -> None:
+        self.search, lines = search, list(dict.fromkeys(lines))
+        grid, shares = search.grid, search.objective.shares.astype(np.float32)
+        answers = np.reshape([grid.answers(line) for line in lines], (-1, grid.n_rows))
+        answers = answers.astype(np.float32)
+        held = answers @ shares
+        common = np.minimum(held, 1 - held) >= search.rules.least_share * (1 - 1e-4)
+        self.lines = [line for line, kept in zip(lines, common, strict=True) if kept]
+        self.answers = answers[common]
+        self.prices = np.array([search.price(line) for line in self.lines])
+
+    def gains(self) -> Floats:
+        """``(candidates, 1 + lines)``: as one more line, then in place of each line."""
+        search, fit = self.search, self.search.fit
+        ridges = np.diag(np.append(1e-12, np.full(len(search.lines), search.ridge)))
+        gains = np.zeros((len(self.lines), len(fit.worths)))
+        each = zip(
+            fit.gram, fit.worths.T, fit.descent.T[search.moved], fit.curvature.T, strict=True
+        )
+        for gram, worths, descent, curvature in each:
+            weighted = np.column_stack([descent, fit.design * curvature[:, None]])
+            sums = (self.answers @ weighted.astype(np.float32)).astype(float)
+            inverse, shared = np.linalg.inv(gram + ridges), sums[:, 1:]
+            along, diagonal = shared @ inverse, inverse.diagonal()
+            # The part of a candidate that the card does not span, and how rows miss along it.
+            new = (shared[:, :1] - (along * shared).sum(axis=1, keepdims=True)).clip(min=0)
+            new += search.ridge + 1e-5 * shared[:, :1]
+            slope = sums[:, :1] - along @ (fit.design.T @ descent - ridges @ worths)[:, None]
+            swapped = (slope + along * worths / diagonal) ** 2 / (new + along**2 / diagonal)
+            gains += np.hstack([slope**2 / new, (swapped - worths**2 / diagonal)[:, 1:]]) / 2
+        gains *= search.n_free / len(search.moved)
+        refunds = np.array([0, *map(search.price, search.lines)])
+        self.ranking = np.argsort(self.prices - gains[:, 0], kind="stable")
+        return gains + refunds - self.prices[:, None]
+
+    def best(self) -> list[Line]:
+        """The runners-up for adding, which may still replace an earlier line."""
+        return [self.lines[number] for number in self.ranking[: 2 * _SINGLES]]

@@ -1,0 +1,490 @@
+"""A card of a few lines with whole points, taught by a fitted bottleneck."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from sklearn.base import clone, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.metaestimators import available_if
+
+from sklearn_dib import _parameters as rule
+from sklearn_dib._cards.card import Judged, storage_of
+from sklearn_dib._cards.fitting import Limits, fit_cards
+from sklearn_dib._cards.lessons import Teacher
+from sklearn_dib._cards.objective import Link
+from sklearn_dib._cards.printing import Printer
+from sklearn_dib._estimators.curves import proportional_curves
+from sklearn_dib._estimators.ensemble import DIBEnsemble
+from sklearn_dib._estimators.fitting import warn_of_no_signal
+from sklearn_dib._estimators.meta import DIB, Predicting, is_survival, unfrozen
+from sklearn_dib._export.extra import exporter
+from sklearn_dib._information import Floats
+from sklearn_dib._limits import MAX_LINES, check_limit
+from sklearn_dib._network.runtime import training_mode
+from sklearn_dib._path.model import Model
+from sklearn_dib._table.drift import warn_about_drift
+from sklearn_dib._table.folds import Folds
+from sklearn_dib._table.rows import Integers, read_weights
+from sklearn_dib._warnings import NoSignalWarning
+
+_RULES = {
+    "estimator": rule.Rule(
+        lambda value: DIB.accepts(_single(value)),
+        "a DIBRegressor, a DIBClassifier, a DIBSurvival or a DIBEnsemble",
+    ),
+    "max_lines": rule.integer(0),
+    "max_features": rule.NONE | rule.integer(0),
+    "pairs": rule.instance(bool | np.bool_, "a bool"),
+    "n": rule.integer(1),
+}
+
+
+def _single(estimator: Any) -> Any:
+    """The estimator itself, or the one that an ensemble clones."""
+    estimator = unfrozen(estimator)
+    return estimator.estimator if isinstance(estimator, DIBEnsemble) else estimator
+
+
+def _first(fitted: Any) -> Any:
+    """A fitted model itself, or the first of an ensemble's."""
+    return getattr(fitted, "estimators_", [fitted])[0]
+
+
+class DIBScorecard(Predicting):
+    """A card of a few lines, which a person can add up by hand and a database can run.
+
+    A line is a condition, or two joined by "and", and its whole points. The model is
+    ``link(prediction) = intercept_ + scale_ * total points``, and nothing else. The link is the
+    log odds for two classes, a softmax for more, a logarithm for counts, costs and hazard ratios,
+    and otherwise none. ``print(card)`` shows it, as does a notebook.
+
+    Parameters
+    ----------
+    estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
+        The teacher. The card predicts what it does, and obeys its ``given``, ``cv``, weights and
+        constraints. One that is already fitted can be wrapped in a
+        :class:`~sklearn.frozen.FrozenEstimator`, but may then have seen the rows that judge
+        the card.
+    max_lines : int, default=10
+        The most lines. The card stops sooner where more do not help on held-out rows.
+    max_features : int, optional
+        The most features on the card, besides the given ones. A group counts as one.
+    pairs : bool, default=True
+        Whether a line may join two conditions.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted teacher. Predictions do not use its network.
+    held_out_ : bool
+        Whether ``card_path_`` and ``outcomes_`` come from rows that neither the search nor its
+        teacher saw.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of str
+        Their names, if all were strings.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from sklearn_dib import DIBRegressor, DIBScorecard
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"age": rng.integers(18, 80, 600), "idle": rng.random(600)})
+    >>> y = 2 * (X["age"] > 60) - (X["age"] <= 30) + rng.normal(0, 0.3, 600)
+    >>> card = DIBScorecard(DIBRegressor(random_state=0)).fit(X, y)
+    >>> card.card_[["condition", "points"]].to_numpy().tolist()
+    [['age ≤ 30', -1], ['age > 60', 2]]
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        max_lines: int = 10,
+        max_features: int | None = None,
+        pairs: bool = True,
+    ) -> None:
+        self.estimator = estimator
+        self.max_lines = max_lines
+        self.max_features = max_features
+        self.pairs = pairs
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Fit the teacher, and search for the best card of every size.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups, X_val, y_val, sample_weight_val
+            As for :meth:`DIBRegressor.fit`.
+
+        Returns
+        -------
+        self
+            The fitted scorecard.
+        """
+        rule.check_values(_RULES, **self.get_params(deep=False))
+        check_limit(self.max_lines, MAX_LINES, "max_lines", "Lower max_lines.")
+        metadata = self._metadata(sample_weight, groups, X_val, y_val, sample_weight_val)
+        frozen = isinstance(self.estimator, FrozenEstimator)
+        with self._draft() as draft:
+            folds, of_folds = draft._fit_teacher(X, y, metadata)
+            points, frame = draft.estimator_._read(X)
+            draft._check_room(len(points[0].model.blueprint.given))
+            with training_mode(torch.device("cpu")), points[0].model.blueprint.seeded():
+                draft._cards = fit_cards(points, folds, of_folds, draft._limits())
+            used = {column for own in draft._cards for column in own.card.columns}
+            draft._stored_as = {c: storage_of(frame.iloc[:, c]) for c in sorted(used)}
+            draft.held_out_ = folds.held_out and of_folds is not None
+            draft._warn_of_doubts(frozen, folds.held_out)
+        return self
+
+    def _fit_teacher(
+        self, X: Any, y: Any, metadata: dict[str, Any]
+    ) -> tuple[Folds, list[Teacher] | None]:
+        """The folds and, where there is one, a teacher for each that never saw its test rows."""
+        if isinstance(self.estimator, FrozenEstimator):
+            self.estimator_ = self.estimator.estimator._fitted()
+            folds, of_folds = _first(self.estimator_)._split_anew(X, y, **metadata), None
+            if metadata["X_val"] is not None:
+                of_folds = [Teacher.of_points(self.estimator_._points())]
+        else:
+            self.estimator_ = single = clone(self.estimator)
+            with warnings.catch_warnings():
+                if isinstance(single, DIBEnsemble):  # one more of its models teaches the folds
+                    single = clone(single.fit(X, y, **metadata).estimators_[0])
+                    warnings.simplefilter("ignore")
+                training = single._fit(X, y, **metadata)
+            folds, of_folds = training.folds, Teacher.of_each_member(training.swept)
+        self._adopt_columns(self.estimator_)
+        return folds, of_folds
+
+    def _limits(self) -> Limits:
+        stated = [self.max_features, _single(self.estimator_).max_features]
+        most = min((count for count in stated if count is not None), default=np.inf)
+        return Limits(int(self.max_lines), most, bool(self.pairs))
+
+    def _check_room(self, n_given: int) -> None:
+        if self.max_lines < n_given:
+            raise ValueError(
+                f"max_lines={self.max_lines} is too few: each of the {n_given} given features "
+                "needs a line."
+            )
+
+    def _warn_of_doubts(self, frozen: bool, has_test_rows: bool) -> None:
+        if frozen and has_test_rows and not self.held_out_:
+            warnings.warn(
+                "The frozen teacher may have seen the rows that judge this card, so card_path_ and "
+                "outcomes_ are not fully held out, and may flatter it. Pass an unfitted estimator, "
+                "or give X_val and y_val that the teacher never saw.",
+                UserWarning,
+                stacklevel=3,
+            )
+        if not self.estimator_.feature_importances_.any():
+            if frozen:  # otherwise the teacher has just said so
+                warn_of_no_signal(self._model)
+        elif not self._judged.card.lines and self.max_lines and self._limits().max_features:
+            warnings.warn(
+                "No line predicts held-out rows better than chance, so the card is empty.",
+                NoSignalWarning,
+                stacklevel=3,
+            )
+
+    @property
+    def _model(self) -> Model:
+        return self._fitted().estimator_._points()[0].model
+
+    @property
+    def _path(self) -> list[Judged]:
+        """The cards up to the best within ``max_lines``."""
+        cards = self._fitted()._cards
+        within = [own for own in cards if len(own.card.lines) <= self.max_lines] or cards[:1]
+        return within[: int(np.argmin([own.loss for own in within])) + 1]
+
+    @property
+    def _judged(self) -> Judged:
+        return self._path[-1]
+
+    @property
+    def _printer(self) -> Printer:
+        fitted = self._fitted()
+        return Printer(fitted._judged, fitted._model, fitted.held_out_)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, for a classifier."""
+        return self._fitted().estimator_.classes_
+
+    def _one_or_many(self, values: Floats) -> Any:
+        return float(values[0]) if len(values) == 1 else values.copy()
+
+    @property
+    def intercept_(self) -> Any:
+        """The link of the prediction at 0 points. An array, with several columns of points."""
+        return self._one_or_many(self._judged.card.intercept)
+
+    @property
+    def scale_(self) -> Any:
+        """What one point adds to the link of the prediction. Shaped like ``intercept_``."""
+        return self._one_or_many(self._judged.card.scale)
+
+    @property
+    def card_(self) -> pd.DataFrame:
+        """The lines: each one's ``condition``, ``features``, ``points`` and ``share`` of the rows.
+
+        With several classes or targets, there is a ``points_<label>`` for each. A missing value
+        meets only a condition that says "missing". A level that a condition does not name meets
+        it only if it says "is not", "not in" or "is known".
+        """
+        return self._printer.card_frame()
+
+    @property
+    def outcomes_(self) -> pd.DataFrame:
+        """For each band of total points, what the card predicts and what held-out rows showed.
+
+        A band runs from ``points_low`` to ``points_high``, and holds a ``share`` of the rows.
+        ``observed``, between ``observed_low`` and ``observed_high`` (95%), is of the kind of the
+        ``prediction``: a mean, a quantile, a chance or a hazard ratio. It comes from the cards
+        that were searched inside each fold, whose rows enter a band by their predicted value.
+        With several columns of points, ``target`` says which one a row is about.
+        """
+        return self._printer.outcome_frame()
+
+    @property
+    def card_path_(self) -> pd.DataFrame:
+        """A row for each size, up to the chosen card.
+
+        ``n_features`` and ``bits`` describe the card of that size: ``bits`` sums the entropies of
+        the answers to its distinct conditions. ``explained``, between ``explained_low`` and
+        ``explained_high`` (95%), and ``validation_score`` judge the folds' own cards on their
+        held-out rows. Given features are not counted, and ``explained`` is then what the others
+        add to a card of those alone.
+        """
+        fitted = self._fitted()
+        path, model = fitted._path, fitted._model
+        free = [
+            own
+            for f, own in enumerate(model.table.features.values())
+            if f not in model.blueprint.given
+        ]
+        explained, low, high = np.transpose([own.explained for own in path])
+        return pd.DataFrame(
+            {
+                "n_lines": [len(own.card.lines) for own in path],
+                "n_features": [
+                    sum(not used.isdisjoint(columns) for columns in free)
+                    for used in (set(own.card.columns) for own in path)
+                ],
+                "bits": [own.card.bits for own in path],
+                "explained": explained,
+                "explained_low": low,
+                "explained_high": high,
+                "validation_score": [own.validation_score for own in path],
+            }
+        )
+
+    def at(self, *, max_lines: int) -> Self:
+        """Return a fitted copy with the best card within another size.
+
+        Parameters
+        ----------
+        max_lines : int
+            The most lines. No card is larger than the ``max_lines`` of ``fit``.
+
+        Returns
+        -------
+        DIBScorecard
+            The copy. Nothing is searched again.
+        """
+        rule.check_values(_RULES, max_lines=max_lines)
+        other = self._fitted()
+        other.max_lines = max_lines
+        other._check_room(len(other._model.blueprint.given))
+        return other
+
+    def _answers(self, X: Any) -> tuple[Self, pd.Index, NDArray[np.bool_]]:
+        """A snapshot, the rows' index, and where each line holds."""
+        fitted = self._fitted()
+        frame, card, table = fitted.estimator_._read(X)[1], fitted._judged.card, fitted._model.table
+        warn_about_drift(table, frame, card.columns)
+        return fitted, frame.index, card.answers(table.columns, frame)
+
+    def _totals(self, X: Any) -> tuple[Self, Integers]:
+        fitted, _, answers = self._answers(X)
+        return fitted, answers @ fitted._judged.card.points
+
+    def _errors(self, X: Any, y: Any, sample_weight: Any) -> list[float]:
+        """Of each card of the path, on other rows."""
+        fitted = self._fitted()
+        frame, model = fitted.estimator_._read(X)[1], fitted._model
+        reader, link = _first(fitted.estimator_), Link(model.likelihood)
+        targets = reader._read_targets(model.target, model.likelihood, y, len(frame), "y")
+        weights = read_weights(sample_weight, len(frame), "sample_weight")
+        cards = [own.card for own in fitted._path]
+        totals = [card.answers(model.table.columns, frame) @ card.points for card in cards]
+        return [link.error(own, targets, weights) for own in map(link.outputs_of, cards, totals)]
+
+    def _points_for(self, target: Any) -> Integers:
+        """Of two classes, the first has the second's points with their signs turned."""
+        points, column = self._judged.card.points, self._model.target.column(target)
+        if self._judged.card.link == "logit":
+            return points[:, 0] * (2 * column - 1)
+        return points[:, column]
+
+    def points(self, X: Any, *, target: Any = None) -> pd.DataFrame:
+        """Give the points that each row gets from each line.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows.
+        target : label or int, optional
+            A class, or the name or number of a target. By default, the last class or the
+            first target.
+
+        Returns
+        -------
+        DataFrame
+            Row by line, under the lines' conditions. A row's sum is its total.
+        """
+        fitted, index, answers = self._answers(X)
+        return pd.DataFrame(answers * fitted._points_for(target), index, fitted._printer.conditions)
+
+    def reasons(self, X: Any, n: int = 3, *, target: Any = None) -> pd.DataFrame:
+        """Name the lines that raise each row most over the average row.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows.
+        n : int, default=3
+            The most reasons for a row.
+        target : label or int, optional
+            As for :meth:`points`.
+
+        Returns
+        -------
+        DataFrame
+            ``reason_1`` to ``reason_<n>``, strongest first, and missing where no further line
+            raises the row. A row is also raised by missing a line with negative points, and that
+            reason reads ``not (condition)``.
+        """
+        rule.check_values(_RULES, n=n)
+        check_limit(n, MAX_LINES, "n", "Lower n.")
+        fitted, index, answers = self._answers(X)
+        card, points = fitted._judged.card, fitted._points_for(target).astype(float)
+        if card.link == "softmax":  # a class rises only against the others
+            points -= card.points @ card.predictions((card.shares @ card.points)[None])[0]
+        texts = zip(fitted._printer.conditions, points, strict=True)
+        texts = np.array([*(text if p > 0 else f"not ({text})" for text, p in texts), None], object)
+        rises = np.pad((answers - card.shares) * points, [(0, 0), (0, n)])
+        order = np.argsort(-rises, axis=1, kind="stable")[:, :n]
+        order[np.take_along_axis(rises, order, axis=1) <= 0] = -1
+        columns = [f"reason_{number + 1}" for number in range(n)]
+        return pd.DataFrame(texts[order], index, columns, dtype=object)
+
+    @available_if(is_classifier)
+    def predict_proba(self, X: Any) -> Floats:
+        """Give class probabilities from the total points.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        fitted, totals = self._totals(X)
+        chances = fitted._judged.card.predictions(totals)
+        return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Give the prediction for the total points: for survival, a hazard ratio.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray
+            One prediction a row. A classifier gives the likeliest class.
+        """
+        fitted = self._fitted()
+        if is_classifier(fitted):
+            return fitted.classes_[fitted.predict_proba(X).argmax(axis=1)]
+        predictions = fitted._judged.card.predictions(fitted._totals(X)[1])
+        return predictions.reshape(-1, *fitted._model.target.shape)
+
+    @available_if(is_survival)
+    def predict_survival_function(self, X: Any, times: Any = None) -> NDArray[Any]:
+        """Give the baseline curve, to the power of each row's hazard ratio.
+
+        Parameters
+        ----------
+        X, times : array-like
+            As for :meth:`DIBSurvival.predict_survival_function`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_times), or (n_samples,)
+            Probabilities or, without ``times``, a function of time for each row.
+        """
+        fitted = self._fitted()
+        likelihood, baseline = (
+            Link(fitted._model.likelihood).likelihood,
+            fitted._judged.card.baseline,
+        )
+        return proportional_curves(likelihood, baseline, fitted.predict(X), times)
+
+    def to_sql(self, table: Any, *, dialect: str = "duckdb", prefix: str = "") -> str:
+        """Write the card as a query. It needs the ``export`` extra.
+
+        Parameters
+        ----------
+        table : str or (str, str)
+            The name of the table to read, or its schema and its name. Missing values are NULL.
+        dialect : str, default="duckdb"
+            One of sqlglot's. "duckdb", "sqlite" and "postgres" are tested.
+        prefix : str, default=""
+            Goes before the names of the added columns.
+
+        Returns
+        -------
+        str
+            A query for all of the table's columns, then ``points`` and ``prediction``. For two
+            classes, that is the second's probability. With several columns of points, there are a
+            ``points_<label>`` and a ``prediction_<label>`` for each.
+        """
+        fitted = self._fitted()
+        parts = fitted._judged.card, fitted._model.table.columns, fitted._stored_as
+        return exporter("sql").to_sql(*parts, fitted._printer.labels, table, dialect, prefix)
+
+    def __str__(self) -> str:
+        return self._printer.text() if hasattr(self, "estimator_") else repr(self)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not hasattr(self, "estimator_"):
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": str(self), "text/html": self._printer.html()}
+
+    @property
+    def _repr_html_(self) -> Any:
+        return self._printer.html if hasattr(self, "estimator_") else super()._repr_html_
