@@ -11,6 +11,7 @@ class Slots:
 
     scores: Floats  # (knots,): where each lies, standardised
     shares: Floats  # (slots,)
+    direction: int = 0  # 1 if the prediction may only rise along the knots, and -1 if only fall
 
     @property
     def n_knots(self) -> int:

@@ -48,6 +48,7 @@ class Cells:
         self.n_present = self.size - column.has_missing
         self.n_ordered = len(column.scores(False))
         self.most_cuts = _MOST_CUTS if self.n_ordered <= FEW_VALUES else _MOST_IF_MANY
+        self.most_cuts = 1 if column.direction else self.most_cuts
         # What it costs to cut after each cell. Unordered cells have no neighbours.
         self.cut_prices = np.zeros(self.size)
         if self.n_ordered > 1:
@@ -76,6 +77,11 @@ class Cells:
             edges = between_knots(column.cell_edges, column.knots).astype(np.float32)
             cells = np.where(cells < self.n_ordered, np.searchsorted(edges, positions), cells)
         return np.where(positions < 0, column.shares.argmax(), cells)
+
+    def sign(self, inside: Answers) -> float:
+        """The sign that a constraint allows the points of a yes: 0 for either, NaN for neither."""
+        changes = np.diff(inside[: self.n_ordered].astype(int)) * self.column.direction
+        return float(changes.sum()) if np.count_nonzero(changes) < 2 else np.nan
 
     def price(self, inside: Answers) -> float:
         if self.n_ordered:
@@ -123,7 +129,7 @@ class Grid:
         self, cells: list[Cells], positions: NDArray[np.float32], prices: Floats, inflations: Floats
     ) -> None:
         self.cells, self.prices, self.inflations = cells, prices, inflations
-        self.n_rows = len(positions)
+        self.n_rows, self.is_constrained = len(positions), any(c.column.direction for c in cells)
         self.of_rows = [own.of(positions[:, own.number]) for own in cells]
         self._prices: dict[Question, float] = {}
 
@@ -140,6 +146,11 @@ class Grid:
     def design(self, lines: list[Line]) -> Floats:
         """``(rows, 1 + lines)``."""
         return np.array([self.answers(line) for line in [(), *lines]], dtype=float).T
+
+    def sign(self, line: Line) -> float:
+        """As for a question. The two of a pair must not pull against each other."""
+        signs = [self.cells[question.column].sign(question.inside) for question in line]
+        return np.nan if np.prod(signs) < 0 and line[1:] else float(np.sign(sum(signs)))
 
     def price(self, question: Question) -> float:
         if question not in self._prices:

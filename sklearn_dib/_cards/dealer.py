@@ -21,8 +21,7 @@ from sklearn_dib._training.tolls import design_effects
 
 _MAX_ROWS, _MAX_NUMBERS, _MAX_COLUMNS = 40_000, 2**19, 40  # the second is rows times outputs
 _LEAST_ROWS, _LEAST_SHARE = 5, 0.02  # a line holds for this many rows or, if fewer, this share
-# A feature's prior odds grow as this power of the area under its bits, from this floor.
-AREA_POWER, AREA_FLOOR = 1.0, 0.003
+_LEAST_ODDS = 0.003  # a feature's prior odds are its share of the area under the bits, plus this
 
 
 @dataclass(frozen=True)
@@ -86,14 +85,19 @@ class Dealer:
         )
         shares = rows.weights / rows.weights.sum()
         return [
-            Draft(grid, lines, whole_points(objective, fit), shares)
+            Draft(
+                grid,
+                lines,
+                whole_points(objective, fit, np.array(list(map(grid.sign, lines)))),
+                shares,
+            )
             for lines, fit in Search(grid, objective, rules, teacher.codes(rows)).run(
                 self.max_lines
             )
         ]
 
     def _grid(self, rows: Rows, areas: Floats, allowed: np.ndarray, members: slice) -> Grid:
-        odds = (areas / (areas.sum() or 1))[self.feature_of] ** AREA_POWER + AREA_FLOOR
+        odds = (areas / (areas.sum() or 1))[self.feature_of] + _LEAST_ODDS
         odds[self.is_given] = odds.max()
         varies = np.array([len(column.shares) > 1 for column in self.model.table.columns])
         usable = np.flatnonzero(varies & (allowed[self.feature_of] | self.is_given))

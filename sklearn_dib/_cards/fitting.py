@@ -12,14 +12,12 @@ from sklearn_dib._cards.lessons import Teacher
 from sklearn_dib._cards.outcomes import outcomes
 from sklearn_dib._information import Floats
 from sklearn_dib._path.point import Point
-from sklearn_dib._path.verdicts import UNPROVEN
 from sklearn_dib._readings.summary import combined_evidence
 from sklearn_dib._subsets.judge import Judge
 from sklearn_dib._table.folds import Folds
 
 # In the choice of a size, a line costs this many times what one parameter saves by chance.
-LINE_COST = 0.2
-GATE = 0
+_LINE_COST = 0.2
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,6 @@ def fit_cards(
     teacher = Teacher.of_points(points)
     evidence = combined_evidence([point.model for point in points])
     in_use = _features_of(teacher) & evidence.importance.any()
-    if GATE == 1:
-        in_use &= (evidence.importance > 0) | np.not_equal(evidence.verdicts, UNPROVEN)
-    if GATE == 2:
-        in_use &= ~(np.fmin(evidence.p_value, evidence.p_value_alone) > 0.1)
     final = dealer.deal(folds.predicting, teacher, in_use)
     dealer.max_lines = len(final) - 1
 
@@ -90,7 +84,7 @@ def _judge(
         losses, empty = judge.losses(torch.tensor(np.array([predicted, outputs(baselines, size)])))
         explained, score = judge.figures(torch.tensor(predicted), empty)
         loss, card = float(judge.means.shares @ losses), dealer.finish(draft)
-        cost = LINE_COST * size * link.likelihood.noise(loss) / folds.n_observations
+        cost = _LINE_COST * size * link.likelihood.noise(loss) / folds.n_observations
         bands = outcomes(card, link, draft.totals(trained), draft.shares, judge, predicted)
         error = link.error(predicted, judge.rows.targets, judge.rows.weights)
         found.append(Judged(card, loss + cost, explained, score, error, bands))

@@ -15,7 +15,7 @@ from sklearn_dib._path.point import Point
 from sklearn_dib._subsets.refit import Swept
 from sklearn_dib._table.rows import Rows
 
-N_HINTS = 6  # features; the first half of them also give a second direction of their codes
+_N_HINTS = 6  # features; the first half of them also give a second direction of their codes
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class Teacher:
             [mean for _, mean, _ in self._batch(model, rows).gaussians(member)], dim=2
         )
         found = []
-        for rank, place in enumerate(np.argsort(-self.areas[member.features])[:N_HINTS]):
+        for rank, place in enumerate(np.argsort(-self.areas[member.features])[:_N_HINTS]):
             code = means[:, place].double().numpy()
             _, sizes, directions = np.linalg.svd(code - code.mean(axis=1, keepdims=True), False)
-            found += list(directions[sizes > 0.2 * sizes[0] + 1e-9][: 1 + (2 * rank < N_HINTS)])
+            found += list(directions[sizes > 0.2 * sizes[0] + 1e-9][: 1 + (2 * rank < _N_HINTS)])
         return np.reshape(found, (-1, len(rows))) * np.sqrt(len(rows))

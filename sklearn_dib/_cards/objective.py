@@ -17,11 +17,11 @@ from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._table.rows import Integers, Rows
 
 # This share of each row's noise is taken out, as far as the teacher can tell it from the signal.
-TAUGHT = 0.7
+_TAUGHT = 0.7
 # Where the labels alone are clear, the teacher's own errors would weigh more than their noise. The
 # share is halved at this product of the rows and the teacher's gain over its remaining loss.
-CLEAR = 3_000
-PRIOR_STD = 1.0  # of a line's worth: in log odds, log rates or standard deviations of the target
+_CLEAR = 8_000
+_PRIOR_STD = 1.0  # of a line's worth: in log odds, log rates or standard deviations of the target
 _MAX_ROUNDS, _MAX_HALVINGS = 25, 6
 _SETTLED = 0.1  # of what one parameter saves by chance
 
@@ -108,10 +108,10 @@ class Objective:
         self.shares = weights / weights.sum()
         (loss, noise), empty = self._measure(taught), self._measure(0 * taught)[0]
         clearness = n_observations * max(empty - loss, 0) / (abs(loss) + 1e-9)
-        self.doubt = 1 / (1 + clearness / CLEAR)
+        self.doubt = 1 / (1 + (clearness / _CLEAR) ** 2)
         noise = noise[:, link.moved]
         noise -= np.outer(self.shares, noise.sum(axis=0))  # the labels alone set the level
-        self.correction = TAUGHT * self.doubt * noise
+        self.correction = _TAUGHT * self.doubt * noise
 
     def untaught(self) -> "Objective":
         plain = copy.copy(self)
@@ -171,7 +171,7 @@ class Objective:
 
     @staticmethod
     def ridge(noise: float) -> float:
-        return 2 * noise / PRIOR_STD**2
+        return 2 * noise / _PRIOR_STD**2
 
     @staticmethod
     def penalised(fit: Fit, ridge: float) -> float:
@@ -202,7 +202,7 @@ class Objective:
         return fit
 
     def _baseline_step(self, fit: Fit) -> Floats:
-        """The Kaplan–Meier hazard falls as frail rows leave, so a single row's needs a new shape."""
+        """The Kaplan–Meier hazard falls as frail rows leave, so one row's needs another shape."""
         step = np.zeros_like(fit.base)
         if isinstance(self.likelihood, Survival):
             slopes = fit.descent[:, 1:].sum(axis=0)

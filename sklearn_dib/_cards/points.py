@@ -8,10 +8,9 @@ from sklearn_dib._cards.objective import Fit, Objective
 from sklearn_dib._information import Floats
 from sklearn_dib._table.rows import Integers
 
-RESCALE = 0
-MOST_POINTS = 50
-TOLERANCE = 0.003  # smaller points are worth this share of the loss
-_LARGEST = np.arange(0.75, MOST_POINTS + 0.4, 0.125)  # what the largest worth may be scaled to
+_MOST_POINTS = 50
+_TOLERANCE = 0.003  # smaller points are worth this share of the loss
+_LARGEST = np.arange(0.75, _MOST_POINTS + 0.4, 0.125)  # what the largest worth may be scaled to
 
 
 @dataclass(frozen=True)
@@ -24,9 +23,12 @@ class Points:
     base: Floats
 
 
-def whole_points(objective: Objective, fit: Fit) -> Points:
-    """The smallest points that predict nearly as well as the worths. No line gets none."""
-    worths = fit.worths[1:]
+def whole_points(objective: Objective, fit: Fit, signs: Floats) -> Points:
+    """The smallest points that predict nearly as well as the worths. No line gets none.
+
+    ``signs`` has the one that a constraint allows each line, or 0.
+    """
+    worths = np.where(signs[:, None] * fit.worths[1:] < 0, 1e-9 * signs[:, None], fit.worths[1:])
     points, scale = np.zeros(worths.shape, dtype=np.intp), 1.0
     gram, usual = fit.gram, fit.gram[:, 0, 1:] / fit.gram[:, 0, :1]
     if len(worths):
@@ -35,32 +37,11 @@ def whole_points(objective: Objective, fit: Fit) -> Points:
         centred = gram[:, 1:, 1:] - gram[:, 1:, :1] * usual[:, None]
         # In the units of squared error, rows' noise is the loss itself.
         loss = fit.noise * objective.n_observations
-        points, scale = _round(worths, centred, TOLERANCE * loss)
+        points, scale = _round(worths, centred, _TOLERANCE * loss)
     intercept = fit.worths[0] + (usual * (fit.worths[1:] - scale * points).T).sum(axis=1)
-    # The labels alone set the scale, since a teacher may be timid.
-    totals, plain = fit.design[:, 1:] @ points, objective.untaught()
-    if RESCALE and len(worths):
-        scale, intercept = _calibrated(plain, fit, totals, scale, intercept)
-    start = plain.at(fit.design, np.vstack([intercept, scale * points]), fit.base)
-    final = plain.minimise(start, 0.0, n_free=1)
+    start = objective.at(fit.design, np.vstack([intercept, scale * points]), fit.base)
+    final = objective.minimise(start, 0.0, n_free=1)
     return Points(points, final.worths[0], scale, final.base)
-
-
-def _calibrated(
-    objective: Objective, fit: Fit, totals: Floats, scale: float, intercept: Floats
-) -> tuple[float, Floats]:
-    """One step of Newton's method."""
-    at = objective.at(
-        np.column_stack([fit.design[:, 0], totals]),
-        np.vstack([intercept, scale * np.eye(len(intercept))]),
-        fit.base,
-    )
-    usual = (at.curvature * totals).sum(axis=0) / at.curvature.sum(axis=0)
-    slope = (at.descent[:, objective.link.moved] * (totals - usual)).sum()
-    step = np.clip(
-        slope / ((at.curvature * (totals - usual) ** 2).sum() + 1e-12), -scale / 4, scale / 4
-    )
-    return scale + step, intercept - step * usual
 
 
 def _round(worths: Floats, gram: Floats, tolerance: float) -> tuple[Integers, float]:

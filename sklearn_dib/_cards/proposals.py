@@ -120,7 +120,7 @@ class Proposer:
 
 
 def _smoother(size: int, n_ordered: int) -> sparse.csr_array:
-    """Where cells are many and small, the misses of neighbours are pooled before they are sorted."""
+    """Where cells are many and small, neighbours' misses are pooled before they are sorted."""
     kernel = np.eye(size)
     if n_ordered > FEW_VALUES:
         distances = np.abs(np.subtract.outer(*[np.arange(n_ordered)] * 2)) / n_ordered

@@ -17,8 +17,8 @@ from sklearn_dib._table.rows import Integers
 
 # A nat of a question's price costs this many times what one parameter saves by chance. Bayes'
 # rule says twice. Less does where the teacher takes noise out.
-NAT, NAT_IF_CLEAR = 0.35, 2.0
-LINE_NATS = 1.0
+_NAT, _NAT_IF_CLEAR = 0.5, 2.0
+_LINE_NATS = 1.0
 _SINGLES, _FOR_A_PARENT = 24, 4
 _MAX_SWEEPS, _MAX_SWAPS, _TRIED = 2, 6, 3
 _MAX_DIRECTIONS = 3
@@ -41,9 +41,10 @@ class Search:
     def __init__(self, grid: Grid, objective: Objective, rules: Rules, codes: Floats) -> None:
         self.grid, self.objective, self.rules = grid, objective, rules
         self.lines: list[Line] = []
+        self.n_given = len(set(rules.features[rules.given]))
         self.fit, self.moved = objective.empty(), objective.link.moved
         self.n_free = len(self.moved) - (objective.link.name == "softmax")
-        self.nat = NAT_IF_CLEAR + objective.doubt * (NAT - NAT_IF_CLEAR)
+        self.nat = _NAT_IF_CLEAR + objective.doubt * (_NAT - _NAT_IF_CLEAR)
         self.proposer = Proposer(grid) if grid.cells else None
         self.hints = self._hints(codes) if grid.cells and rules.pairs and len(codes) else []
 
@@ -81,8 +82,7 @@ class Search:
         answers = _Pool(self, halves)
         self.fit = self._refit(list(range(len(self.lines))), answers.answers)
         self.lines = self.lines + answers.lines
-        n_given = len(set(self.rules.features[self.rules.given]))
-        while len(self.lines) > max(n_given, 1) and self._drop():
+        while len(self.lines) > max(self.n_given, 1) and self._drop():
             if len(self.lines) > len(best):
                 continue
             self._set_prices()
@@ -92,7 +92,8 @@ class Search:
                 rival = best[len(self.lines)]
                 if set(self.lines) != set(rival[0]):
                     self._polish([])
-                if self._cost(self.lines, self.fit) < self._cost(*rival):
+                better = self._cost(self.lines, self.fit) < self._cost(*rival)
+                if better and not self._wrong_way(self.lines, self.fit).any():
                     best[len(self.lines)] = self.lines, self.fit
                 else:
                     self.lines, self.fit = rival
@@ -101,9 +102,11 @@ class Search:
         ridges = np.diag(np.append(1e-12, np.full(len(self.lines), self.ridge)))
         variances = np.linalg.inv(self.fit.gram + ridges).diagonal(axis1=1, axis2=2)
         missed = (self.fit.worths.T**2 / variances).sum(axis=0)[1:] / 2
+        missed[self._wrong_way(self.lines, self.fit)] = -np.inf
         for left in np.argsort(missed - list(map(self.price, self.lines)), kind="stable"):
             kept = [number for number in range(len(self.lines)) if number != left]
-            if not self._lacking(lines := [self.lines[number] for number in kept]):
+            lines = [self.lines[number] for number in kept]
+            if self._obeys(lines) and not self._lacking(lines):
                 self.lines, self.fit = lines, self._refit(kept, np.empty((0, self.grid.n_rows)))
                 return True
         return False
@@ -143,7 +146,7 @@ class Search:
 
     def _replacements(self) -> list[Line]:
         """For each line, others that keep one of its questions, or none."""
-        queries = []
+        queries: list[tuple[Line, Floats, int | None]] = []
         for number, (line, worth) in enumerate(zip(self.lines, self.fit.worths[1:], strict=True)):
             parents = [(), *[(question,) for question in line] * self.rules.pairs]
             direction = worth / (np.linalg.norm(worth) + 1e-300)
@@ -198,6 +201,8 @@ class Search:
         allowed = np.ones(len(rules.features), dtype=bool)
         if lacking := self._lacking([*others, parent]):
             allowed = np.isin(rules.features, list(lacking)) | (left is not None)
+        elif len(others) < self.n_given:
+            allowed = rules.given.copy()
         elif len(used - set(rules.features[rules.given])) >= rules.max_features:
             allowed = np.isin(rules.features, list(used)) | rules.given
         allowed[[question.column for question in parent]] = False
@@ -210,15 +215,23 @@ class Search:
         return set(self.rules.features[self.rules.given]) - self._features(lines)
 
     def _obeys(self, lines: list[Line]) -> bool:
-        """Given features come first: until all are on the card, each new line brings one."""
+        """Given features come first: they are all on the card, and its first lines are theirs."""
         rules, lacking = self.rules, len(self._lacking(lines))
         n_free = len(self._features(lines) - set(rules.features[rules.given]))
         most_lacking = max(len(self._lacking(self.lines)) - (len(lines) - len(self.lines)), 0)
-        return n_free <= (0 if lacking else rules.max_features) and lacking <= most_lacking
+        has_room = not lacking and len(lines) > self.n_given
+        return n_free <= (rules.max_features if has_room else 0) and lacking <= most_lacking
+
+    def _wrong_way(self, lines: list[Line], fit: Fit) -> np.ndarray:
+        """Which lines go against a constraint."""
+        signs = np.array(
+            [self.grid.sign(line) for line in lines if self.grid.is_constrained] or [0]
+        )
+        return ~(signs[:, None] * fit.worths[1:] >= 0).all(axis=1)
 
     def price(self, line: Line) -> float:
         """In loss. A line also pays for the worths that it fits."""
-        return self.noise * (self.nat * sum(map(self.grid.price, line)) + LINE_NATS * self.n_free)
+        return self.noise * (self.nat * sum(map(self.grid.price, line)) + _LINE_NATS * self.n_free)
 
     def _cost(self, lines: list[Line], fit: Fit) -> float:
         return self.objective.penalised(fit, self.ridge) + sum(map(self.price, lines))
@@ -231,7 +244,7 @@ class Search:
         """Refit the most promising few moves, and take the first that does pay."""
         gains, n_tried = pool.gains(), 0
         gains = gains[:, :1] if adding else gains[:, 1:]
-        forced = adding and bool(self._lacking(self.lines))
+        forced = adding and len(self.lines) < self.n_given
         before = np.inf if forced else self._cost(self.lines, self.fit) - 0.01 * self.noise
         for flat in np.argsort(-gains, axis=None, kind="stable").tolist():
             new, left = divmod(flat, gains.shape[1])
@@ -242,7 +255,7 @@ class Search:
             if pool.lines[new] in self.lines or not self._obeys(lines):
                 continue
             fit, n_tried = self._refit(kept, pool.answers[[new]]), n_tried + 1
-            if self._cost(lines, fit) < before:
+            if self._cost(lines, fit) < before and not self._wrong_way(lines, fit).any():
                 self.lines, self.fit = lines, fit
                 return True
         return False
@@ -272,7 +285,10 @@ class _Pool:
         answers = answers.astype(np.float32)
         held = answers @ shares
         common = np.minimum(held, 1 - held) >= search.rules.least_share * (1 - 1e-4)
+        signs = np.array([grid.sign(line) if grid.is_constrained else 0 for line in lines])
+        common &= ~np.isnan(signs)
         self.lines = [line for line, kept in zip(lines, common, strict=True) if kept]
+        self.signs = signs[common, None]
         self.answers = answers[common]
         self.prices = np.array([search.price(line) for line in self.lines])
 
@@ -293,8 +309,11 @@ class _Pool:
             new = (shared[:, :1] - (along * shared).sum(axis=1, keepdims=True)).clip(min=0)
             new += search.ridge + 1e-5 * shared[:, :1]
             slope = sums[:, :1] - along @ (fit.design.T @ descent - ridges @ worths)[:, None]
-            swapped = (slope + along * worths / diagonal) ** 2 / (new + along**2 / diagonal)
-            gains += np.hstack([slope**2 / new, (swapped - worths**2 / diagonal)[:, 1:]]) / 2
+            # The same without each line. A slope that a constraint forbids earns nothing.
+            slopes = np.hstack([slope, (slope + along * worths / diagonal)[:, 1:]])
+            slopes[slopes * self.signs < 0] = 0
+            swapped = slopes**2 / (new + along**2 / diagonal) - worths**2 / diagonal
+            gains += np.hstack([slopes[:, :1] ** 2 / new, swapped[:, 1:]]) / 2
         gains *= search.n_free / len(search.moved)
         refunds = np.array([0, *map(search.price, search.lines)])
         self.ranking = np.argsort(self.prices - gains[:, 0], kind="stable")

@@ -1,6 +1,7 @@
 """A condition in words. What is printed is exactly what is applied, so nothing is rounded."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn_dib._cards.card import Condition, Levels, Ranges
 def spans(condition: Ranges) -> list[tuple[int | None, int | None]]:
     """Where it holds: above the first cut of each pair, and up to the second. None is no end."""
     ends = [None, *range(len(condition.cuts)), None]
-    return list(zip(ends, ends[1:], strict=False))[not condition.lowest :: 2]
+    return list(pairwise(ends))[not condition.lowest :: 2]
 
 
 def line_text(line: Sequence[Condition], columns: Sequence[Any]) -> str:

@@ -51,6 +51,8 @@ _OPEN_FRACTION = rule.number(lambda value: 0 < value < 1, "a number in (0, 1)")
 _RULES = {
     "categorical_features": rule.AUTO | rule.COLUMNS,
     "given": rule.NONE | rule.COLUMNS,
+    "monotonic_cst": rule.NONE
+    | rule.Rule(rule.COLUMNS.accepts, "a dictionary or an array of -1, 0 and 1"),
     "feature_groups": rule.NONE | rule.DICTIONARY,
     "beta_range": rule.AUTO | _RISING_PAIR,
     "n_steps": rule.AUTO | rule.integer(1),
@@ -85,6 +87,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         max_bits: float | None,
         max_features: int | None,
         given: Sequence[Any] | None,
+        monotonic_cst: Any,
         categorical_features: Any,
         feature_groups: Mapping[Hashable, Sequence[Any]] | None,
         beta_range: tuple[float, float] | str,
@@ -109,6 +112,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         self.max_bits = max_bits
         self.max_features = max_features
         self.given = given
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.feature_groups = feature_groups
         self.beta_range = beta_range
@@ -201,7 +205,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                 rows, splits, numbered = draft._merge_rows(frame, targets, weights, groups)
                 likelihood = draft._fit_likelihood(rows.targets, rows.weights)
                 table, positions = fit_table(rows, likelihood.observed(rows.targets))
-                table.given_features(self.given)  # a wrong name is refused before any training
+                self._check_against(table, likelihood)
                 folds, noise = self._split(
                     table, likelihood, rows, positions, splits, numbered, X_val is None, seeds
                 )
@@ -236,7 +240,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         [point], frame = self._read_checked(X)
         table, target, likelihood = point.model.table, point.model.target, point.model.likelihood
         plain = self._fitted()  # a compact model lacks columns that its parameters may name
-        plain.feature_groups = None
+        plain.feature_groups = plain.monotonic_cst = None
         plain.categorical_features = [isinstance(own, LevelColumn) for own in table.columns]
         weights = read_weights(sample_weight, len(frame), "sample_weight")
         targets = self._read_targets(target, likelihood, y, len(frame), "y")
@@ -263,6 +267,17 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             raise ValueError("cv and X_val both say which rows are held out. Give only one.")
         return check_device(self.device)
 
+    def _check_against(self, table: Table, likelihood: Likelihood) -> None:
+        """What can be refused before any training, once the table is known."""
+        table.given_features(self.given)
+        if any(column.direction for column in table.columns) and likelihood.bound_outputs:
+            for role in ("encoder", "decoder"):
+                if callable(getattr(self, role)):
+                    raise ValueError(
+                        f"monotonic_cst cannot be guaranteed with your own {role}. Use one of the "
+                        "built-in ones."
+                    )
+
     def _merge_rows(
         self, frame: pd.DataFrame, targets: NDArray[Any], weights: Floats, groups: Any
     ) -> tuple[DistinctRows, Splits | None, Integers | None]:
@@ -271,7 +286,11 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         labels = targets.reshape(len(targets), -1)[:, -1]  # classes, events or a target
         splits = read_splits(self.cv, frame, labels, groups)
         keys = [*([] if numbered is None else [numbered]), *(splits.keys if splits else [])]
-        return self._distinct_rows(frame, targets, weights, keys), splits, numbered
+        return (
+            self._distinct_rows(frame, targets, weights, keys, self.monotonic_cst),
+            splits,
+            numbered,
+        )
 
     def _split(
         self,
@@ -306,7 +325,12 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         return folds, noise
 
     def _distinct_rows(
-        self, frame: pd.DataFrame, targets: NDArray[Any], weights: Floats, keys: Sequence[Any] = ()
+        self,
+        frame: pd.DataFrame,
+        targets: NDArray[Any],
+        weights: Floats,
+        keys: Sequence[Any] = (),
+        monotonic_cst: Any = None,
     ) -> DistinctRows:
         are_exposures = self.weight_kind == "auto" and self._log_link_power is not None
         return find_distinct_rows(
@@ -317,6 +341,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             feature_groups=self.feature_groups,
             keys=keys,
             weight_kind="sampling" if are_exposures else self.weight_kind,
+            monotonic_cst=monotonic_cst,
         )
 
     def _read_validation(

@@ -21,6 +21,10 @@ _PARAMETERS = """
         Columns or groups that are always in, and cost no bits. The empty model is then the one
         that has only these, so every importance, test and ``explained`` is about what the
         others add.
+    monotonic_cst : dict or array-like of -1, 0 and 1, optional
+        By column: 1 if the prediction may only rise with it, and -1 if it may only fall. It binds
+        the second class's probability, or the risk, and holds for any row. The columns must be
+        numbers, dates, booleans or ordered categories. Missing values stay free.
     categorical_features : "auto" or array-like, default="auto"
         Columns to take as unordered levels, by name, by position or as a mask. Text,
         category and bool columns always are.

@@ -91,8 +91,9 @@ def _draw_up(
     taken = set(layout.ravel().tolist())
     groups = [own if f in taken else [] for f, own in enumerate(table.features.values())]
     inputs = np.array(sorted(column for own in groups for column in own), dtype=np.intp)
+    slots = table.slots(recipe.spaced, inputs)
     blueprint = Blueprint(
-        table.slots(recipe.spaced, inputs),
+        slots,
         [np.searchsorted(inputs, own).tolist() for own in groups],
         layout,
         likelihood.n_outputs,
@@ -104,6 +105,7 @@ def _draw_up(
         recipe.skip,
         seed,
         given=given,
+        bound_outputs=likelihood.bound_outputs if any(own.direction for own in slots) else (),
     )
     return blueprint, inputs
 

@@ -388,8 +388,8 @@ class DIBScorecard(Predicting):
         card, points = fitted._judged.card, fitted._points_for(target).astype(float)
         if card.link == "softmax":  # a class rises only against the others
             points -= card.points @ card.predictions((card.shares @ card.points)[None])[0]
-        texts = zip(fitted._printer.conditions, points, strict=True)
-        texts = np.array([*(text if p > 0 else f"not ({text})" for text, p in texts), None], object)
+        lines = zip(fitted._printer.conditions, points, strict=True)
+        texts = np.array([*(text if p > 0 else f"not ({text})" for text, p in lines), None], object)
         rises = np.pad((answers - card.shares) * points, [(0, 0), (0, n)])
         order = np.argsort(-rises, axis=1, kind="stable")[:, :n]
         order[np.take_along_axis(rises, order, axis=1) <= 0] = -1

@@ -34,6 +34,11 @@ class Likelihood:
     def error_name(self) -> str:
         raise NotImplementedError
 
+    @property
+    def bound_outputs(self) -> tuple[int, ...]:
+        """The outputs with which the prediction rises, and that a monotonic constraint binds."""
+        return tuple(range(self.n_outputs))
+
     def subject(self, target: str) -> str:
         """What a model of the target of this name predicts, to go into a sentence."""
         return target

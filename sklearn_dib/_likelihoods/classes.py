@@ -37,6 +37,15 @@ class Classes(Likelihood):
     def error_name(self) -> str:
         return "cross-entropy (bits)"
 
+    @property
+    def bound_outputs(self) -> tuple[int, ...]:
+        if self.n_outputs > 2:
+            raise ValueError(
+                f"monotonic_cst needs two classes, but y has {self.n_outputs}: among more, no "
+                "prediction is simply higher than another."
+            )
+        return (1,)
+
     def subject(self, target: str) -> str:
         return f"the class of {target}"
 

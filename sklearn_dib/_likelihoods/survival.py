@@ -65,6 +65,11 @@ class Survival(Likelihood):
     def error_name(self) -> str:
         return "survival log loss (bits)"
 
+    @property
+    def bound_outputs(self) -> tuple[int, ...]:
+        """The one that scales the hazard at all times alike."""
+        return (0,)
+
     def subject(self, target: str) -> str:
         return f"the time until an event ({target})"
 

@@ -17,6 +17,7 @@ from sklearn_dib._network.decoders import (
     AdditiveDecoder,
     Decoder,
     MLPDecoder,
+    Tensors,
     UserDecoder,
     initial_layers,
 )
@@ -28,6 +29,7 @@ from sklearn_dib._network.encoders import (
     call_factory,
 )
 from sklearn_dib._network.knots import knot_encoder
+from sklearn_dib._network.monotone import MonotoneDecoder, MonotoneSum
 from sklearn_dib._network.randomness import Randomness
 from sklearn_dib._network.runtime import seeded_globals
 from sklearn_dib._slots import Slots
@@ -59,10 +61,16 @@ class Blueprint:
     # Hidden sizes, frequencies of the sines and the leak of the activation.
     mlp_encoder: tuple[tuple[int, ...], tuple[float, ...], float] = PAPER_ENCODER
     given: tuple[int, ...] = ()  # the features that are always in, and cost no bits
+    bound_outputs: tuple[int, ...] = ()  # those that constrained features move, and only upwards
 
     @cached_property
     def is_given(self) -> NDArray[np.bool_]:
         return np.isin(np.arange(len(self.features)), self.given)
+
+    @cached_property
+    def directions(self) -> NDArray[np.intp]:
+        """Each feature's constraint: 1, -1, or 0 for none."""
+        return np.array([self.columns[own[0]].direction if own else 0 for own in self.features])
 
     @cached_property
     def n_entries(self) -> NDArray[np.intp]:
@@ -70,7 +78,7 @@ class Blueprint:
         return np.array(
             [
                 1 + max(len(self.columns[own[0]].shares), 1)
-                if self.encoder == "knots" and len(own) == 1
+                if len(own) == 1 and (self.encoder == "knots" or self.columns[own[0]].direction)
                 else 0
                 for own in self.features
             ],
@@ -112,16 +120,27 @@ class Blueprint:
     def _build_decoder(self, randomness: Randomness) -> Decoder:
         (n_members, n_features), latent = self.layout.shape, self.latent_dim
         sizes = (*self.hidden_layer_sizes, self.n_outputs)
+        if not isinstance(self.decoder, str):
+            return self.user_decoder(n_members, torch.ones(n_features, latent, dtype=torch.bool))
         if self.decoder == "additive":
             tensors = AdditiveDecoder.initial(n_members, n_features, (latent, *sizes), randomness)
-            return AdditiveDecoder(tensors, self.dropout, randomness)
-        if self.decoder == "mlp":
+        else:
             tensors = initial_layers(n_members, (n_features * latent, *sizes), randomness)
-            if self.skip and self.hidden_layer_sizes:
+            if (self.skip or self.bound_outputs) and self.hidden_layer_sizes:
                 shape = (n_members, self.n_outputs, n_features * latent)
                 tensors["skip"] = torch.zeros(shape, dtype=torch.float32)
-            return MLPDecoder(tensors, self.dropout, randomness)
-        return self.user_decoder(n_members, torch.ones(n_features, latent, dtype=torch.bool))
+        if not self.bound_outputs:
+            return self.decoder_of(tensors, self.dropout, randomness)
+        constrained = torch.tensor(self.directions[self.layout] != 0)
+        bound = torch.tensor(np.isin(np.arange(self.n_outputs), self.bound_outputs))
+        kind = MonotoneSum if self.decoder == "additive" else MonotoneDecoder
+        return kind.for_training(tensors, constrained, bound, self.dropout, randomness)
+
+    def decoder_of(self, tensors: Tensors, *training: Any) -> Decoder:
+        """One of our own, from its arrays."""
+        if self.decoder == "additive":
+            return (MonotoneSum if self.bound_outputs else AdditiveDecoder)(tensors, *training)
+        return (MonotoneDecoder if self.bound_outputs else MLPDecoder)(tensors, *training)
 
     def user_decoder(self, n_members: int, fed: torch.Tensor) -> UserDecoder:
         networks = [

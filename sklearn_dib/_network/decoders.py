@@ -95,13 +95,19 @@ class _Stack(Decoder):
         self.first = "hidden.0" if depth else "output"
         self.dropout, self.randomness = dropout, randomness
 
+    def _last_hidden(self, sums: Tensor, which: slice | None = None) -> Tensor:
+        for layer in self.layers[1:-1]:
+            sums = layer(self._activate(sums), which)
+        return self._activate(sums)
+
+    def _activate(self, sums: Tensor) -> Tensor:
+        hidden = functional.silu(sums)
+        if self.dropout and self.training and self.randomness:
+            return self.randomness.dropout(hidden, self.dropout)
+        return hidden
+
     def _after_first(self, sums: Tensor, which: slice | None = None) -> Tensor:
-        for layer in self.layers[1:]:
-            hidden = functional.silu(sums)
-            if self.dropout and self.training and self.randomness:
-                hidden = self.randomness.dropout(hidden, self.dropout)
-            sums = layer(hidden, which)
-        return sums
+        return self.output(self._last_hidden(sums, which), which) if self.hidden else sums
 
 
 class MLPDecoder(_Stack):

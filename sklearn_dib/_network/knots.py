@@ -83,10 +83,11 @@ class KnotTable(nn.Module):
     owners: Tensor
     lookup: Tensor
     starts: Tensor
+    directions: Tensor
 
     def __init__(self, columns: Sequence[Slots], n_channels: int, randomness: Randomness) -> None:
         super().__init__()
-        self.columns = list(columns)
+        self.columns, self.is_constrained = list(columns), any(c.direction for c in columns)
         ladders = [column for column in columns if column.varies and column.n_knots]
         width = max((column.n_knots for column in ladders), default=1)
         step_size, shares, scores = np.zeros((3, len(ladders), width))
@@ -100,6 +101,7 @@ class KnotTable(nn.Module):
             "step_size": float32(step_size),
             "knot_shares": float32(shares),
             "scores": float32(scores),
+            "directions": float32([column.direction for column in ladders]).view(-1, 1),
             "owners": torch.tensor(owners, dtype=torch.long),
             "lookup": torch.tensor(lookup),
             "starts": torch.tensor(starts)[:, None],
@@ -134,6 +136,16 @@ class KnotTable(nn.Module):
         self.slope[:latent, ladder, 0], self.offset[:latent, ladder, 0] = slope, rest @ shares
         self.steps[:latent, ladder, 1:n_knots] = rest.diff() / self.step_size[ladder, 1:n_knots]
 
+    @torch.no_grad()
+    def project(self) -> None:
+        """Move the means of constrained columns to the nearest that rise with the prediction."""
+        latent, signs = len(self.steps) // 2, self.directions
+        slope, steps = self.slope[:latent], self.steps[:latent, :, 1:]
+        slope.add_((-signs * slope).relu() * signs)
+        sizes = self.step_size[:, 1:]
+        rises = torch.where(sizes > 0, steps + slope * self.scores.diff() / sizes, 0)
+        steps.add_((-signs * rises).relu() * signs)
+
     def _table(self) -> Tensor:
         """``(channels, entries)``: the ladders, the unordered slots, then two zeros."""
         return _Table.apply(
@@ -145,6 +157,8 @@ class KnotTable(nn.Module):
         return self._table().index_select(1, self.lookup)
 
     def forward(self, positions: Tensor) -> Tensor:
+        if self.is_constrained:
+            self.project()
         below = self.lookup.index_select(0, (positions.long() + self.starts).flatten())
         vectors = _Interpolate.apply(self._table(), below, positions.frac().flatten())
         return vectors.view(-1, *positions.shape)
@@ -179,5 +193,8 @@ def knot_encoder(columns: Sequence[Slots], latent_dim: int, randomness: Randomne
     table = KnotTable(columns, 2 * latent_dim, randomness)
     with torch.no_grad():
         table.slope[latent_dim:] = table.levels[latent_dim:] = 0
+        table.slope.copy_(
+            torch.where(table.directions != 0, table.slope.abs() * table.directions, table.slope)
+        )
         table.offset[latent_dim:] = table.level_offset[latent_dim:] = INITIAL_LOG_STD
     return table

@@ -13,7 +13,7 @@ from torch import Tensor
 from sklearn_dib._information import EMPTY_BITS, Floats, gaussian_kl
 from sklearn_dib._network.blueprint import Blueprint, State, load_state
 from sklearn_dib._network.bottleneck import TableBottleneck
-from sklearn_dib._network.decoders import AdditiveDecoder, Decoder, MLPDecoder, Tensors
+from sklearn_dib._network.decoders import Decoder, Tensors
 from sklearn_dib._network.encoders import as_codes
 from sklearn_dib._network.knots import interpolate
 from sklearn_dib._network.randomness import Randomness
@@ -38,7 +38,7 @@ class Weights:
         """If no feature is left, exactly the model that knows nothing. Ours alone can be set so."""
         if len(self.features):
             return self
-        last = [name for name in self.decoder if name.startswith(("output.", "base"))]
+        last = [name for name in self.decoder if name.startswith(("output", "base"))]
         return replace(self, decoder=self.decoder | {n: 0 * self.decoder[n] for n in last})
 
 
@@ -77,7 +77,20 @@ def freeze(
 
 def _slot_vectors(module: TableBottleneck, blueprint: Blueprint) -> Tensor:
     knots = module.encoder.knots
+    if knots is not None and knots.is_constrained:
+        knots.project()
     return torch.zeros(2 * blueprint.latent_dim, 0) if knots is None else knots.slot_vectors()
+
+
+def _keep_directions(table: np.ndarray, blueprint: Blueprint) -> None:
+    """Training keeps constrained means in order only up to its last step. This makes it exact."""
+    features = blueprint.layout.ravel()
+    sizes = blueprint.n_entries[features]
+    for place in np.flatnonzero(blueprint.directions[features]):
+        column = blueprint.columns[blueprint.first_columns[features[place]]]
+        start = sizes[:place].sum() + 1
+        means = table[: blueprint.latent_dim, start : start + column.n_knots]
+        means[:] = column.direction * np.maximum.accumulate(column.direction * means, axis=1)
 
 
 def extract(
@@ -86,6 +99,7 @@ def extract(
     """Each member's rounded weights, for the features that are ``kept (members, features)``."""
     sizes = blueprint.n_entries[blueprint.layout]
     table = _on_grid(_slot_vectors(module, blueprint).numpy(), _CODE_STEP)
+    _keep_directions(table, blueprint)
     tables = np.split(table, sizes.sum(axis=1).cumsum(), axis=1)
     networks, members = iter(module.encoder.networks), []
     for member, own in enumerate(kept):
@@ -139,7 +153,7 @@ class Member:
             tensors = {
                 name: torch.tensor(array, dtype=self.dtype) for name, array in arrays.items()
             }
-            return (AdditiveDecoder if "base" in tensors else MLPDecoder)(tensors)
+            return self.blueprint.decoder_of(tensors)
         decoder = self.blueprint.user_decoder(1, torch.tensor(arrays["fed"]))
         own = {name.removeprefix("network."): a for name, a in arrays.items() if name != "fed"}
         load_state(decoder.networks[0], own)

@@ -151,8 +151,8 @@ def _chance_of_a_cut(n_rows: float, n_outputs: int) -> float:
 
 
 def _slot_order(column: Column, codes: Floats, shares: Floats) -> Integers:
-    """Numbers keep their order. Levels are put along the main direction of their codes."""
-    if isinstance(column, NumberColumn):
+    """Numbers and constrained levels keep their order. Others go by their codes' main direction."""
+    if isinstance(column, NumberColumn) or column.direction:
         return np.arange(len(codes))
     codes = codes - shares @ codes
     along = codes @ np.linalg.svd(codes * np.sqrt(shares)[:, None], full_matrices=False)[2][0]

@@ -51,6 +51,7 @@ class NumberColumn:
     pure: NDArray[np.bool_] | None = None  # (knots,): whether a cell held one value alone
     whole: bool = False  # whether every value was a whole number
     means: Floats | None = None  # (slots, columns of the target)
+    direction: int = 0  # 1 if the prediction may only rise with it, and -1 if only fall
 
     def positions(self, column: pd.Series) -> Floats:
         return self.place(self.scale.to_numbers(column, self.name))
@@ -146,6 +147,8 @@ class LevelColumn:
     has_missing: bool
     shares: Floats  # (slots,)
     means: Floats | None = None  # (slots, columns of the target)
+    direction: int = 0  # as for numbers. If there is one, the levels are all there, and in order.
+    has_blank: bool = False  # whether "" was a level, if only a rare one
 
     def positions(self, column: pd.Series) -> Floats:
         content_of(column, self.name)
@@ -165,7 +168,12 @@ class LevelColumn:
         return self.place_among(self.shown(), self.positions(column))
 
     def scores(self, spaced: bool) -> Floats:
-        return np.empty(0)
+        """Constrained levels are knots, at even steps."""
+        places = np.arange(float(len(self.levels) if self.direction else 0))
+        if not len(places):
+            return places
+        mean, std = standardization(places[:, None], self.shares[: len(places)])
+        return (places - mean) / max(std[0], 0.1 * len(places))
 
     def _refuse_changed_dtype(self, unseen: list[Any]) -> None:
         """A known level in another dtype must not pass for an unseen one."""
@@ -220,5 +228,5 @@ def pool_slots(slots: Column | Shown, pools: NDArray[np.intp]) -> tuple[Floats, 
     if slots.means is None:
         return shares, None
     means = np.zeros((len(shares), slots.means.shape[1]))
-    np.add.at(means, pools, slots.means * (slots.shares / shares[pools])[:, None])
-    return shares, means
+    np.add.at(means, pools, slots.means * (slots.shares / (shares[pools] + 1e-300))[:, None])
+    return shares, np.where(shares[:, None] > 0, means, np.nan)  # a stated level may have no rows

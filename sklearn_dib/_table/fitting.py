@@ -12,6 +12,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._limits import MAX_TARGET_MEANS
 from sklearn_dib._table.columns import MAX_SHOWN, UNKNOWN, Column, Shown
 from sklearn_dib._table.frame import group_columns, locate_columns
+from sklearn_dib._table.monotone import constrain
 from sklearn_dib._table.raw import RawColumn, RowFacts, max_knots, read_column
 from sklearn_dib._table.repeats import Repeats, judge_repeats
 from sklearn_dib._table.rows import Integers, MergedRows, merge_rows, number_rows, spread_sample
@@ -44,6 +45,7 @@ def find_distinct_rows(
     feature_groups: Any,
     keys: Sequence[NDArray[Any]] = (),
     weight_kind: str = "auto",
+    monotonic_cst: Any = None,
 ) -> DistinctRows:
     """Read the columns, and merge rows that agree in them, in the target and in all ``keys``."""
     features = group_columns(feature_groups, frame.columns.tolist())
@@ -51,6 +53,7 @@ def find_distinct_rows(
     if len(used) < len(weights):
         frame, targets, weights = frame.iloc[used], targets[used], weights[used]
     columns = _read_columns(frame, categorical_features)
+    constrain(columns, features, monotonic_cst)
     patterns = number_rows((column.ranks() for column in columns), len(frame))
     others = [*targets.reshape(len(frame), -1).T, *(key[used] for key in keys)]
     merged = merge_rows(patterns, others, weights)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sklearn_dib._information import Floats
+from sklearn_dib._limits import check_limit
 from sklearn_dib._table.columns import LevelColumn, NumberColumn
 from sklearn_dib._table.knots import place_knots, round_edges
 from sklearn_dib._table.lint import warn_about_levels
@@ -60,6 +61,8 @@ def max_knots(n_rows: float, n_columns: int) -> int:
 class RawNumbers:
     """A column of numbers, dates or durations. It keeps no copy of the data."""
 
+    direction = 0
+
     def __init__(self, column: pd.Series, name: Hashable, content: str) -> None:
         self.column, self.name = column, name
         self.scale = Scale.of(column, name, content)
@@ -88,6 +91,7 @@ class RawNumbers:
             pure=np.diff(cell_ends, prepend=0)[: len(knots)] == 1,
             whole=self.scale.content == "numbers" and bool((distinct == distinct.round()).all()),
             means=rows.means(slots, len(shares)),
+            direction=self.direction,
         )
 
 
@@ -102,6 +106,8 @@ def _weigh_values(numbers: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 class RawLevels:
     """A categorical column, coded in an order that depends on its values alone."""
+
+    direction = 0
 
     def __init__(self, column: pd.Series, name: Hashable) -> None:
         self.name = name
@@ -119,11 +125,31 @@ class RawLevels:
     def ranks(self) -> NDArray[np.intp]:
         return self.codes
 
+    def put_in_order(self) -> None:
+        """Take every stated level, in its order, so that even one without rows has its place."""
+        if self.stated_order:
+            check_limit(
+                len(self.stated_order),
+                MAX_LEVELS,
+                f"The number of levels of the constrained column {self.name!r}",
+                "Pass it as numbers.",
+            )
+            ordered = list(self.stated_order)
+        elif all(isinstance(level, bool) for level in self.levels):
+            ordered = [False, True]
+        else:
+            raise ValueError(
+                f"monotonic_cst constrains column {self.name!r}, whose levels have no order. Pass "
+                "it as numbers, or as a pandas Categorical with ordered=True."
+            )
+        places = np.array([*map(ordered.index, self.levels), len(ordered)])
+        self.levels, self.codes = ordered, places[self.codes]
+
     def fit(self, rows: RowFacts) -> LevelColumn:
         codes, n_codes = self.codes[rows.source], len(self.levels) + 1
         weight = np.bincount(codes, rows.weight, n_codes)
         evidence = np.bincount(codes, rows.evidence, n_codes).astype(float)
-        enough = min(COMMON_ROWS, COMMON_SHARE * evidence.sum())
+        enough = 0 if self.direction else min(COMMON_ROWS, COMMON_SHARE * evidence.sum())
         commonest = np.argsort(-evidence[:-1], kind="stable")[:MAX_LEVELS]
         common = np.sort(commonest[evidence[commonest] >= enough])
         rare = np.setdiff1d(np.arange(n_codes - 1), common)
@@ -147,6 +173,8 @@ class RawLevels:
             has_missing=has_missing,
             shares=shares / shares.sum(),
             means=rows.means(slot_of[codes], len(shares)),
+            direction=self.direction,
+            has_blank="" in self.levels,
         )
 
 

@@ -48,7 +48,7 @@ class Table:
 
     def slots(self, spaced: bool = False, columns: Iterable[int] | None = None) -> list[Slots]:
         chosen = self.columns if columns is None else [self.columns[c] for c in columns]
-        return [Slots(column.scores(spaced), column.shares) for column in chosen]
+        return [Slots(own.scores(spaced), own.shares, own.direction) for own in chosen]
 
     def positions(self, frame: pd.DataFrame, columns: Sequence[int] | None = None) -> Positions:
         """Slot positions, ``(rows, columns)``."""

@@ -41,7 +41,7 @@ def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int
     groups = list(table.features.values())
     columns = [c for f in screen_features(table, likelihood, trial)[0] for c in groups[f]]
     blueprint = Blueprint(
-        table.slots(True, columns),
+        [replace(own, direction=0) for own in table.slots(True, columns)],
         [[place] for place in range(len(columns))],
         np.arange(len(columns))[None],
         likelihood.n_outputs,

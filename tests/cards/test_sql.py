@@ -122,6 +122,6 @@ def test_bad_arguments_are_clear_errors(awkward, options, message):
 
 def test_a_clash_of_names_asks_for_a_prefix(shop):
     card = fit(shop[0].rename(columns={"idle": "Points"}), shop[1], max_lines=1)
-    with pytest.raises(ValueError, match="'Points'. Pass a prefix"):
+    with pytest.raises(ValueError, match=r"'Points'\. Pass a prefix"):
         card.to_sql("rows")
     assert '"card_points"' in card.to_sql("rows", prefix="card_")
