@@ -81,7 +81,8 @@ def _judge(
     )
     for size, draft in list(enumerate(final))[min(n_given, len(final) - 1) :]:
         predicted = outputs(of_folds, size)
-        losses, empty = judge.losses(torch.tensor(np.array([predicted, outputs(baselines, size)])))
+        baseline = outputs(baselines, size) if size > n_given else predicted
+        losses, empty = judge.losses(torch.tensor(np.array([predicted, baseline])))
         explained, score = judge.figures(torch.tensor(predicted), empty)
         loss, card = float(judge.means.shares @ losses), dealer.finish(draft)
         cost = _LINE_COST * size * link.likelihood.noise(loss) / folds.n_observations

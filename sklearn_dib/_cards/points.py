@@ -10,6 +10,7 @@ from sklearn_dib._table.rows import Integers
 
 _MOST_POINTS = 50
 _TOLERANCE = 0.003  # smaller points are worth this share of the loss
+_LUCK = 10.0  # a chosen line saves this many times what one parameter does by chance
 _LARGEST = np.arange(0.75, _MOST_POINTS + 0.4, 0.125)  # what the largest worth may be scaled to
 
 
@@ -38,10 +39,25 @@ def whole_points(objective: Objective, fit: Fit, signs: Floats) -> Points:
         # In the units of squared error, rows' noise is the loss itself.
         loss = fit.noise * objective.n_observations
         points, scale = _round(worths, centred, _TOLERANCE * loss)
+        scale = _checked_scale(objective, fit, points, scale, centred)
     intercept = fit.worths[0] + (usual * (fit.worths[1:] - scale * points).T).sum(axis=1)
     start = objective.at(fit.design, np.vstack([intercept, scale * points]), fit.base)
     final = objective.minimise(start, 0.0, n_free=1)
     return Points(points, final.worths[0], scale, final.base)
+
+
+def _checked_scale(
+    objective: Objective, fit: Fit, points: Integers, scale: float, gram: Floats
+) -> float:
+    """The teacher's scale, unless the labels ask for less, or for more than luck can explain."""
+    size = np.einsum("lk,klm,mk->", points, gram, points) + 1e-300
+    descent = fit.descent[:, objective.link.moved] + objective.correction
+    slope = (fit.design[:, 1:].T @ descent * points).sum()
+    own = (np.einsum("lk,klm,mk->", points, gram, fit.worths[1:]) + slope) / size
+    if not own > 0 or objective.link.is_quantile:  # whose curvature is only a guess
+        return scale
+    luck = _LUCK * np.count_nonzero(points) * fit.noise / (own**2 * size / 2)
+    return float(np.clip(scale, own * (1 - luck), own))
 
 
 def _round(worths: Floats, gram: Floats, tolerance: float) -> tuple[Integers, float]:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import brentq
 from scipy.special import expit, logit, softmax
 from scipy.stats import entropy
 from sklearn.frozen import FrozenEstimator
@@ -207,7 +208,10 @@ def test_a_hazard_ratio_on_one_baseline_curve():
     card = DIBScorecard(DIBSurvival(random_state=0, **SHORT)).fit(X, y)
     rows, times = X.iloc[[new.argmin(), new.argmax()]], np.array([0.2, 0.5, 1.5])
     rates = np.bincount(new, y[:, 1]) / np.bincount(new, y[:, 0])  # about 1 and 4
-    assert np.divide(*card.predict(rows)) == pytest.approx(np.divide(*rates), rel=0.05)
+    # Like Cox's model, the card is not told that hazards are constant. This is Cox's estimate.
+    arm, event = (own[np.argsort(-y[:, 0])] for own in (new, y[:, 1]))
+    cox = brentq(lambda r: event @ (arm - (r * arm).cumsum() / (r**arm).cumsum()), 1.0, 9.0)
+    assert np.divide(*card.predict(rows)) == pytest.approx(1 / cox, rel=0.05)
     curves = card.predict_survival_function(rows, times)
     np.testing.assert_allclose(curves, np.exp(-np.outer(rates, times)), atol=0.04)
     assert card.predict_survival_function(rows)[1](0.5) == curves[1, 1]
