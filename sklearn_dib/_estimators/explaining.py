@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from sklearn_dib._export.extra import exporter
 from sklearn_dib._information import Floats
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
@@ -193,3 +194,16 @@ class Explaining:
         """
         points, frame, weights = self._read_weighted(X, sample_weight)
         return interactions(points, frame, weights, points[0].model.target.column(target))
+
+    def to_onnx(self) -> Any:
+        """Write the model as one ONNX graph, from raw columns on. It needs the ``export`` extra.
+
+        Returns
+        -------
+        onnx.ModelProto
+            It has an input of shape (rows, 1) for each column in use, under its name, or ``x0``,
+            ``x1``, ... without names. Text is string, with "" for missing. All else is double, with
+            NaN for missing: booleans, numeric levels, and dates and durations in seconds, from
+            1970 in UTC. The outputs are ``predict`` and, for a classifier, then ``predict_proba``.
+        """
+        return exporter("onnx").points_to_onnx(self._points())

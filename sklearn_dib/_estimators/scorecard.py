@@ -477,6 +477,17 @@ class DIBScorecard(Predicting):
         parts = fitted._judged.card, fitted._model.table.columns, fitted._stored_as
         return exporter("sql").to_sql(*parts, fitted._printer.labels, table, dialect, prefix)
 
+    def to_onnx(self) -> Any:
+        """Write the card as an ONNX graph. It needs the ``export`` extra.
+
+        Returns
+        -------
+        onnx.ModelProto
+            As for :meth:`DIBRegressor.to_onnx`.
+        """
+        fitted = self._fitted()
+        return exporter("onnx").card_to_onnx(fitted._judged.card, fitted._model)
+
     def __str__(self) -> str:
         return self._printer.text() if hasattr(self, "estimator_") else repr(self)
 

@@ -13,7 +13,7 @@ from sklearn_dib._likelihoods.base import Likelihood, beside
 from sklearn_dib._likelihoods.numbers import r_squared
 from sklearn_dib._table.targets import standardization
 
-_MAX_LOG = 30.0  # keeps exponentials finite in single precision
+MAX_LOG = 30.0  # keeps exponentials finite in single precision
 # The few largest values are wild if they are many times the next, and visibly raise the mean.
 _MAX_WILD, _WILD_GAP, _LEAST_LOAD, _MIN_ROWS = 3, 10.0, 1.1, 50
 
@@ -57,7 +57,7 @@ class Deviance(Likelihood):
     scale: Floats  # the empty model's deviance, on targets divided by their means
 
     score_name = "R²"
-    needs_shift = True
+    needs_shift = has_intervals = True
 
     @classmethod
     def fit(cls, targets: Floats, weights: Floats, power: float) -> Self:
@@ -100,7 +100,7 @@ class Deviance(Likelihood):
 
     def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         # In double precision: for a target that hardly varies, the terms nearly cancel.
-        log, y, power = outputs.double().clamp(-_MAX_LOG, _MAX_LOG), encoded.double(), self.power
+        log, y, power = outputs.double().clamp(-MAX_LOG, MAX_LOG), encoded.double(), self.power
         if power == 1:
             half = torch.xlogy(y, y) - y - y * log + log.exp()
         elif power == 2:
@@ -115,13 +115,13 @@ class Deviance(Likelihood):
 
     def predictions(self, outputs: Tensor) -> Tensor:
         outputs = outputs.double()
-        return outputs.clamp(-_MAX_LOG, _MAX_LOG).exp() * beside(outputs, self.mean)
+        return outputs.clamp(-MAX_LOG, MAX_LOG).exp() * beside(outputs, self.mean)
 
     def score(self, predictions: Floats, targets: Floats, weights: Floats) -> float:
         return r_squared(predictions, targets, weights)
 
     def curvature(self, outputs: Tensor, encoded: Tensor) -> Tensor:
-        each = ((2 - self.power) * outputs.clamp(-_MAX_LOG, _MAX_LOG)).exp()
+        each = ((2 - self.power) * outputs.clamp(-MAX_LOG, MAX_LOG)).exp()
         return (each * beside(each, 2 / self.scale)).mean(dim=1) / self.n_outputs
 
     def shift(self, outputs: Tensor, weights: Tensor, mean_target: Floats) -> Floats:

@@ -15,7 +15,7 @@ _MAX_INTERVALS, _MAX_TIMES, _AREA_CELLS = 16, 1_024, 64
 # Outputs weigh polynomials in time. Higher ones move the hazard less, so few events give
 # nearly proportional hazards, and many can overrule that.
 _POLYNOMIAL_SCALES = (1.0, 0.5, 0.25, 0.25)
-_MAX_LOG = 15.0
+MAX_LOG = 15.0
 
 
 @dataclass(frozen=True)
@@ -92,16 +92,16 @@ class Survival(Likelihood):
 
     def _rates(self, outputs: Tensor) -> Tensor:
         """Hazards relative to the training set's, ``(rows, intervals)``."""
-        return (outputs @ beside(outputs, self.basis)).clamp(-_MAX_LOG, _MAX_LOG).exp()
+        return (outputs @ beside(outputs, self.basis)).clamp(-MAX_LOG, MAX_LOG).exp()
 
-    def _exposures(self, reach: Tensor) -> Tensor:
+    def exposures(self, reach: Tensor) -> Tensor:
         """How much of each interval lies before each reach, ``(n, intervals)``."""
         bounds = beside(reach, self.bounds)
         return (reach[:, None] - bounds[:-1]).clamp(min=0).minimum(bounds.diff())
 
     def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         rates, interval = self._rates(outputs), encoded[:, 1:2].long()
-        survived = (rates * self._exposures(encoded[:, 0])).sum(dim=1, keepdim=True)
+        survived = (rates * self.exposures(encoded[:, 0])).sum(dim=1, keepdim=True)
         last = rates.gather(1, interval) * beside(rates, np.diff(self.bounds))[interval]
         return (survived - encoded[:, 2:] * (-(-last).expm1()).log()) / self.event_share
 
@@ -110,7 +110,7 @@ class Survival(Likelihood):
 
     def curves(self, outputs: Tensor, reach: Floats) -> Tensor:
         """The chance of surviving each reach, ``(rows, reaches)``."""
-        return (self._rates(outputs) @ -self._exposures(beside(outputs, reach)).T).exp()
+        return (self._rates(outputs) @ -self.exposures(beside(outputs, reach)).T).exp()
 
     def predictions(self, outputs: Tensor) -> Tensor:
         """Minus the restricted mean survival time."""
@@ -134,11 +134,11 @@ class Survival(Likelihood):
         """Each row's cumulative hazard. An event is put in the middle of its interval."""
         widths = beside(encoded, np.diff(self.bounds))[encoded[:, 1].long()]
         reach = encoded[:, 0] + encoded[:, 2] * widths / 2
-        return (self._rates(outputs) * self._exposures(reach)).sum(dim=1)
+        return (self._rates(outputs) * self.exposures(reach)).sum(dim=1)
 
     def curvature(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         # The events that the row was due, and some for the interval in which it ended.
-        due = (self._rates(outputs) * self._exposures(encoded[:, 0])).sum(dim=1)
+        due = (self._rates(outputs) * self.exposures(encoded[:, 0])).sum(dim=1)
         return (due + encoded[:, 2] / (2 * len(self.bounds) - 2)) / self.event_share
 
     def noise(self, loss: object) -> float:

@@ -32,7 +32,9 @@ class Weights:
     table: np.ndarray  # (2 * latent, entries): the slots of the features that have knots
     encoders: list[State]  # for the other features
     decoder: State
-    shift: Floats | None = None  # (outputs,), added when decoding means
+    # Outputs that are decoded from means become ``shift + gain × outputs``.
+    shift: Floats | None = None  # (outputs,)
+    gain: float = 1.0
 
     def emptied(self) -> "Weights":
         """If no feature is left, exactly the model that knows nothing. Ours alone can be set so."""
@@ -137,11 +139,13 @@ class Member:
         self._shift = None if weights.shift is None else torch.tensor(weights.shift, dtype=dtype)
         with blueprint.seeded():
             pairs = zip(self.features[~on_knots], weights.encoders, strict=True)
-            self._networks = [self._encoder(feature, state) for feature, state in pairs]
+            self.networks = [self._encoder(feature, state) for feature, state in pairs]
             self.decoder = self._decoder().eval().requires_grad_(False)
 
     def _encoder(self, feature: int, state: State) -> torch.nn.Module:
-        network = self.blueprint.feature_network(feature, Randomness(0)).eval()
+        network = (
+            self.blueprint.feature_network(feature, Randomness(0)).eval().requires_grad_(False)
+        )
         if isinstance(self.blueprint.encoder, str):  # users' modules stay in single precision
             network.to(self.dtype)
         load_state(network, state)
@@ -165,8 +169,8 @@ class Member:
         below = (places.long() + self._starts).view(-1)
         gaussians = interpolate(self._table, below, places.frac().view(-1).to(self.dtype))
         gaussians = gaussians.view(len(self._table), *places.shape)
-        if self._networks:
-            others = as_codes([network(positions) for network in self._networks]).to(self.dtype)
+        if self.networks:
+            others = as_codes([network(positions) for network in self.networks]).to(self.dtype)
             gaussians = torch.cat([gaussians, others], dim=1).index_select(1, self._order)
         mean, log_std = gaussians.chunk(2)
         return mean, log_std
@@ -178,7 +182,7 @@ class Member:
     def finish(self, total: Tensor) -> Tensor:
         """The outputs ``(rows, outputs)`` for a total of means."""
         outputs = self.decoder.finish(total[None])[0].T
-        return outputs if self._shift is None else outputs + self._shift
+        return outputs if self._shift is None else self._shift.add(outputs, alpha=self.weights.gain)
 
     def decode(self, mean: Tensor) -> Tensor:
         return self.finish(self.total(mean))

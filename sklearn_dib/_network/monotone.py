@@ -23,14 +23,14 @@ from sklearn_dib._network.decoders import (
 from sklearn_dib._network.randomness import Randomness
 
 _WIDTH = 8  # units of each kind
-_SHARPNESS = 5.0  # of a smooth maximum
+SHARPNESS = 5.0  # of a smooth maximum
 _INITIAL_SCALES = {"of_maxima": 0.3, "output_of_rising": 0.5}  # weights of one sign add up fast
 
 
 def _smooth_maxima(planes: Tensor) -> Tensor:
     """Of each unit in the first half with its partner in the second."""
     first, second = planes.chunk(2, dim=1)
-    return first + functional.softplus(second - first, _SHARPNESS, 40)
+    return first + functional.softplus(second - first, SHARPNESS, 40)
 
 
 class MonotoneDecoder(MLPDecoder):

@@ -1,0 +1,115 @@
+"""Whole models: their members or lines, their link, and their outputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper
+
+from sklearn_dib._cards.card import Card, Condition, Ranges
+from sklearn_dib._export.onnx.columns import Inputs, count_below, numbers, slots
+from sklearn_dib._export.onnx.graph import DOUBLE, Value, join
+from sklearn_dib._export.onnx.networks import member_outputs
+from sklearn_dib._likelihoods import deviance, survival
+from sklearn_dib._likelihoods.classes import Classes
+from sklearn_dib._network.runtime import inference_mode
+from sklearn_dib._path.model import Model, Target
+from sklearn_dib._path.point import Point
+
+
+def points_to_onnx(points: Sequence[Point]) -> onnx.ModelProto:
+    """The mean prediction of one model, or of an ensemble's."""
+    model = points[0].model
+    inputs = Inputs(model, sorted({column for point in points for column in point.used_columns}))
+    return _finish(inputs, _mean([_point(inputs, point) for point in points]), model.target)
+
+
+def _mean(values: Sequence[Value]) -> Value:
+    first, *others = (own / float(len(values)) for own in values)
+    return sum(others, first)
+
+
+def _point(inputs: Inputs, point: Point) -> Value:
+    model, used, each = point.model, point.used_columns, []
+    positions: Any = inputs.positions(model.table.columns, used) if used else None
+
+    def positions_of(own: Any) -> Value:
+        return positions.columns(np.searchsorted(used, model.inputs[own]))
+
+    for member in point.members:
+        if len(member.features):
+            outputs = member_outputs(member, positions_of)
+        else:
+            with inference_mode():
+                nothing = torch.zeros(model.blueprint.latent_dim, 0, 1, dtype=member.dtype)
+                outputs = inputs.repeated(member.decode(nothing).numpy())
+        each.append(_predictions(model.likelihood, outputs))
+    return _mean(each)
+
+
+def _predictions(likelihood: Any, outputs: Value) -> Value:
+    """As ``likelihood.predictions``."""
+    if isinstance(likelihood, Classes):
+        return (outputs + likelihood.prior).apply("Softmax")
+    if isinstance(likelihood, deviance.Deviance):
+        return outputs.clip(-deviance.MAX_LOG, deviance.MAX_LOG).apply("Exp") * likelihood.mean
+    if isinstance(likelihood, survival.Survival):
+        rates = (outputs @ likelihood.basis).clip(-survival.MAX_LOG, survival.MAX_LOG).apply("Exp")
+        exposures = likelihood.exposures(torch.tensor(likelihood.cell_reach)).numpy()
+        return (rates @ -exposures.T).apply("Exp") @ -likelihood.cell_lengths[:, None]
+    if tails := getattr(likelihood, "tails", None):
+        if tails.bent:
+            angle = outputs * tails.unit + tails.origin
+            sinh = (angle.apply("Exp") - (-angle).apply("Exp")) / 2.0
+            outputs = sinh * tails.width + tails.anchor
+        outputs = outputs.clip(tails.lowest, tails.highest)
+    predictions = outputs * likelihood.std + likelihood.centre
+    if not tails:
+        return predictions
+    return (abs(predictions) >= 1e-15 * np.abs(likelihood.centre)).where(predictions, 0.0)
+
+
+def card_to_onnx(card: Card, model: Model) -> onnx.ModelProto:
+    inputs, columns = Inputs(model, card.columns), model.table.columns
+    linked = inputs.repeated(card.intercept)
+    if card.lines:
+        holds = []
+        for line in card.lines:
+            first, *others = (_holds(c, columns[c.column], inputs.raw[c.column]) for c in line)
+            holds.append(first & others[0] if others else first)
+        linked = linked + (join(holds).to(DOUBLE) @ card.points.astype(float)) * card.scale
+    if card.link == "logit":
+        linked = join([inputs.repeated(np.zeros(1)), linked])
+    inverse = {"identity": "Identity", "log": "Exp"}.get(card.link, "Softmax")
+    return _finish(inputs, linked.apply(inverse), model.target)
+
+
+def _holds(condition: Condition, column: Any, raw: Value) -> Value:
+    """As ``condition.holds``: each cell's answer, and then a missing value's."""
+    if isinstance(condition, Ranges):
+        values, missing = numbers([column], raw)
+        cell = count_below([condition.cuts], values)
+        answers = np.arange(len(condition.cuts) + 1) % 2 != condition.lowest
+    else:
+        slot, missing = slots(column, raw)
+        cell = slot + 1  # an unknown level comes first
+        answers = np.isin(np.arange(-1, len(column.shares)), condition.levels) != condition.negated
+    return missing.where(len(answers), cell).look_up(np.append(answers, condition.missing))
+
+
+def _finish(inputs: Inputs, predictions: Value, target: Target) -> onnx.ModelProto:
+    if target.classes is None:
+        shaped = predictions.reshape(0, *target.shape)
+        return inputs.graph.finish({"predict": (shaped, DOUBLE, target.shape)})
+    labels = np.array(target.classes.tolist())
+    if labels.dtype.kind not in "bif":
+        labels = np.array(list(map(str, target.classes)))
+    likeliest = predictions.apply("ArgMax", axis=1, keepdims=0).look_up(labels)
+    return inputs.graph.finish(
+        {
+            "predict": (likeliest, helper.np_dtype_to_tensor_dtype(labels.dtype), ()),
+            "predict_proba": (predictions, DOUBLE, [len(labels)]),
+        }
+    )
