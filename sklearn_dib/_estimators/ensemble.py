@@ -15,6 +15,7 @@ from sklearn_dib._estimators.classifier import likeliest_classes
 from sklearn_dib._estimators.curves import survival_function
 from sklearn_dib._estimators.explaining import Explaining
 from sklearn_dib._estimators.fitting import warn_of_no_signal
+from sklearn_dib._estimators.intervals import prediction_intervals
 from sklearn_dib._estimators.meta import DIB, Predicting, is_survival
 from sklearn_dib._information import ACTIVE_BITS, Floats
 from sklearn_dib._path.model import Model
@@ -234,6 +235,22 @@ class DIBEnsemble(Explaining, Predicting):
         if is_classifier(self):
             return likeliest_classes(*self._new_rows(X))
         return self._average(X)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_interval"))
+    def predict_interval(self, X: Any, *, coverage: float = 0.9) -> Floats:
+        """Average the ends of the members' prediction intervals.
+
+        Parameters
+        ----------
+        X, coverage
+            As for :meth:`DIBRegressor.predict_interval`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            The lower and the upper end.
+        """
+        return prediction_intervals(*self._read_checked(X), coverage)
 
     @available_if(is_survival)
     def predict_survival_function(self, X: Any, times: Any = None) -> NDArray[Any]:

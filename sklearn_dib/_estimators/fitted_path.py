@@ -165,8 +165,8 @@ class FittedPath(Explaining, StoredEstimator):
 
         It predicts exactly the same, from tables with or without the columns that it does not
         use. Its ``feature_names_in_`` and its readings cover only the columns that it uses,
-        and their importances are rescaled to sum to 1.
-        Readings of the whole path raise an error.
+        and their importances are rescaled to sum to 1. A column that only widens the
+        prediction intervals counts as used. Readings of the whole path raise an error.
 
         Returns
         -------

@@ -13,6 +13,7 @@ from sklearn_dib._information import EMPTY_BITS
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._network.member import Member
+from sklearn_dib._path.calibration import calibrated
 from sklearn_dib._path.measure import PathEvaluator
 from sklearn_dib._path.model import Evidence, Model, Target
 from sklearn_dib._path.path import Path
@@ -73,7 +74,8 @@ def fit_model(
             swept = Swept.of(model, evaluator, fold_losses, areas)
             model, empty = with_subsets(swept, folds, recipe, settings.learning_rate, device)
             model = _with_evidence(model, swept, folds, isinstance(settings.beta_range, str))
-            model = _with_overlaps(model, swept, folds, empty).with_members(folds.predicting)
+            model = _with_overlaps(model, swept, folds, empty)
+            model = calibrated(model, evaluator).with_members(folds.predicting)
             model = replace(model, residuals=residuals_by_slot(model, narrow))
     return _thinned(model, int(settings.n_checkpoints)), Training(folds, swept)
 

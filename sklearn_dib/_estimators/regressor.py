@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from sklearn_dib._estimators.base import BaseDIB, ModuleFactory
 from sklearn_dib._estimators.docs import with_shared_docs
+from sklearn_dib._estimators.intervals import prediction_intervals
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._likelihoods.deviance import Deviance, check_range
@@ -179,3 +180,23 @@ class DIBRegressor(RegressorMixin, BaseDIB):
         """
         point, positions = self._new_rows(X)
         return point.predictions(positions).reshape(-1, *point.model.target.shape)
+
+    def predict_interval(self, X: Any, *, coverage: float = 0.9) -> Floats:
+        """Give a range that holds each row's target, from the misses of held-out rows.
+
+        It is wider where rows are noisier, and never leaves the range of ``y`` in ``fit``. As many
+        targets lie above it as below. It assumes that new rows are like the held-out ones.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows.
+        coverage : float, default=0.9
+            The share of rows to cover. After a weighted fit, it is a share of their weight.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            The lower and the upper end, in the units of ``y``.
+        """
+        return prediction_intervals(*self._read_checked(X), coverage)

@@ -25,6 +25,8 @@ class Likelihood:
     score_name: ClassVar[str]
     # Whether predictions from the codes' means need ``shift`` to be right on average.
     needs_shift: ClassVar[bool] = False
+    has_intervals: ClassVar[bool] = False  # whether the targets are numbers, fully observed
+    needs_gain: ClassVar[bool] = False  # whether outputs are log odds, to be calibrated
 
     @property
     def n_outputs(self) -> int:

@@ -36,6 +36,7 @@ class SquaredError(Likelihood):
     std: Floats
 
     score_name = "R²"
+    has_intervals = True
 
     @classmethod
     def fit(cls, targets: Floats, weights: Floats) -> Self:

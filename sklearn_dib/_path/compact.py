@@ -12,7 +12,9 @@ from sklearn_dib._table.table import Table
 
 def compact(point: Point) -> Point:
     model, blueprint = point.model, point.model.blueprint
-    used = point.used_features
+    noisy = {column for spread in point.spreads for column in spread.columns}
+    for_intervals = [f for f, own in enumerate(blueprint.features) if noisy.intersection(own)]
+    used = np.union1d(point.used_features, for_intervals).astype(np.intp)
     if not len(used):  # a model needs a column, if only to count the rows
         used = np.unique(blueprint.layout)[:1]
     own = np.sort(np.concatenate([blueprint.features[feature] for feature in used]))
@@ -20,7 +22,8 @@ def compact(point: Point) -> Point:
     weights = [
         replace(m.weights, features=np.searchsorted(used, m.features)) for m in point.members
     ]
-    path = point.as_path()
+    spreads = [[[spread.among(own) for spread in point.spreads]]] if point.spreads else None
+    path = replace(point.as_path(), spreads=spreads)
     places, n_columns = model.origin or (
         np.arange(len(model.table.columns)),
         len(model.table.columns),

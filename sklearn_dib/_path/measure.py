@@ -15,6 +15,8 @@ from sklearn_dib._network.member import Member, Weights
 from sklearn_dib._path.batches import MIN_DRAWS, Batch, judged_rows
 from sklearn_dib._path.path import Path
 from sklearn_dib._path.point import chunks
+from sklearn_dib._path.spread_fitting import SpreadFitter
+from sklearn_dib._path.spreads import Spread
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
 
@@ -101,6 +103,10 @@ class PathEvaluator:
         sampled = [rows.sample(*own, MIN_DRAWS // 2 // len(predicting)) for own in predicting]
         self.train = _Draws(blueprint, likelihood, folds, sampled, MIN_DRAWS // 2, generator)
         self.test = _Draws(blueprint, likelihood, folds, judged_rows(folds), MIN_DRAWS, generator)
+        self.spread_fitter = None
+        if likelihood.has_intervals and folds.held_out:
+            held_out = self.test.rows, self.test.clusters
+            self.spread_fitter = SpreadFitter(blueprint.columns, *held_out, rows.targets)
         self.shift_rows = [
             (
                 Batch(
@@ -124,7 +130,9 @@ class PathEvaluator:
         columns = {name: [entry[name] for entry in found] for name in found[0]}
         weights, by_fold = columns.pop("weights"), np.array(columns.pop("by_fold"))
         areas = area_from_zero(np.reshape(columns.pop("own_bits"), (len(betas), -1)), betas)
-        path = Path(weights, betas, **{name: np.array(own) for name, own in columns.items()})
+        spreads = columns.pop("spreads")
+        arrays: dict[str, Any] = {name: np.array(own) for name, own in columns.items()}
+        path = Path(weights, betas, **arrays, spreads=spreads if self.spread_fitter else None)
         if not np.isfinite(path.loss).all():
             raise ValueError(
                 "The held-out loss is not finite. Lower learning_rate, and check that any custom "
@@ -137,7 +145,24 @@ class PathEvaluator:
             noise = np.broadcast_to(self.likelihood.noise(least), least.shape) + 1e-9
             by_fold = by_fold * noise.min() / noise
             path = replace(path, choosing_loss=by_fold.sum(axis=1))
+        self._free_best_spreads(path)
         return path, by_fold, areas.reshape(self.blueprint.layout.shape)
+
+    def spreads(self, outputs: Tensor, kept: Any) -> list[Spread] | None:
+        """From outputs for the held-out rows, and the columns of the ``kept`` features alone."""
+        if self.spread_fitter is None:
+            return None
+        columns = [column for f in np.flatnonzero(kept) for column in self.blueprint.features[f]]
+        return self.spread_fitter.fit(self.likelihood.predictions(outputs).numpy(), columns)
+
+    def _free_best_spreads(self, path: Path) -> None:
+        """A column may change the noise and not the mean. Only the full model pays to keep it."""
+        if path.spreads:
+            best, everything = path.best(), np.ones(len(self.blueprint.features), dtype=bool)
+            members = [Member(self.blueprint, w, torch.float32) for w in path.weights[best]]
+            [means] = self.test.decode(members, self.blueprint.layout, [everything])[1]
+            freed = self.spreads(means, everything) or []
+            path.spreads[best] = [freed, path.spreads[best][-1]]
 
     def empty_loss(self, path: Path) -> float:
         """The held-out loss of knowing nothing."""
@@ -176,6 +201,7 @@ class PathEvaluator:
         predictions = likelihood.predictions(means[0]).numpy()
         return {
             "weights": [member.weights for member in members],
+            "spreads": [self.spreads(own, active) for own in means],
             "by_fold": np.bincount(test.fold, losses[0]),
             "own_bits": own_bits,
             "feature_bits": bits,

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sklearn_dib._information import ACTIVE_BITS, EMPTY_BITS, Floats, area_from_zero
 from sklearn_dib._network.member import Weights
+from sklearn_dib._path.spreads import Spread
 
 _TIE = 1e-7
 _SETTLED = 0.03  # of the whole fall of the training error
@@ -35,13 +36,16 @@ class Path:
     sampled_loss_se: Floats
     # What the best checkpoint minimises, where that is not ``loss``.
     choosing_loss: Floats | None = None
+    # [checkpoint][of all the features, then of the active ones if they differ][target]
+    spreads: list[list[list[Spread]]] | None = None
 
     def __len__(self) -> int:
         return len(self.betas)
 
     def take(self, checkpoints: Any) -> "Path":
         arrays = {k: v[checkpoints] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, weights=[self.weights[c] for c in checkpoints], **arrays)
+        lists = {k: [v[c] for c in checkpoints] for k, v in vars(self).items() if type(v) is list}
+        return replace(self, **arrays | lists)
 
     @property
     def total_bits(self) -> Floats:

@@ -16,6 +16,7 @@ from sklearn_dib._network.member import Member, Weights
 from sklearn_dib._network.runtime import inference_mode
 from sklearn_dib._path.model import Model, Residuals
 from sklearn_dib._path.path import Path
+from sklearn_dib._path.spreads import Spread
 from sklearn_dib._table.table import Positions
 
 _CHUNK_ROWS, _CHUNK_NUMBERS = 2_048, 2**20
@@ -70,6 +71,7 @@ class Point:
             loss_of_active=loss,
             sampled_loss=missing,
             sampled_loss_se=missing,
+            spreads=[[subset.spreads]] if subset.spreads else None,
         )
 
     @property
@@ -89,6 +91,12 @@ class Point:
     def residuals(self) -> Residuals | None:
         """They are the sweep's, and say nothing of a subset."""
         return self.model.residuals if self.subset is None else None
+
+    @property
+    def spreads(self) -> list[Spread]:
+        """One for each target, or none if the model has no intervals."""
+        stored = self.as_path().spreads
+        return stored[0][-1 if self.only_active else 0] if stored else []
 
     def _member(self, weights: Weights) -> Member:
         return Member(self.model.blueprint, weights, getattr(torch, self.dtype))
@@ -147,6 +155,11 @@ class Point:
         """``(rows, columns of the prediction)``."""
         read = self.model.likelihood.predictions
         return self.map_rows(lambda chunk: self.average(read, chunk), positions)
+
+    def intervals(self, positions: Positions, coverage: float) -> Floats:
+        """``(rows, targets, 2)``."""
+        each = zip(self.spreads, self.predictions(positions).T, strict=True)
+        return np.stack([spread.bounds(own, positions, coverage) for spread, own in each], axis=1)
 
     def codes(self, positions: Positions) -> Floats:
         """The first member's means, ``(rows, features, latent)``."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Weights
+from sklearn_dib._path.spreads import Spread
 from sklearn_dib._table.rows import Integers
 
 _MAIN = 10
@@ -22,6 +23,7 @@ class Subset:
     weights: list[Weights] | None = None  # one for each member
     feature_bits: Floats | None = None  # for all of the table's features
     beta: float = np.nan
+    spreads: list[Spread] | None = None  # one for each target
 
 
 @dataclass(frozen=True)

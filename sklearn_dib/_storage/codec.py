@@ -27,6 +27,7 @@ from sklearn_dib._network.member import Weights
 from sklearn_dib._path.model import Evidence, Model, Residuals, Target
 from sklearn_dib._path.path import Path
 from sklearn_dib._path.point import Point
+from sklearn_dib._path.spreads import Spread
 from sklearn_dib._path.subsets import Overlaps, Subset
 from sklearn_dib._readings.bins import Bins
 from sklearn_dib._slots import Slots
@@ -43,6 +44,7 @@ RECORDS: dict[str, Any] = {
     "residuals": Residuals,
     "path": Path,
     "subset": Subset,
+    "spread": Spread,
     "overlaps": Overlaps,
     "weights": Weights,
     "blueprint": Blueprint,

@@ -207,7 +207,10 @@ class _Refit:
             feature_bits[self.features] = bits[best] * kept
             figures = judge.figures(held_out, empty)
             weights = [member.weights for member in members]
-            subsets.append(Subset(self.features[kept], *figures, weights, feature_bits, self.beta))
+            features = self.features[kept]
+            in_use = np.isin(range(len(feature_bits)), features) | self.model.blueprint.is_given
+            spreads = self.swept.evaluator.spreads(held_out, in_use)
+            subsets.append(Subset(features, *figures, weights, feature_bits, self.beta, spreads))
         everything = np.flatnonzero(~self.model.blueprint.is_given)
         subsets.append(Subset(everything, *judge.figures(self._outputs_of_all(judge), empty)))
         empties = {at: self._members(self.snapshots[at], common[0]) for at in set(chosen[0])}

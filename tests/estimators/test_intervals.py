@@ -1,0 +1,139 @@
+"""Prediction intervals against fresh rows, whose noise is known."""
+
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+
+from sklearn_dib import DIBClassifier, DIBEnsemble, DIBRegressor, NoSignalWarning
+from tests.conftest import QUICK
+from tests.stored import samples
+
+
+def fanning(seed, n_rows):
+    """The noise grows fourfold along ``fan``, which does not move the mean."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.random((n_rows, 4)), columns=["main", "minor", "fan", "idle"])
+    return X, 8 * X["main"] + 2 * X["minor"] + (0.25 + 0.75 * X["fan"]) * rng.normal(size=n_rows)
+
+
+def covered(model, X, y, **options):
+    ends, y = model.predict_interval(X, **options), np.asarray(y)
+    return (ends[..., 0] <= y) & (y <= ends[..., 1])
+
+
+FRESH = fanning(99, 5000)
+
+
+@pytest.fixture(scope="module")
+def models():
+    return [
+        DIBRegressor(**QUICK | {"n_steps": 300, "cv": 4}).fit(*fanning(s, 800)) for s in range(3)
+    ]
+
+
+@pytest.mark.parametrize("coverage", [0.5, 0.9, 0.98])
+def test_the_stated_share_is_covered(models, coverage):
+    found = np.mean([covered(model, *FRESH, coverage=coverage) for model in models])
+    assert found == pytest.approx(coverage, abs=4 * np.sqrt(coverage * (1 - coverage) / 2400))
+
+
+def test_every_fifth_of_a_noisy_column_is_covered(models):
+    for model in models:
+        fifths = pd.qcut(FRESH[0]["fan"], 5, labels=False)
+        assert pd.Series(covered(model, *FRESH)).groupby(fifths).mean().min() > 0.83
+        widths = pd.Series(np.diff(model.predict_interval(FRESH[0]))[:, 0]).groupby(fifths).mean()
+        assert widths[4] / widths[0] == pytest.approx(0.925 / 0.325, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        {},
+        {"max_bits": 0.5},
+        {"beta": "sparse", "max_features": 1},
+        *({"max_features": k} for k in range(3)),
+    ],
+    ids=str,
+)
+def test_small_models_have_their_own_from_their_own_columns(models, choice):
+    chosen = models[0].at(**choice)
+    small = pickle.loads(pickle.dumps(chosen.compact()))
+    assert small.n_features_in_ <= max(choice.get("max_features", 4), 1)
+    found = small.predict_interval(FRESH[0][small.feature_names_in_])
+    np.testing.assert_array_equal(found, chosen.predict_interval(FRESH[0]))
+    assert 0.87 < covered(chosen, *FRESH).mean() < 0.94
+
+
+def test_levels_and_missing_values_have_their_own_noise():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.random(6000), "lab": rng.choice(list("abcd"), 6000)})
+    X["gauge"] = np.where(rng.random(6000) < 0.2, np.nan, rng.random(6000))
+    kinds = (X["lab"] == "b") + 2 * X["gauge"].isna()
+    y = 20 * X["x"] + np.array([1, 3, 3, 9])[kinds] * rng.normal(size=6000)
+    model = DIBRegressor(**QUICK).fit(X[:1500], y[:1500])
+    assert pd.Series(covered(model, X, y))[1500:].groupby(kinds).mean().between(0.83, 0.96).all()
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "quantile"])
+def test_skewed_counts_stay_in_their_range(loss):
+    X, rng = FRESH[0], np.random.default_rng(0)
+    y = rng.poisson(np.exp(4 * X["main"] - 1) * rng.gamma(2, 0.5, len(X)))
+    model = DIBRegressor(loss=loss, quantile=0.7, **QUICK).fit(X[:1000], y[:1000])
+    ends = model.predict_interval(X)
+    assert 0 == ends.min() < ends.max() <= y[:1000].max()
+    assert 0.87 < covered(model, X[1000:], y[1000:]).mean() < 0.94
+    assert covered(model, X, y)[X["main"] > 0.8].mean() > 0.83
+
+
+def test_new_groups_are_covered():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(600), 8)
+    X = rng.normal(size=(600, 3))[groups] + rng.normal(0, 0.01, (4800, 3))
+    y = 2 * X[:, 0] + rng.normal(size=600)[groups] + rng.normal(0, 0.1, 4800)
+    model = DIBRegressor(**QUICK | {"cv": 5}).fit(X[:800], y[:800], groups=groups[:800])
+    assert 0.85 < covered(model, X[800:], y[800:]).mean() < 0.97
+
+
+def test_weights_decide_whose_noise_counts():
+    X, rng = FRESH[0], np.random.default_rng(0)
+    heavy = rng.random(len(X)) < 0.3
+    y = 20 * X["main"] + np.where(heavy, 3, 0.3) * rng.normal(size=len(X))
+    weights = np.where(heavy, 20.5, 1)
+    model = DIBRegressor(**QUICK).fit(X[:1500], y[:1500], weights[:1500])
+    assert 0.86 < np.average(covered(model, X, y)[1500:], weights=weights[1500:]) < 0.94
+
+
+def test_several_targets_and_ensembles():
+    (X, y), (X_new, y_new) = fanning(0, 600), FRESH
+    model = DIBEnsemble(DIBRegressor(**QUICK), n_estimators=2).fit(X, np.outer(y, [1, -1e6]))
+    assert model.predict_interval(X).shape == (600, 2, 2)
+    assert covered(model, X_new, np.outer(y_new, [1, -1e6])).mean(axis=0) == pytest.approx(
+        0.91, abs=0.04
+    )
+    assert not hasattr(DIBEnsemble(DIBClassifier()), "predict_interval")
+
+
+def test_a_shuffled_target_gets_its_own_quantiles():
+    X, y = FRESH[0][:1000], np.random.default_rng(0).normal(size=1000)
+    with pytest.warns(NoSignalWarning):
+        model = DIBRegressor(**QUICK).fit(X, y)
+    assert np.abs(model.predict_interval(X) - [-1.645, 1.645]).mean() < 0.15
+
+
+def test_too_few_rows_for_a_tail_give_the_whole_range(models):
+    assert np.ptp(models[0].predict_interval(FRESH[0], coverage=0.9999), axis=0).max() == 0
+
+
+def test_clear_errors(models):
+    with pytest.raises(ValueError, match="coverage must be a number in"):
+        models[0].predict_interval(FRESH[0], coverage=90)
+    model = DIBRegressor(**QUICK | {"cv": None}, validation_fraction=None).fit(*fanning(0, 100))
+    with pytest.raises(ValueError, match="needs held-out rows"):
+        model.predict_interval(FRESH[0])
+    stored = joblib.load(Path(samples.__file__).parent / "format_2" / "regressor.joblib")
+    with pytest.raises(ValueError, match="Fit it again"):
+        stored.predict_interval(samples.X)
