@@ -114,6 +114,7 @@ class Explaining:
         *,
         features: Iterable[Hashable] | None = None,
         target: Any = None,
+        scale: str = "prediction",
         sample_weight: Any = None,
     ) -> dict[Hashable, pd.DataFrame]:
         """Show which way each feature moves the prediction (partial dependence).
@@ -127,6 +128,11 @@ class Explaining:
         target : label or int, optional
             A class, or the name or number of a target. By default, the last class or the
             first target.
+        scale : {"prediction", "link"}, default="prediction"
+            With "link", effects are log odds (of the class against all others), log rates (for
+            the Poisson, gamma and Tweedie losses) or log hazard ratios. The exponential of a
+            difference is then an odds, rate or hazard ratio. Other losses have no link, and give
+            the same either way. A survival model's prediction is minus the mean survival time.
         sample_weight : array-like of shape (n_samples,), optional
             The weights of the rows. A model that was fitted with weights warns without them.
 
@@ -141,11 +147,12 @@ class Explaining:
         """
         points, frame, weights = self._read_weighted(X, sample_weight)
         model = points[0].model
-        return effects(
-            points, frame, weights, model.table.select(features), model.target.column(target)
-        )
+        names, column = model.table.select(features), model.target.column(target)
+        return effects(points, frame, weights, names, column, model.uses_link(scale))
 
-    def contributions(self, X: Any, *, target: Any = None) -> pd.DataFrame:
+    def contributions(
+        self, X: Any, *, target: Any = None, scale: str = "prediction"
+    ) -> pd.DataFrame:
         """Say why each row's prediction is high or low (approximate Shapley values).
 
         The background is the product of the columns' distributions in ``fit``, so a row's
@@ -157,16 +164,18 @@ class Explaining:
             The rows.
         target : label or int, optional
             As for :meth:`effects`.
+        scale : {"prediction", "link"}, default="prediction"
+            As for :meth:`effects`.
 
         Returns
         -------
         DataFrame
-            Row by feature or group, in the units of the prediction: a probability, for a
-            classifier. A prediction less its row's sum is the same for every row.
+            Row by feature or group, in the units of the prediction (a probability, for a
+            classifier) or of its link. That, less the row's sum, is the same for every row.
         """
         points, frame = self._read_checked(X)
         model = points[0].model
-        values = contributions(points, frame, model.target.column(target))
+        values = contributions(points, frame, model.target.column(target), model.uses_link(scale))
         return pd.DataFrame(values, frame.index, model.table.feature_labels, copy=False)
 
     def interactions(

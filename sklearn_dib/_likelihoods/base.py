@@ -26,7 +26,9 @@ class Likelihood:
     # Whether predictions from the codes' means need ``shift`` to be right on average.
     needs_shift: ClassVar[bool] = False
     has_intervals: ClassVar[bool] = False  # whether the targets are numbers, fully observed
-    needs_gain: ClassVar[bool] = False  # whether outputs are log odds, to be calibrated
+    # What the link is the logarithm of: "odds", "rate" or "hazard". None, if there is no link.
+    logarithm_of: ClassVar[str | None] = None
+    shown_sign: ClassVar[int] = 1  # what figures multiply predictions by
 
     @property
     def n_outputs(self) -> int:
@@ -50,7 +52,7 @@ class Likelihood:
         return f"average {target}"
 
     def describe(self, target: str) -> str:
-        """What a prediction of the target of this name is."""
+        """What a prediction of the target of this name is, as figures show it."""
         return f"predicted {target}"
 
     def encode(self, targets: NDArray[Any]) -> NDArray[Any]:

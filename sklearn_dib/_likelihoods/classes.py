@@ -21,7 +21,7 @@ class Classes(Likelihood):
     prior: Floats  # logits
 
     score_name = "accuracy"
-    needs_gain = True
+    logarithm_of = "odds"
 
     @classmethod
     def fit(cls, targets: NDArray[Any], weights: Floats, class_weights: Floats) -> Self:

@@ -58,6 +58,7 @@ class Deviance(Likelihood):
 
     score_name = "R²"
     needs_shift = has_intervals = True
+    logarithm_of = "rate"
 
     @classmethod
     def fit(cls, targets: Floats, weights: Floats, power: float) -> Self:
@@ -116,6 +117,9 @@ class Deviance(Likelihood):
     def predictions(self, outputs: Tensor) -> Tensor:
         outputs = outputs.double()
         return outputs.clamp(-MAX_LOG, MAX_LOG).exp() * beside(outputs, self.mean)
+
+    def link(self, outputs: Tensor, column: int) -> Tensor:
+        return outputs[:, column] + np.log(self.mean[column])
 
     def score(self, predictions: Floats, targets: Floats, weights: Floats) -> float:
         return r_squared(predictions, targets, weights)

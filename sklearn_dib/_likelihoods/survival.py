@@ -35,6 +35,8 @@ class Survival(Likelihood):
     cell_lengths: Floats
 
     score_name = "concordance"
+    logarithm_of = "hazard"
+    shown_sign = -1
 
     @classmethod
     def fit(cls, targets: Floats, weights: Floats) -> Self:
@@ -77,7 +79,12 @@ class Survival(Likelihood):
         return "share of rows whose event was seen"
 
     def describe(self, target: str) -> str:
-        return "risk (minus mean survival time)"
+        return f"mean survival time, up to {self.horizon:,.5g}"
+
+    @property
+    def horizon(self) -> float:
+        """The longest time in fit."""
+        return float(self.cell_lengths.sum())
 
     def reach_at(self, times: Floats) -> Floats:
         return np.append(0, self.reach)[np.searchsorted(self.times, times, side="right")]

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
 
+from sklearn_dib._likelihoods.classes import Classes
 from sklearn_dib._network.member import Member
 from sklearn_dib._path.measure import PathEvaluator
 from sklearn_dib._path.model import Model
@@ -20,7 +21,7 @@ _PRIOR_STD, _BOUNDS = 0.15, (0.5, 2.0)  # of the gain, around 1
 def calibrated(model: Model, evaluator: PathEvaluator) -> Model:
     """Temperature scaling (Guo et al., 2017) on held-out rows, which keeps the mean prediction."""
     likelihood, test, best = model.likelihood, evaluator.test, model.path.best()
-    if not (likelihood.needs_gain and evaluator.folds.shuffled and model.held_out):
+    if not (isinstance(likelihood, Classes) and evaluator.folds.shuffled and model.held_out):
         return model
     stored = model.path.weights[best]
     each = torch.stack([test.outputs(Member(model.blueprint, w, torch.float32)) for w in stored])

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn_dib._information import EMPTY_BITS, Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._parameters import check_values, one_of
 from sklearn_dib._path.path import Path
 from sklearn_dib._path.subsets import Overlaps, Subset
 from sklearn_dib._path.verdicts import GIVEN, NEEDED, SHARED, find_verdicts
@@ -141,6 +142,11 @@ class Model:
                 "the model that compact() was called on."
             )
         return self.path
+
+    def uses_link(self, scale: str) -> bool:
+        """Whether a ``scale`` argument asks for other units than those of the prediction."""
+        check_values({"scale": one_of("prediction", "link")}, scale=scale)
+        return scale == "link" and self.likelihood.logarithm_of is not None
 
     def with_members(self, members: slice) -> "Model":
         path = replace(self.path, weights=[stored[members] for stored in self.path.weights])

@@ -45,7 +45,8 @@ class Path:
     def take(self, checkpoints: Any) -> "Path":
         arrays = {k: v[checkpoints] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
         lists = {k: [v[c] for c in checkpoints] for k, v in vars(self).items() if type(v) is list}
-        return replace(self, **arrays | lists)
+        taken: dict[str, Any] = arrays | lists
+        return replace(self, **taken)
 
     @property
     def total_bits(self) -> Floats:

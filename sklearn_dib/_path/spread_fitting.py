@@ -86,7 +86,12 @@ class SpreadFitter:
         return [self._fit_one(*own, self.tests[tested], self.owners[tested]) for own in each]
 
     def _fit_one(
-        self, predictions: Floats, targets: Floats, ends: Floats, tests: Floats, owners: Integers
+        self,
+        predictions: Floats,
+        targets: Floats,
+        ends: Floats,
+        tests: np.ndarray,
+        owners: Integers,
     ) -> Spread:
         misses, corners = targets - predictions, _corners(predictions, self.ladder)
         roots = np.sqrt(np.abs(misses))
@@ -137,14 +142,14 @@ class SpreadFitter:
         return max(np.square(np.bincount(self.units, values)).sum() / (values @ values + 1e-300), 1)
 
     def _clearest(
-        self, excess: Floats, inflation: float, tests: Floats, owners: Integers
+        self, excess: Floats, inflation: float, tests: np.ndarray, owners: Integers
     ) -> int | None:
         """The column with the best score test, if it beats chance."""
         columns, places, n_terms = np.unique(owners, return_inverse=True, return_counts=True)
         if not len(columns):
             return None
         squares = np.bincount(places, np.square(tests @ excess.astype(np.float32), dtype=float))
-        squares /= inflation * (excess @ excess) + 1e-12
+        squares = squares / (inflation * (excess @ excess) + 1e-12)
         p_values = chdtrc(n_terms, squares)
         best = np.lexsort((-squares, p_values))[0]
         return int(columns[best]) if p_values[best] < _FALSE_ALARMS / len(columns) else None

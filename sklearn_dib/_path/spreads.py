@@ -37,7 +37,7 @@ class Spread:
         sources = np.where(self.sources < 0, self.sources, np.searchsorted(columns, self.sources))
         return replace(self, sources=sources)
 
-    def bounds(self, predictions: Floats, positions: Floats, coverage: float) -> Floats:
+    def bounds(self, predictions: Floats, positions: np.ndarray, coverage: float) -> Floats:
         """``(rows, 2)``. Where the rows were too few to bound a tail, the target's range does."""
         logs = np.zeros(len(predictions))
         for source in np.unique(self.sources):

@@ -5,6 +5,7 @@ their reverses. So every row's values add up exactly, and do not depend on the o
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -22,9 +23,11 @@ _CENTRING_ROWS = 128
 _CHUNK_NUMBERS = 2**19
 
 
-def contributions(points: Sequence[Point], frame: pd.DataFrame, column: int) -> Floats:
+def contributions(
+    points: Sequence[Point], frame: pd.DataFrame, column: int, link: bool = False
+) -> Floats:
     """``(rows, features)``."""
-    predictors = predictors_of(points, column)
+    predictors = predictors_of(points, column, link)
     n_background = max(_BACKGROUND // len(predictors), _MIN_BACKGROUND)
     result = np.zeros((len(frame), len(points[0].model.table.features)))
     with inference_mode():
@@ -36,12 +39,38 @@ def contributions(points: Sequence[Point], frame: pd.DataFrame, column: int) -> 
             for start in range(0, len(frame), walker.chunk_rows):
                 rows = slice(start, start + walker.chunk_rows)
                 result[rows, features] += predictor.share * walker.walk(positions[rows])
+    if link and len(predictors) > 1:
+        # Members are averaged before the link is taken. What that adds is shared out by size.
+        gaps = linked_predictions(points, frame, column) - _mean_link(points, frame, column)
+        sizes = np.abs(result)
+        result += sizes * (gaps / (sizes.sum(axis=1) + 1e-300))[:, None]
     return result
+
+
+def _mean_link(points: Sequence[Point], frame: pd.DataFrame, column: int) -> Floats:
+    def of(point: Point) -> Floats:
+        read = partial(point.model.likelihood.link, column=column)
+        return point.map_rows(partial(point.average, read), point.model.positions(frame))
+
+    return np.mean(list(map(of, points)), axis=0)
+
+
+def linked_predictions(points: Sequence[Point], frame: pd.DataFrame, column: int) -> Floats:
+    """The link of the mean prediction. A survival model's is its members' mean log hazard ratio."""
+    kind = points[0].model.likelihood.logarithm_of
+    if kind == "hazard":
+        return _mean_link(points, frame, column)
+    mean = np.mean([point.predictions(point.model.positions(frame)) for point in points], axis=0)
+    against = np.delete(mean, column, axis=1).sum(axis=1) if kind == "odds" else 1.0
+    return np.log(mean[:, column] + 1e-300) - np.log(against + 1e-300)
 
 
 def _walker(predictor: Predictor, n_rows: int, seed: int) -> "_Walker":
     """Making one costs as much as explaining some hundred rows, so the point keeps it."""
-    cache, key = predictor.cache, ("walker", predictor.member, predictor.column, n_rows, seed)
+    cache, key = (
+        predictor.cache,
+        ("walker", predictor.member, predictor.column, predictor.link, n_rows, seed),
+    )
     if key not in cache:
         cache[key] = _Walker(predictor, n_rows, np.random.default_rng(seed))
     return cache[key]

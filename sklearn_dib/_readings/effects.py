@@ -53,6 +53,7 @@ def effects(
     weights: Floats | None,
     names: Sequence[Hashable],
     column: int,
+    link: bool = False,
 ) -> dict[Hashable, pd.DataFrame]:
     table = points[0].model.table
     shown = {name: table.shown(name) for name in names}
@@ -60,7 +61,7 @@ def effects(
         shown = {n: replace(shown[n], shares=table.shares_in(frame, weights, n)) for n in names}
     indices = {name: table.label_index(name, shown[name]) for name in names}
     frame, rows = _typical_rows(points[0], frame, weights, column, _MAX_ROWS)
-    predictors = predictors_of(points, column)
+    predictors = predictors_of(points, column, link)
     n_sampled = _rows_afforded(predictors)
     curves = {name: np.empty((len(predictors), len(indices[name]))) for name in names}
     with inference_mode():

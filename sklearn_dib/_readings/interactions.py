@@ -29,7 +29,7 @@ def interactions(
     frame, shares = weighted_rows(frame, weights, _CLOSE_DRAWS)
     if len(frame) < 2:
         raise ValueError("interactions needs at least two rows, to swap values between them.")
-    predictors, draws = predictors_of(points, column), _draw_pairs(shares)
+    predictors, draws = predictors_of(points, column, link=True), _draw_pairs(shares)
     with inference_mode():
         positions = positions_for(points, frame)
         rough = draws[:, :_ROUGH_DRAWS]
@@ -95,7 +95,7 @@ class _Swaps:
         self.singles = {f: self.link(self.total + change) for f, change in self.changes.items()}
 
     def link(self, total: Tensor) -> Floats:
-        return self.predictor.share * self.predictor.predict(total, link=True).numpy()
+        return self.predictor.share * self.predictor.predict(total).numpy()
 
 
 def _least_additive(

@@ -18,11 +18,13 @@ _CHUNK_NUMBERS = 2**19
 
 
 class Predictor:
-    """One member as a function of its features' parts, for one column of the prediction."""
+    """One member as a function of its features' parts: a column of the prediction, or its link."""
 
-    def __init__(self, point: Point, member: Member, column: int, share: float) -> None:
+    def __init__(
+        self, point: Point, member: Member, column: int, share: float, link: bool = False
+    ) -> None:
         self.model, self.member, self.column, self.share = point.model, member, column, share
-        self.cache = point.cache
+        self.cache, self.link = point.cache, link
         self.places = {int(f): p for p, f in enumerate(member.features)}
 
     def codes(self, positions: Tensor) -> Tensor:
@@ -46,13 +48,13 @@ class Predictor:
             for name, (mean, _) in gaussians_at(self.model, [self.member], own).items()
         }
 
-    def predict(self, totals: Tensor, link: bool = False) -> Tensor:
+    def predict(self, totals: Tensor) -> Tensor:
         """``(width, ...)`` to ``(...)``."""
         likelihood, flat = self.model.likelihood, totals.flatten(1)
         size = max(_CHUNK_NUMBERS // max(len(flat), likelihood.n_outputs), 64)
         results = [
             likelihood.link(outputs, self.column)
-            if link
+            if self.link
             else likelihood.predictions(outputs)[:, self.column]
             for outputs in map(self.member.finish, flat.split(size, dim=1))
         ]
@@ -94,9 +96,9 @@ class Background:
         return self._at_values[place][:, :, None] + (self.totals - self.parts[:, place])[:, None]
 
 
-def predictors_of(points: Sequence[Point], column: int) -> list[Predictor]:
+def predictors_of(points: Sequence[Point], column: int, link: bool = False) -> list[Predictor]:
     return [
-        Predictor(point, member, column, 1 / (len(points) * len(point.members)))
+        Predictor(point, member, column, 1 / (len(points) * len(point.members)), link)
         for point in points
         for member in point.members
     ]

@@ -86,6 +86,17 @@ def label_values(axis: Any, values: pd.Index) -> None:
     axis.set_ticks(places, texts, size=8, **turned, **LITERAL)
 
 
+def label_ratios(axis: Any, low: float, high: float, centre: float, label: str) -> None:
+    """Along an axis of logarithms from ``low`` to ``high``, mark round ratios to ``centre``."""
+    from matplotlib.ticker import MaxNLocator
+
+    steps = MaxNLocator(5).tick_values(low - centre, high - centre)
+    digits = max(int(np.ceil(-np.log10(steps[1] - steps[0]))) + 1, 1)
+    ratios = np.unique([float(f"{ratio:.{digits}g}") for ratio in np.exp(np.clip(steps, -99, 99))])
+    axis.set_ticks(centre + np.log(ratios), [f"{ratio:g}" for ratio in ratios])
+    axis.set_label_text(label)
+
+
 def value_ticks(values: Sequence[Any], most: int) -> tuple[list[int], list[str]]:
     """Where to put at most about ``most`` ticks along a feature's values, and their text."""
     n_present = len(values) - is_missing(values[-1])

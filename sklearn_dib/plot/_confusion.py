@@ -1,6 +1,7 @@
 """Confusion matrices in a grid: features across, bit budgets down."""
 
 from collections.abc import Hashable, Sequence
+from textwrap import wrap
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from sklearn_dib.plot._reading import (
     model_of,
     prediction_name,
     ranked_features,
+    shown_effects,
     sparse_bits,
 )
 
@@ -130,8 +132,8 @@ class FeatureConfusionDisplay:
         shares = {name: estimator.value_codes(name)["share"] for name in names}
         display = cls(matrices, bits.set_axis(list(points)), shares, note=caveat(estimator))
         if effects:
-            tables = estimator.effects(
-                X, features=names, target=target, sample_weight=sample_weight
+            tables = shown_effects(
+                estimator, X, features=names, target=target, sample_weight=sample_weight
             )
             display.effects = {name: table["effect"] for name, table in tables.items()}
             display.effect_label = prediction_name(model, target)
@@ -149,7 +151,7 @@ class FeatureConfusionDisplay:
 
         titles = ["Rows", *(f"{b:.3g} bit{'s' * (b != 1)}" for b in self.matrices)]
         for axes, title in zip(self.axes_[:, 0], [*titles, self.effect_label], strict=False):
-            axes.set_ylabel("\n".join(shorten(line, 16) for line in title.split("\n")), **LITERAL)
+            axes.set_ylabel("\n".join(wrap(shorten(title, 36), 14)), **LITERAL)
         if self.effects:
             levels = np.concatenate([effect.dropna() for effect in self.effects.values()])
             for axes in self.axes_[-1]:

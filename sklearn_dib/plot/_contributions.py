@@ -8,13 +8,22 @@ import pandas as pd
 
 from sklearn_dib._labels import shorten, spell
 from sklearn_dib._parameters import NONE, check_values, integer
-from sklearn_dib._readings.contributions import contributions
+from sklearn_dib._readings.contributions import contributions, linked_predictions
 from sklearn_dib._readings.predictors import some_rows
 from sklearn_dib._table.columns import NumberColumn
 from sklearn_dib._table.rows import spread_sample
 from sklearn_dib._table.table import Table
-from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink, pyplot
-from sklearn_dib.plot._reading import caveat, points_of, prediction_name
+from sklearn_dib.plot._canvas import (
+    COLOURS,
+    GREY,
+    LITERAL,
+    add_note,
+    axes_grid,
+    ink,
+    label_ratios,
+    pyplot,
+)
+from sklearn_dib.plot._reading import caveat, points_of, prediction_name, ratio_name
 
 _MAX_ROWS, _SWARM_BINS = 500, 40
 _RULES = {"row": NONE | integer(0), "max_features": integer(1)}
@@ -35,6 +44,8 @@ class ContributionDisplay:
         A prediction less its row's sum.
     label : str, default="prediction"
         What is predicted.
+    ratio : str, default=""
+        On the link scale, the name of the ratios on a second axis, such as "odds ratio".
     note : str, default=""
         A warning to print with the figure.
 
@@ -53,10 +64,11 @@ class ContributionDisplay:
         baseline: float,
         *,
         label: str = "prediction",
+        ratio: str = "",
         note: str = "",
     ) -> None:
         self.contributions, self.values, self.baseline = contributions, values, baseline
-        self.label, self.note = label, note
+        self.label, self.ratio, self.note = label, ratio, note
 
     @classmethod
     def from_estimator(
@@ -66,6 +78,7 @@ class ContributionDisplay:
         *,
         row: int | None = None,
         target: Any = None,
+        scale: str = "prediction",
         max_features: int = 10,
         sample_weight: Any = None,
         ax: Any = None,
@@ -82,6 +95,9 @@ class ContributionDisplay:
             Draw only the row at this position.
         target : label or int, optional
             A class, or a target. By default, the last class or the first target.
+        scale : {"prediction", "link"}, default="prediction"
+            With "link", the axis has log odds, log rates or log hazards, and a second one gives
+            their ratios. Otherwise, a survival model is shown as the mean survival time.
         max_features : int, default=10
             How many features to name. The rest are summed.
         sample_weight : array-like of shape (n_samples,), optional
@@ -98,18 +114,23 @@ class ContributionDisplay:
         model = points_of(estimator)[0].model
         single = row is not None or len(X) == 1  # which is no average, and needs no weights
         points, frame, weights = estimator._read_weighted(X, 1 if single else sample_weight)
-        column = model.target.column(target)
+        column, link = model.target.column(target), model.uses_link(scale)
         if row is not None and row >= len(frame):
             raise ValueError(f"row={row} is past the {len(frame)} rows of X.")
         frame = _swarm_rows(frame, weights) if row is None else frame.iloc[[row]]
-        found = contributions(points, frame, column)
-        first = [point.predictions(point.model.positions(frame[:1]))[0, column] for point in points]
+        sign = 1 if link else model.likelihood.shown_sign
+        found = sign * contributions(points, frame, column, link)
+        first: Any = [
+            point.predictions(point.model.positions(frame[:1]))[0, column] for point in points
+        ]
+        first = linked_predictions(points, frame[:1], column) if link else first
         values = _values(model.table, frame)
         return cls(
             pd.DataFrame(found, frame.index, values.columns),
             values,
-            float(np.mean(first) - found[0].sum()),
-            label=prediction_name(model, target),
+            float(sign * np.mean(first) - found[0].sum()),
+            label=prediction_name(model, target, link),
+            ratio=ratio_name(model, link),
             note=caveat(estimator),
         ).plot(ax, max_features=max_features)
 
@@ -131,6 +152,11 @@ class ContributionDisplay:
             self._draw_steps(parts[0])
         else:
             self._draw_swarm(parts, values)
+        if self.ratio:
+            centre = self.baseline if len(found) == 1 else 0
+            top = axes.secondary_xaxis("top").xaxis
+            low, high = axes.get_xlim()
+            label_ratios(top, low, high, centre, f"{self.ratio} to the baseline")
         axes.set_yticks(range(len(names)), names, **LITERAL)
         axes.set_ylim(len(names) - 0.4, -0.6)
         axes.spines[["top", "right"]].set_visible(False)

@@ -13,6 +13,7 @@ from sklearn_dib.plot._canvas import (
     LITERAL,
     add_note,
     axes_grid,
+    label_ratios,
     label_values,
     n_joined,
 )
@@ -22,6 +23,8 @@ from sklearn_dib.plot._reading import (
     points_of,
     prediction_name,
     ranked_features,
+    ratio_name,
+    shown_effects,
 )
 
 _DEFAULT_FEATURES, _ACROSS, _MAX_LEVELS, _BINS = 6, 3, 16, 25
@@ -40,6 +43,8 @@ class EffectDisplay:
         What ``effects`` gives.
     label : str, default="prediction"
         What is predicted.
+    ratio : str, default=""
+        On the link scale, the name of the ratios on a second axis, such as "odds ratio".
     doubtful : list, optional
         The features whose effect could be chance.
     note : str, default=""
@@ -58,10 +63,12 @@ class EffectDisplay:
         effects: dict[Hashable, pd.DataFrame],
         *,
         label: str = "prediction",
+        ratio: str = "",
         doubtful: Sequence[Hashable] = (),
         note: str = "",
     ) -> None:
         self.effects, self.label, self.doubtful, self.note = effects, label, doubtful, note
+        self.ratio = ratio
 
     @classmethod
     def from_estimator(
@@ -71,6 +78,7 @@ class EffectDisplay:
         *,
         features: Sequence[Hashable] | None = None,
         target: Any = None,
+        scale: str = "prediction",
         sample_weight: Any = None,
         ax: Any = None,
     ) -> Self:
@@ -86,6 +94,9 @@ class EffectDisplay:
             Names of features or groups. By default, the six most important.
         target : label or int, optional
             A class, or a target. By default, the last class or the first target.
+        scale : {"prediction", "link"}, default="prediction"
+            With "link", the axis has log odds, log rates or log hazards, and a second one gives
+            their ratios. Otherwise, a survival model is shown as the mean survival time.
         sample_weight : array-like of shape (n_samples,), optional
             The weights of the rows of ``X``.
         ax : matplotlib Axes, or an array of them, optional
@@ -96,16 +107,22 @@ class EffectDisplay:
         EffectDisplay
             The drawn display.
         """
-        label = prediction_name(points_of(estimator)[0].model, target)
+        model = points_of(estimator)[0].model
+        link = model.uses_link(scale)
         if features is None:
             features = ranked_features(estimator)[:_DEFAULT_FEATURES]
-        effects = estimator.effects(
-            X, features=features, target=target, sample_weight=sample_weight
+        effects = shown_effects(
+            estimator, X, scale, features=features, target=target, sample_weight=sample_weight
         )
         if not effects:
             raise ValueError("features is empty, so there is nothing to draw.")
-        doubtful = doubtful_features(estimator)
-        return cls(effects, label=label, doubtful=doubtful, note=caveat(estimator)).plot(ax)
+        return cls(
+            effects,
+            label=prediction_name(model, target, link),
+            ratio=ratio_name(model, link),
+            doubtful=doubtful_features(estimator),
+            note=caveat(estimator),
+        ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the display, on ``ax`` if it is given."""
@@ -126,6 +143,12 @@ class EffectDisplay:
             axes.spines[["top", "right"]].set_visible(False)
         for axes in self.axes_[:, 0]:
             axes.set_ylabel(shorten(self.label, 34), **LITERAL)
+        if self.ratio:
+            first = next(iter(self.effects.values()))
+            average = np.average(first["effect"], weights=first["share"] + 1e-300)
+            for axes in self.axes_.flat[[*range(across - 1, count - 1, across), count - 1]]:
+                side = axes.secondary_yaxis("right")
+                label_ratios(side.yaxis, low, high, average, f"{self.ratio} to the average")
         for axes in self.axes_.flat[count:]:
             axes.set_axis_off()
         banded = any(table["member_min"].notna().any() for table in self.effects.values())

@@ -111,7 +111,7 @@ class InteractionDisplay:
         if pair is None and len(ranked):
             pair = [ranked["feature_1"].iloc[0], ranked["feature_2"].iloc[0]]
         if pair is not None:
-            joint = joint_effect(points, frame, weights, pair, column)
+            joint = model.likelihood.shown_sign * joint_effect(points, frame, weights, pair, column)
         label = prediction_name(model, target)
         display = cls(ranked, pair, joint, label=label, note=caveat(estimator))
         return display.plot(ax, max_pairs=max_pairs)

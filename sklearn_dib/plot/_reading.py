@@ -96,15 +96,37 @@ def given_names(estimator: Any) -> list[Hashable]:
     return [model.table.feature_names[feature] for feature in model.blueprint.given]
 
 
-def prediction_name(model: Model, target: Any) -> str:
-    """What one column of the predictions is, in the user's words."""
+def prediction_name(model: Model, target: Any, link: bool = False) -> str:
+    """What one column of the predictions is, or its link, in the user's words."""
     column, names = model.target.column(target), model.target.names
     if model.target.classes is not None:
-        known = f"{names[0]} = " if names else ""
-        return f"P({known}{model.target.classes[column]})"
-    if names and column < len(names):
-        return model.likelihood.describe(str(names[column]))
-    return model.likelihood.describe("y" if np.prod(model.target.shape) == 1 else f"y[{column}]")
+        event = f"{f'{names[0]} = ' if names else ''}{model.target.classes[column]}"
+        return f"log odds of {event}" if link else f"P({event})"
+    name = "y" if np.prod(model.target.shape) == 1 else f"y[{column}]"
+    name = str(names[column]) if names and column < len(names) else name
+    if not link:
+        return model.likelihood.describe(name)
+    return (
+        "log hazard ratio" if model.likelihood.logarithm_of == "hazard" else f"log rate of {name}"
+    )
+
+
+def ratio_name(model: Model, link: bool) -> str:
+    """What the exponential of a difference is, or nothing."""
+    return f"{model.likelihood.logarithm_of} ratio" if link else ""
+
+
+def shown_effects(
+    estimator: Any, X: Any, scale: str = "prediction", **options: Any
+) -> dict[Hashable, pd.DataFrame]:
+    """The effects, with a survival model's risks turned back into times."""
+    model, tables = points_of(estimator)[0].model, estimator.effects(X, scale=scale, **options)
+    if model.likelihood.shown_sign > 0 or model.uses_link(scale):
+        return tables
+    return {
+        name: own.assign(effect=-own.effect, member_min=-own.member_max, member_max=-own.member_min)
+        for name, own in tables.items()
+    }
 
 
 def sparse_bits(model: Model) -> float:
