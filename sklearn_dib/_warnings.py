@@ -1,4 +1,12 @@
-"""The package's own warnings."""
+"""The package's own warnings, and a record of them that a report can show."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Cautions = list[list[str]]  # each has the name of its category, and its text
+_record: ContextVar[Cautions | None] = ContextVar("cautions", default=None)
 
 
 class NoSignalWarning(UserWarning):
@@ -11,3 +19,20 @@ class DependentRowsWarning(UserWarning):
 
 class InputDriftWarning(UserWarning):
     """Far more of a column is unseen, missing or out of range than it was in ``fit``."""
+
+
+def warn(message: str, category: type[Warning], stacklevel: int) -> None:
+    """Warn, and add the warning to this thread's record, whatever the filters say."""
+    if (record := _record.get()) is not None:
+        record.append([category.__name__, message])
+    warnings.warn(message, category, stacklevel=stacklevel + 1)
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[Cautions]:
+    record: Cautions = []
+    token = _record.set(record)
+    try:
+        yield record
+    finally:
+        _record.reset(token)

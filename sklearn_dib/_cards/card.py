@@ -101,6 +101,7 @@ class Judged:
     validation_score: float
     validation_error: float  # as on the teacher's path
     outcomes: Floats  # (bands, 8), in the order of ``OUTCOMES``
+    skill: float  # in the measure of a report's headline
 
 
 OUTCOMES = (

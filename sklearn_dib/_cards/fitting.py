@@ -88,5 +88,6 @@ def _judge(
         cost = _LINE_COST * size * link.likelihood.noise(loss) / folds.n_observations
         bands = outcomes(card, link, draft.totals(trained), draft.shares, judge, predicted)
         error = link.error(predicted, judge.rows.targets, judge.rows.weights)
-        found.append(Judged(card, loss + cost, explained, score, error, bands))
+        skill = judge.quality(torch.tensor(predicted)).skill
+        found.append(Judged(card, loss + cost, explained, score, error, bands, skill))
     return found

@@ -31,6 +31,7 @@ from sklearn_dib._table.splits import Splits, read_splits
 from sklearn_dib._table.table import Positions, Table
 from sklearn_dib._training.pilot import share_of_noise
 from sklearn_dib._training.recipe import needs_every_row
+from sklearn_dib._warnings import recorded_warnings
 
 ModuleFactory = Callable[[int, int], torch.nn.Module]
 
@@ -197,7 +198,11 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
     ) -> Training:
         device = self._check_settings(X_val, y_val, sample_weight_val)
         seeds = rule.draw_seeds(self.random_state, 2)  # of the split, and of the networks
-        with fit_task(self, X, y, sample_weight) as relays, self._draft() as draft:
+        with (
+            fit_task(self, X, y, sample_weight) as relays,
+            self._draft() as draft,
+            recorded_warnings() as cautions,
+        ):
             frame = read_frame(draft, X, None)
             weights = read_weights(sample_weight, len(frame), "sample_weight")
             targets, target = draft._fit_targets(y, weights)
@@ -220,7 +225,9 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                 model, training = fit_model(
                     self, table, target, likelihood, folds, noise, device, seeds[1], relays
                 )
-            draft._choose_checkpoint(replace(model, weighted=bool(np.ptp(weights))))
+            draft._choose_checkpoint(
+                replace(model, weighted=bool(np.ptp(weights)), cautions=cautions[:])
+            )
             if not model.importances.any():
                 warn_of_no_signal(model)
         return training

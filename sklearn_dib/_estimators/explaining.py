@@ -1,6 +1,5 @@
 """The readings that single models and ensembles share."""
 
-import warnings
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -17,6 +16,7 @@ from sklearn_dib._readings.subsets import overlap_table, subset_path
 from sklearn_dib._readings.summary import by_column, combined_evidence, feature_summary
 from sklearn_dib._table.drift import warn_about_drift
 from sklearn_dib._table.rows import read_weights
+from sklearn_dib._warnings import warn
 
 
 class Explaining:
@@ -49,7 +49,7 @@ class Explaining:
         if sample_weight is not None:
             return points, frame, read_weights(sample_weight, len(frame), "sample_weight")
         if points[0].model.weighted:
-            warnings.warn(
+            warn(
                 "The model was fitted with sample_weight, but this reading got none, so it counts "
                 "every row of X alike. Pass their sample_weight, or sample_weight=1 if they are "
                 "alike.",

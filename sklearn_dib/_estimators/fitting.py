@@ -1,6 +1,5 @@
 """From prepared rows to a fitted model: screen, train, measure, weigh the evidence."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -31,7 +30,7 @@ from sklearn_dib._thinning import thin
 from sklearn_dib._training.recipe import MIN_TRUSTED_STEPS, Recipe
 from sklearn_dib._training.screen import screen_features
 from sklearn_dib._training.sweep import check_size, run_sweep
-from sklearn_dib._warnings import NoSignalWarning
+from sklearn_dib._warnings import NoSignalWarning, warn
 
 
 @dataclass(frozen=True)
@@ -143,14 +142,14 @@ def _thinned(model: Model, n_checkpoints: int) -> Model:
 
 def _warn_if_untrustworthy(path: Path, recipe: Recipe, automatic: Recipe) -> None:
     if recipe.n_steps < max(MIN_TRUSTED_STEPS, automatic.n_steps / 10):
-        warnings.warn(
+        warn(
             f"n_steps={recipe.n_steps} is too short a sweep to trust: the bits lag behind beta. "
             f"Raise n_steps, or use 'auto' ({automatic.n_steps} for this table).",
             ConvergenceWarning,
             stacklevel=4,
         )
     if path.total_bits[-1] >= EMPTY_BITS:
-        warnings.warn(
+        warn(
             f"The sweep stopped at beta={path.betas[-1]:.3g} with {path.total_bits[-1]:.2f} bits "
             "left, so the path and the importances are incomplete. Use beta_range='auto' or a "
             "higher end, or raise n_steps.",
@@ -164,7 +163,7 @@ def warn_of_no_signal(model: Model) -> None:
     advice = " Check also that X and y are in the same order."
     if model.blueprint.given:
         found, advice = "Nothing in X adds more than chance to the given features", ""
-    warnings.warn(
+    warn(
         f"{found}, so all importances are 0. There may be no relation, or too few rows to show "
         f"one.{advice}",
         NoSignalWarning,

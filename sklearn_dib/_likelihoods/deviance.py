@@ -1,6 +1,5 @@
 """Counts and costs: Tweedie deviances with a log link. Power 1 is Poisson, and 2 is gamma."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,6 +11,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood, beside
 from sklearn_dib._likelihoods.numbers import r_squared
 from sklearn_dib._table.targets import standardization
+from sklearn_dib._warnings import warn
 
 MAX_LOG = 30.0  # keeps exponentials finite in single precision
 # The few largest values are wild if they are many times the next, and visibly raise the mean.
@@ -86,7 +86,7 @@ class Deviance(Likelihood):
         for before, after in zip(targets.T, capped.T, strict=True):
             if after.max() < before.max():
                 typical = before.argsort()[-_MAX_WILD - 1]
-                warnings.warn(
+                warn(
                     f"y holds {before.max():g}, so far above the other values that it would hide "
                     "every pattern. Its excess is spread over all rows, which multiplies the "
                     f"predictions by {after[typical] / before[typical]:.3g}, and errors on the "

@@ -18,6 +18,7 @@ from sklearn_dib._path.subsets import Overlaps, Subset
 from sklearn_dib._path.verdicts import GIVEN, NEEDED, SHARED, find_verdicts
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Positions, Table
+from sklearn_dib._warnings import Cautions
 
 
 class NotStoredError(ValueError, AttributeError):
@@ -132,6 +133,7 @@ class Model:
     subsets: list[Subset] | None = None  # by rising size
     overlaps: Overlaps | None = None
     refitted: bool = False  # whether it is a compact copy of one of the subsets
+    cautions: Cautions | None = None  # the warnings of its fit
     # The format of the release that fitted it. A model keeps that release's readings.
     fitted_format: int = 3
 

@@ -149,8 +149,8 @@ class SpreadFitter:
         if not len(columns):
             return None
         squares = np.bincount(places, np.square(tests @ excess.astype(np.float32), dtype=float))
-        squares = squares / (inflation * (excess @ excess) + 1e-12)
-        p_values = chdtrc(n_terms, squares)
+        chi_squares = squares / (inflation * (excess @ excess) + 1e-12)
+        p_values = chdtrc(n_terms, chi_squares)
         best = np.lexsort((-squares, p_values))[0]
         return int(columns[best]) if p_values[best] < _FALSE_ALARMS / len(columns) else None
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.quality import Quality
 from sklearn_dib._network.member import Weights
 from sklearn_dib._path.spreads import Spread
 from sklearn_dib._table.rows import Integers
@@ -24,6 +25,7 @@ class Subset:
     feature_bits: Floats | None = None  # for all of the table's features
     beta: float = np.nan
     spreads: list[Spread] | None = None  # one for each target
+    quality: Quality | None = None
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from sklearn_dib._table.table import Table
 _MAX_ROWS, _JOINT_ROWS, _POOL, _JOINT_VALUES = 1_000, 100, 20_000, 25
 # Past this many predictions for all of a model's effects, a sample of the rows gives their shapes.
 _MAX_PREDICTIONS, _LEAST_SAMPLE = 1_500_000, 32
-_N_ANCHORS = 5
+_N_ANCHORS, _SAMPLE_FOR_ALL = 5, 200
 
 
 def _typical_rows(
@@ -134,16 +134,48 @@ def _as_frame(curves: Floats, shares: Floats, shown: Shown, index: pd.Index) -> 
     )
 
 
+def effects_on_every_column(
+    points: Sequence[Point], frame: pd.DataFrame, weights: Floats | None, names: Sequence[Hashable]
+) -> dict[Hashable, Floats]:
+    """``(shown values, columns of the prediction)`` for each feature, from a sample of the rows.
+
+    What the sample misses of the mean prediction is added back.
+    """
+    table, level = points[0].model.table, mean_prediction(points, frame, weights)
+    frame, shares = weighted_rows(frame, weights, _SAMPLE_FOR_ALL)
+    indices = {name: table.label_index(name, table.shown(name)) for name in names}
+    found = {name: np.tile(level, (len(index), 1)) for name, index in indices.items()}
+    with inference_mode():
+        pairs = zip(predictors_of(points, 0), positions_for(points, frame), strict=True)
+        for predictor, positions in pairs:
+            codes, member, own = predictor.codes(positions), predictor.member, predictor.model
+            total = member.total(codes)
+            plain = shares @ own.likelihood.predictions(member.finish(total)).numpy()
+            at = {name: _positions_in(own.table, name, index) for name, index in indices.items()}
+            for name, parts in predictor.parts_at(at).items():
+                rest = total - predictor.part(table.feature_index(name), codes)
+                outputs = member.finish((parts[:, :, None] + rest[:, None]).flatten(1))
+                each = own.likelihood.predictions(outputs).unflatten(0, (-1, len(shares))).numpy()
+                found[name] += predictor.share * (shares @ each - plain)
+    return found
+
+
+def mean_prediction(points: Sequence[Point], frame: pd.DataFrame, weights: Floats | None) -> Floats:
+    frame, shares = weighted_rows(frame, weights, _POOL)
+    return np.mean([shares @ own.predictions(own.model.positions(frame)) for own in points], axis=0)
+
+
 def joint_effect(
     points: Sequence[Point],
     frame: pd.DataFrame,
     weights: Floats | None,
     pair: Sequence[Hashable],
     column: int,
+    values: Sequence[pd.Index] | None = None,
 ) -> pd.DataFrame:
     """The mean prediction with two features set: the first down, the second across."""
     table = points[0].model.table
-    indices = {name: _few_values(table, name) for name in pair}
+    indices = dict(zip(pair, values or [_few_values(table, name) for name in pair], strict=True))
     frame, rows = _typical_rows(points[0], frame, weights, column, _JOINT_ROWS)
     grid = np.zeros([len(index) for index in indices.values()])
     with inference_mode():

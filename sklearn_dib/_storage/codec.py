@@ -20,6 +20,7 @@ from sklearn_dib._cards.card import Card, Judged, Levels, Ranges
 from sklearn_dib._likelihoods.classes import Classes
 from sklearn_dib._likelihoods.deviance import Deviance
 from sklearn_dib._likelihoods.numbers import AbsoluteError, CustomLoss, Pinball, SquaredError
+from sklearn_dib._likelihoods.quality import Quality
 from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._likelihoods.tails import Tails
 from sklearn_dib._network.blueprint import Blueprint
@@ -45,6 +46,7 @@ RECORDS: dict[str, Any] = {
     "path": Path,
     "subset": Subset,
     "spread": Spread,
+    "quality": Quality,
     "overlaps": Overlaps,
     "weights": Weights,
     "blueprint": Blueprint,

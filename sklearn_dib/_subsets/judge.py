@@ -7,6 +7,7 @@ from torch import Tensor
 
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
+from sklearn_dib._likelihoods.quality import Quality
 from sklearn_dib._path.batches import judged_rows
 from sklearn_dib._path.unit_means import UnitMeans, inflation_of
 from sklearn_dib._table.folds import Folds
@@ -40,6 +41,10 @@ class Judge:
         predictions = self.likelihood.predictions(outputs.double()).numpy()
         score = self.likelihood.score(predictions, self.rows.targets, self.rows.weights)
         return self.share(empty - self.losses(outputs[None])[0], empty), score
+
+    def quality(self, outputs: Tensor) -> Quality:
+        predictions = self.likelihood.predictions(outputs.double()).numpy()
+        return Quality.of(self.likelihood, predictions, self.rows)
 
     def by_fold(self, losses: Floats) -> Floats:
         """``(count, rows)`` to each fold's part of the mean, ``(count, folds)``."""

@@ -210,9 +210,22 @@ class _Refit:
             features = self.features[kept]
             in_use = np.isin(range(len(feature_bits)), features) | self.model.blueprint.is_given
             spreads = self.swept.evaluator.spreads(held_out, in_use)
-            subsets.append(Subset(features, *figures, weights, feature_bits, self.beta, spreads))
+            subsets.append(
+                Subset(
+                    features,
+                    *figures,
+                    weights,
+                    feature_bits,
+                    self.beta,
+                    spreads,
+                    judge.quality(held_out),
+                )
+            )
         everything = np.flatnonzero(~self.model.blueprint.is_given)
-        subsets.append(Subset(everything, *judge.figures(self._outputs_of_all(judge), empty)))
+        of_all = self._outputs_of_all(judge)
+        subsets.append(
+            Subset(everything, *judge.figures(of_all, empty), quality=judge.quality(of_all))
+        )
         empties = {at: self._members(self.snapshots[at], common[0]) for at in set(chosen[0])}
         members = [empties[at][member] for member, at in enumerate(chosen[0])]
         return subsets, members, float(judge.means.shares @ empty)

@@ -3,7 +3,6 @@
 Chance relations are likelier only where *both* a column and the target go by time or by group.
 """
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,7 +18,7 @@ from sklearn_dib._table.columns import Column, NumberColumn
 from sklearn_dib._table.fitting import DistinctRows
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Positions, Table
-from sklearn_dib._warnings import DependentRowsWarning
+from sklearn_dib._warnings import DependentRowsWarning, warn
 
 _MIN_ROWS, _MAX_ROWS, _MAX_COLUMNS = 40, 5_000, 200
 _LEAST_INFLATION = 4.0  # of a variance, so that standard errors are half of what they should be
@@ -55,7 +54,7 @@ def warn_if_dependent(table: Table, rows: DistinctRows, positions: Positions) ->
             remedy = _GROUPS
         else:
             continue
-        warnings.warn(
+        warn(
             f"{problem}, but were taken as independent. Held-out scores and p-values may be far "
             f"too good. {remedy}",
             DependentRowsWarning,

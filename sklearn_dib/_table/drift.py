@@ -1,7 +1,6 @@
 """Whether rows at prediction are unlike those of ``fit``."""
 
 import traceback
-import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,7 +11,7 @@ from scipy.special import bdtrc
 from sklearn_dib._labels import quote
 from sklearn_dib._table.columns import UNKNOWN, Column, NumberColumn
 from sklearn_dib._table.table import Table
-from sklearn_dib._warnings import InputDriftWarning
+from sklearn_dib._warnings import InputDriftWarning, warn
 
 _MIN_ROWS, _MAX_ROWS, _MAX_NAMED = 4, 2_000, 5
 # What fit never saw may still be this common, or as common as five of its rows.
@@ -44,7 +43,7 @@ def warn_about_drift(table: Table, frame: pd.DataFrame, columns: Sequence[int]) 
                 )
     if findings:
         more = f"; and {len(findings) - _MAX_NAMED} more" * (len(findings) > _MAX_NAMED)
-        warnings.warn(
+        warn(
             f"These rows are unlike those of fit: column {'; '.join(findings[:_MAX_NAMED])}{more}. "
             "Check spellings, units and joins, or fit again on rows like these.",
             InputDriftWarning,

@@ -1,6 +1,5 @@
 """Which rows each member trains on, and which it is judged by. One hold-out is one fold."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +13,7 @@ from sklearn_dib._table.repeats import MIN_PATTERNS
 from sklearn_dib._table.rows import Integers, Rows, spread_sample
 from sklearn_dib._table.splits import Counts, Splits, holds_out
 from sklearn_dib._table.table import Positions
+from sklearn_dib._warnings import warn
 
 DEFAULT_FRACTION = 0.1
 MAX_HELD_OUT, MAX_COPIES = 20_000, 20_000
@@ -199,7 +199,7 @@ def _too_small(n_units: int, outcome: Floats) -> bool:
 
 def _warn_if_weights_pass_for_repeats(distinct: DistinctRows) -> None:
     if distinct.repeats.closed and len(distinct.frame) == len(distinct.weights) >= MIN_PATTERNS:
-        warnings.warn(
+        warn(
             "The weights are taken for counts of repeated rows, so nothing is held out and the "
             "targets may be memorised. If they are exposures, use loss='poisson' or 'tweedie'; "
             "if they are other weights, pass weight_kind='sampling'.",

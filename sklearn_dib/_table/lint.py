@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Hashable
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from sklearn_dib._information import Floats
 from sklearn_dib._labels import quote, shorten
+from sklearn_dib._warnings import warn
 
 _UNIT = r"\s*[%$€£¥]?\s*"
 _NUMBER = re.compile(rf"[(+\-−]?{_UNIT}[+\-−]?[.,]?\d[\d.,'’\s]*(e[+-]?\d+)?{_UNIT}[)\-]?", re.I)
@@ -29,7 +29,7 @@ def warn_about_levels(name: Hashable, levels: list[Any], counts: Floats, pooled:
     misread = _misread_type(levels, counts) if texts else None
     for problem in (misread or _mostly_pooled(levels, counts, pooled), _near_duplicates(texts)):
         if problem:
-            warnings.warn(f"Column {name!r} {problem}", UserWarning, stacklevel=2)
+            warn(f"Column {name!r} {problem}", UserWarning, stacklevel=2)
 
 
 def warn_about_classes(classes: list[Any]) -> None:
@@ -37,7 +37,7 @@ def warn_about_classes(classes: list[Any]) -> None:
     many = len(texts) > _MAX_NUMBERED_CLASSES
     decimal = any(re.fullmatch(r"-?\d+[.,]\d+", text) for text in texts)
     if many and decimal and sum(bool(_NUMBER.fullmatch(t)) for t in texts) >= _MOST * len(texts):
-        warnings.warn(
+        warn(
             f"y is text that looks like numbers, such as {quote(texts[-1])}, and is used as "
             f"{len(texts):,} classes. If they are numbers, convert them with pandas.to_numeric or "
             "read_csv's decimal, and use DIBRegressor.",
@@ -45,7 +45,7 @@ def warn_about_classes(classes: list[Any]) -> None:
             stacklevel=2,
         )
     if problem := _near_duplicates(texts):
-        warnings.warn(f"y {problem}", UserWarning, stacklevel=2)
+        warn(f"y {problem}", UserWarning, stacklevel=2)
 
 
 def _misread_type(levels: list[Any], counts: Floats) -> str | None:

@@ -4,7 +4,6 @@ Whole weights may be counts, as in a table that was aggregated, or the weights o
 difference matters where a few discrete patterns recur: there, single copies are held out.
 """
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from sklearn_dib._information import Floats
 from sklearn_dib._table.raw import MAX_LEVELS, RawColumn, RawLevels
 from sklearn_dib._table.rows import MergedRows, merge_rows
+from sklearn_dib._warnings import warn
 
 MIN_PATTERNS = 20  # with fewer, nothing can be held out
 _FEW_PATTERNS = 64
@@ -82,7 +82,7 @@ def _are_counts(rows: MergedRows, targets: NDArray[Any], weights: Floats, counts
     matters = counts.closed and len(merged.weight) > rows.n_patterns
     if matters and counts.copies.sum() > 1.5 * len(weights) and not clearly_a_survey:
         taken = "a survey's, so each row is one observation" if large else "counts"
-        warnings.warn(
+        warn(
             "The weights could be counts of observations, or the weights of a survey. They are "
             f"taken for {taken}. The p-values depend on it: say which they are, with "
             "weight_kind='frequency' or 'sampling'.",

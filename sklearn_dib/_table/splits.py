@@ -1,6 +1,5 @@
 """The splits that a user gives in ``cv``, and what their shape says about the rows."""
 
-import warnings
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from numbers import Integral
@@ -12,6 +11,7 @@ from sklearn.model_selection import check_cv
 
 from sklearn_dib._limits import MAX_MEMBERS, check_limit
 from sklearn_dib._table.rows import Integers
+from sklearn_dib._warnings import warn
 
 Counts = NDArray[np.uint8]  # (members, rows)
 
@@ -59,7 +59,7 @@ def holds_out(train: Counts, test: Counts) -> bool:
     """Whether no split tests a row that it trains on. Warns if one does."""
     n_shared = np.count_nonzero(np.minimum(train, test), axis=1)
     if n_shared.any():
-        warnings.warn(
+        warn(
             f"Split {n_shared.argmax()} of cv tests rows that it also trains on, so nothing counts "
             "as held out: errors are measured on training rows, and there are no p-values. Give "
             "splits whose two sides share no row number.",

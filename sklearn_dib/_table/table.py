@@ -119,15 +119,18 @@ class Table:
 
     def shares_in(self, frame: pd.DataFrame, weights: Floats | None, feature: Hashable) -> Floats:
         """The share of these rows that each of a feature's shown values stands for."""
-        members, shown = self.features[feature], self.shown(feature)
+        places, n_shown = self.places_in(frame, feature), len(self.shown(feature).labels)
         weights = np.ones(len(frame)) if weights is None else weights
+        return np.bincount(places + 1, weights, n_shown + 1)[1:] / weights.sum()
+
+    def places_in(self, frame: pd.DataFrame, feature: Hashable) -> NDArray[np.intp]:
+        """The shown value that stands for each row, or -1. For a group, its nearest sample row."""
+        members, shown = self.features[feature], self.shown(feature)
         if len(members) == 1:
-            places = self.columns[members[0]].shown_places(frame.iloc[:, members[0]])
-        else:  # the nearest of the group's sample rows
-            positions = positions_of([self.columns[m] for m in members], frame.iloc[:, members])
-            spread = shown.positions.std(axis=0) + 1e-9
-            places = KDTree(shown.positions / spread).query(positions / spread)[1]
-        return np.bincount(places + 1, weights, len(shown.labels) + 1)[1:] / weights.sum()
+            return self.columns[members[0]].shown_places(frame.iloc[:, members[0]])
+        positions = positions_of([self.columns[m] for m in members], frame.iloc[:, members])
+        spread = shown.positions.std(axis=0) + 1e-9
+        return KDTree(shown.positions / spread).query(positions / spread)[1]
 
     def label_index(self, feature: Hashable, shown: Shown) -> pd.Index:
         members = self.features[feature]

@@ -1,6 +1,5 @@
 """Censored times as a target: ``(rows, 2)``, the time and then the event as 0 or 1."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from sklearn_dib._information import Floats
 from sklearn_dib._labels import quote
 from sklearn_dib._table.targets import read_numbers
+from sklearn_dib._warnings import warn
 
 _FORMS = "a structured array of (event, time), as in scikit-survival, or two columns (time, event)"
 
@@ -49,7 +49,7 @@ def warn_if_times(targets: Floats) -> None:
         return
     for time, event in (targets.T, targets.T[::-1]):
         if set(np.unique(event)) == {0, 1} and time.min() >= 0 and len(np.unique(time)) > 2:
-            warnings.warn(
+            warn(
                 "y looks like a time and an event, and is fitted as two regressions. If the "
                 "times are censored, use DIBSurvival.",
                 UserWarning,
