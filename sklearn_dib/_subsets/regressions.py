@@ -28,6 +28,7 @@ _MAX_ROWS, _MIN_ROWS, _MAX_NUMBERS = 15_000, 2_000, 2**18  # over all members; r
 _CHUNK_NUMBERS = 2**21
 _GIVEN_DEGREE, _MULTIPLIED_GIVEN = 6, 4
 _LEAST_SPREAD, _EFFECT_VARIANCE = 0.5, 0.25
+_LINKED_REACH = 3.0  # standard deviations
 _DIRECTIONS = 3  # of a feature's fitted effect on several outputs
 
 
@@ -52,6 +53,8 @@ class Regressions:
         empty: Sequence[Member],
     ) -> None:
         self.table, likelihood = model.table, model.likelihood
+        # Under a log link, a slope carried on to one wild value would outweigh all other rows.
+        self.reach = _LINKED_REACH if likelihood.logarithm_of else np.inf
         most = int(np.clip(_MAX_NUMBERS / likelihood.n_outputs, _MIN_ROWS, _MAX_ROWS))
         n_members = len(judge.by_member)
         trained = [
@@ -98,7 +101,7 @@ class Regressions:
         pad = torch.nn.utils.rnn.pad_sequence
         terms = pad([torch.from_numpy(own) for own, _ in each], batch_first=True)
         variances = pad([torch.from_numpy(own.T) for _, own in each], batch_first=True)
-        terms = self.given.remove_from(terms)
+        terms = self.given.remove_from(terms.clamp(-self.reach, self.reach))
         variances = variances.permute(2, 0, 1)
         # A code adds nothing to terms that can already give each slot its own value.
         slots = [sum(len(self.table.columns[c].shares) for c in own) for own in groups]

@@ -169,3 +169,12 @@ def test_a_wrong_given_is_a_clear_error(params, message):
 def test_a_group_can_be_given(quick_regressor):
     model = quick_regressor(given=["who"], feature_groups={"who": ["age", "sex"]}, n_steps=300)
     assert model.fit(*clinic(0)).feature_summary_.loc["who", "verdict"] == "given"
+
+
+def test_a_wild_value_does_not_undo_what_a_rate_explains_alone():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 2))
+    y = rng.poisson(np.exp(0.7 * X[:, 0]))
+    X[0, 0], y[0] = 15, 1
+    model = DIBRegressor(loss="poisson", random_state=0, **SHORT).fit(X, y)
+    assert model.feature_summary_["explained_alone"].iloc[0] > 0.25  # about 0.4 without that row
