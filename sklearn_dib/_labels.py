@@ -75,3 +75,8 @@ def describe_set(
     dash = "–" if plain else " to "
     pairs = [(texts[run[0]], (ends or texts)[run[-1]]) for run in runs]
     return ", ".join(first if first == last else first + dash + last for first, last in pairs)
+
+
+def is_yes(label: object) -> bool:
+    """Whether a class of two says that the target happened."""
+    return str(label).lower() in ("true", "1", "1.0", "yes")

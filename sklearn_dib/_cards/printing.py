@@ -10,7 +10,7 @@ import pandas as pd
 
 from sklearn_dib._cards.card import OUTCOMES, Judged, Levels
 from sklearn_dib._cards.wording import line_text
-from sklearn_dib._labels import shorten
+from sklearn_dib._labels import is_yes, shorten
 from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._path.model import Model
 
@@ -70,6 +70,8 @@ class Printer:
             return model.likelihood.describe(name if len(self.labels) == 1 else "value")
         if len(self.labels) > 1:
             return f"chance of each class of {name}"
+        if names and is_yes(self.labels[0]):
+            return f"chance of {name}"
         return f"chance that {name} is {shorten(self.labels[0], 60)}"
 
     def _lines(self) -> list[list[str]]:
@@ -83,7 +85,7 @@ class Printer:
 
     def _bands(self) -> list[list[str]]:
         show = _share if self.model.target.classes is not None else _figure
-        rows = [["Total", "Rows", "Predicted", "Seen", "95% interval"]]
+        rows = [["Total", "Rows", "Predicted", "Seen", "Likely range"]]
         for _, low, high, share, predicted, seen, *ends in self.judged.outcomes:
             total = f"{low:.0f}" if low == high else f"{low:.0f} to {high:.0f}"
             interval = "" if np.isnan(ends).any() else " to ".join(map(show, ends))
@@ -107,7 +109,7 @@ class Printer:
         if card.lines:
             rules.append('A missing value meets only a condition that says "missing".')
         if any(isinstance(own, Levels) for line in card.lines for own in line):
-            rules.append('A level that is not named meets only "is not", "not in" and "is known".')
+            rules.append('A value that is not named meets only "is not", "not in" and "is known".')
         return rules
 
     def parts(self) -> list[str | list[list[str]]]:
@@ -117,8 +119,12 @@ class Printer:
             return [*parts, "It has no lines: every row gets the same prediction.", *self._rules()]
         parts += ["Add up the points of every line that holds.", self._lines(), *self._rules()]
         if len(self.labels) == 1:
-            rows = "held-out rows" if self.held_out else "rows that may flatter the card"
-            parts += [self._bands(), f'"Seen" is what {rows} showed.']
+            rows = (
+                "rows that were set aside for testing"
+                if self.held_out
+                else "rows that may flatter the card"
+            )
+            parts += [self._bands(), f'"Seen" is what {rows} showed, with its 95% range.']
         return parts
 
     def text(self) -> str:

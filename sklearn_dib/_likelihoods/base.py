@@ -22,7 +22,6 @@ class Likelihood:
     beta serves every kind of target.
     """
 
-    score_name: ClassVar[str]
     # Whether predictions from the codes' means need ``shift`` to be right on average.
     needs_shift: ClassVar[bool] = False
     has_intervals: ClassVar[bool] = False  # whether the targets are numbers, fully observed
@@ -42,14 +41,6 @@ class Likelihood:
     def bound_outputs(self) -> tuple[int, ...]:
         """The outputs with which the prediction rises, and that a monotonic constraint binds."""
         return tuple(range(self.n_outputs))
-
-    def subject(self, target: str) -> str:
-        """What a model of the target of this name predicts, to go into a sentence."""
-        return target
-
-    def observed_name(self, target: str) -> str:
-        """What the mean of ``observed`` is."""
-        return f"average {target}"
 
     def describe(self, target: str) -> str:
         """What a prediction of the target of this name is, as figures show it."""

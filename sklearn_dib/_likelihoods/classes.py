@@ -20,7 +20,6 @@ class Classes(Likelihood):
     class_weights: Floats
     prior: Floats  # logits
 
-    score_name = "accuracy"
     logarithm_of = "odds"
 
     @classmethod
@@ -46,9 +45,6 @@ class Classes(Likelihood):
                 "prediction is simply higher than another."
             )
         return (1,)
-
-    def subject(self, target: str) -> str:
-        return f"the class of {target}"
 
     def encode(self, targets: NDArray[Any]) -> NDArray[Any]:
         return targets.astype(np.int64)

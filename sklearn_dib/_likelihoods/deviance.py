@@ -56,7 +56,6 @@ class Deviance(Likelihood):
     mean: Floats
     scale: Floats  # the empty model's deviance, on targets divided by their means
 
-    score_name = "R²"
     needs_shift = has_intervals = True
     logarithm_of = "rate"
 

@@ -35,7 +35,6 @@ class SquaredError(Likelihood):
     centre: Floats
     std: Floats
 
-    score_name = "R²"
     has_intervals = True
 
     @classmethod
@@ -141,9 +140,6 @@ class Pinball(_Quantile):
     @property
     def error_name(self) -> str:
         return f"pinball loss at {self.quantile:g}"
-
-    def subject(self, target: str) -> str:
-        return f"the {self.describe(target)}"
 
     def describe(self, target: str) -> str:
         return f"{self.quantile:g} quantile of {target}"

@@ -34,7 +34,6 @@ class Survival(Likelihood):
     cell_reach: Floats
     cell_lengths: Floats
 
-    score_name = "concordance"
     logarithm_of = "hazard"
     shown_sign = -1
 
@@ -71,12 +70,6 @@ class Survival(Likelihood):
     def bound_outputs(self) -> tuple[int, ...]:
         """The one that scales the hazard at all times alike."""
         return (0,)
-
-    def subject(self, target: str) -> str:
-        return f"the time until an event ({target})"
-
-    def observed_name(self, target: str) -> str:
-        return "share of rows whose event was seen"
 
     def describe(self, target: str) -> str:
         return f"mean survival time, up to {self.horizon:,.5g}"

@@ -1,6 +1,6 @@
 """The share of a model's variance, on its link scale, in the terms that hold both of a pair."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -24,7 +24,12 @@ Pair = tuple[int, int]
 
 
 def interactions(
-    points: Sequence[Point], frame: pd.DataFrame, weights: Floats | None, column: int
+    points: Sequence[Point],
+    frame: pd.DataFrame,
+    weights: Floats | None,
+    column: int,
+    among: Sequence[Hashable] | None = None,
+    n_close: int = _CLOSE_PAIRS,
 ) -> pd.DataFrame:
     frame, shares = weighted_rows(frame, weights, _CLOSE_DRAWS)
     if len(frame) < 2:
@@ -33,11 +38,14 @@ def interactions(
     with inference_mode():
         positions = positions_for(points, frame)
         rough = draws[:, :_ROUGH_DRAWS]
-        features = _least_additive(predictors, positions, rough)
+        if among is None:
+            features = _least_additive(predictors, positions, rough)
+        else:
+            features = sorted(map(points[0].model.table.feature_index, among))
         support = _support(points[0].model, frame, shares, features)
         pairs = list(combinations(features, 2))
         strengths = _strengths(predictors, positions, rough, pairs, support)
-        close = np.argsort(-strengths, kind="stable")[:_CLOSE_PAIRS]
+        close = np.argsort(-strengths, kind="stable")[:n_close]
         strengths[close] = _strengths(
             predictors, positions, draws, [pairs[p] for p in close], support
         )

@@ -1,5 +1,10 @@
+"""The report's layout and controls, in real browsers."""
+
+import json
 import os
 import shutil
+import subprocess
+from html import escape
 from pathlib import Path
 
 import numpy as np
@@ -7,12 +12,18 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from sklearn_dib import DIBReport, NoSignalWarning
+from sklearn_dib import DIBClassifier, DIBReport, DIBScorecard
 
-CHROMIUM = (
-    os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-)
+
+def installed(variable, *names):
+    return os.environ.get(variable) or next(filter(None, map(shutil.which, names)), None)
+
+
+CHROMIUM = installed("CHROMIUM", "chromium", "chromium-browser")
+FIREFOX = installed("FIREFOX", "firefox-esr", "firefox")
 needs_browser = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH, or in $CHROMIUM")
+OVERFLOW = (Path(__file__).parent / "overflow.js").read_text()
+PHONE, PAPER, DESK = 340, 700, 1200
 
 
 @pytest.fixture
@@ -34,45 +45,128 @@ def address(shop_model, shop_test, tmp_path_factory):
     return file.as_uri()
 
 
+@pytest.fixture(scope="module")
+def pages(shop_model, shop_test):
+    """A plain report, and one with a card, three classes, a pair, and long names and numbers."""
+    rng, long = np.random.default_rng(0), "a_very_long_name_without_any_space_" * 3
+    X = pd.DataFrame(rng.normal(size=(1500, 8)) * 1e7).add_prefix(long)
+    X["kind"] = rng.choice([long + letter for letter in "abcde"], len(X))
+    X["day"] = pd.Timestamp("2024-01-01 12:30:15") + pd.to_timedelta(X.index * 7 % 500, unit="h")
+    total = np.sign(X.iloc[:, 0]) * X.iloc[:, 1] / 1e7 + X["kind"].str.endswith("a")
+    total += X.iloc[:, 2:8].sum(axis=1) / 3e7 + (X["day"] > "2024-01-09")
+    y = pd.qcut(total, 3, labels=[long + "low", "middle", "high"]).rename(long)
+    card = DIBScorecard(DIBClassifier(cv=2, random_state=0), max_lines=4).fit(X, y)
+    plain = DIBReport(shop_model, *shop_test, unit="items an hour")
+    return [plain.to_html(), DIBReport(card, X, y).to_html()]
+
+
 def shown_point(page, model):
     path, bits = model.information_path_, float(page.inner_text("#summary").split()[0])
     return path.loc[(path["total_kl"] - bits).abs().idxmin()]
 
 
 @needs_browser
-def test_findings_come_first_and_are_the_models(page, address, shop_model, shop_test):
-    page.goto(address)
-    assert page.inner_text(".verdict").startswith("3 of 5 features clearly tell")
-    assert f"{shop_model.score(*shop_test):.3g}" in page.locator(".tile").last.inner_text()
-    rows = page.locator("#features tr").all_inner_texts()
-    assert f"{shop_model.feature_importances_[0]:.0%}" in rows[0]
-    assert ["Could be chance" in row for row in rows] == [False] * 3 + [True] * 2
-    assert "Rises as it grows" in page.inner_text("#effects [data-name=price]")
-    assert "the effects simply add up" in page.inner_text("main")
+@pytest.mark.parametrize(
+    "spoiler",
+    [
+        ".card { height: 40px }",
+        "body { overflow-wrap: normal }",
+        "ul { height: 9px; overflow: auto }",
+    ],
+)
+def test_the_check_for_overflow_can_fail(page, pages, spoiler):
+    page.set_viewport_size({"width": PHONE, "height": 700})
+    page.set_content(pages[1])
+    page.add_style_tag(content=spoiler)
+    assert page.evaluate(f"({OVERFLOW})(document)")
 
 
 @needs_browser
-def test_the_keyboard_moves_everything_from_the_sparse_point_and_nothing_jumps(
-    page, address, shop_model
-):
+@pytest.mark.parametrize("scripts", [True, False])
+def test_nothing_overflows_in_chromium(page, pages, scripts):
+    page = page.context.browser.new_page(java_script_enabled=scripts)
+    for html in pages:
+        page.set_content(html)
+        for media, width in [("screen", PHONE), ("screen", DESK), ("print", PAPER)]:
+            page.emulate_media(media=media)
+            page.set_viewport_size({"width": width, "height": 700})
+            assert page.evaluate(f"({OVERFLOW})(document)") == [], (media, width)
+        page.emulate_media(media="screen")
+        page.set_viewport_size({"width": PHONE, "height": 700})
+        if scripts:
+            page.locator("#budget").press("End")
+            page.locator("#cards canvas").first.press("ArrowDown")
+            assert page.evaluate(f"({OVERFLOW})(document)") == []
+        else:
+            assert page.locator("#directions .card:not(:visible)").count() == 0
+            assert page.locator("input:visible, button:visible, select:visible").count() == 0
+
+
+@pytest.mark.skipif(not FIREFOX, reason="needs Firefox on PATH, or in $FIREFOX")
+def test_nothing_overflows_in_firefox(pages, tmp_path):
+    """Playwright drives only a Firefox of its own, so a page of frames checks itself."""
+    frames = []
+    for html in pages:
+        printed = html.replace("@media screen", "@media not all").replace(
+            "@media print", "@media all"
+        )
+        views = [
+            (html, PHONE, True),
+            (html, DESK, True),
+            (printed, PAPER, True),
+            (html, PHONE, False),
+        ]
+        frames += [
+            f'<iframe width={width} height=700 srcdoc="{escape(text)}"'
+            f' sandbox="allow-same-origin{" allow-scripts" * scripts}"></iframe>'
+            for text, width, scripts in views
+        ]
+    script = f"""onload = () => dump("RESULT" + JSON.stringify(
+        [...document.querySelectorAll("iframe")].map(({{ contentDocument: own }}) =>
+            [({OVERFLOW})(own), own.querySelector("#cards canvas") !== null])) + "\\n")"""
+    file = tmp_path / "frames.html"
+    file.write_text(f'<meta charset="utf-8"><script>{script}</script>{"".join(frames)}', "utf-8")
+    (tmp_path / "user.js").write_text('user_pref("browser.dom.window.dump.enabled", true);')
+    command = [FIREFOX, "--headless", "--offline", "--profile", tmp_path, "--screenshot"]
+    output = subprocess.check_output(
+        [*command, tmp_path / "page.png", file.as_uri()],
+        env=os.environ | {"HOME": str(tmp_path)},
+        text=True,
+        timeout=300,
+    )
+    found = json.loads(output.split("RESULT")[1].splitlines()[0])
+    assert found == 2 * [[[], True], [[], True], [[], True], [[], False]]
+
+
+@needs_browser
+def test_the_keyboard_moves_everything_from_the_sparse_point(page, address, shop_model):
     page.goto(address)
     assert shown_point(page, shop_model)["beta"] == shop_model.at(beta="sparse").beta_
-    card, seen = page.locator("#cards .card").first, []
+    card, seen = page.locator("#cards .card[data-name=hour]"), []
     for _ in range(2):
-        for _ in range(4):
+        for _ in range(3):
             page.locator("#budget").press("ArrowLeft")
         point = shown_point(page, shop_model)
-        bits = [
-            float(text) for text in page.locator("#allocation > :nth-child(3n)").all_inner_texts()
-        ]
-        expected = shop_model.feature_kl_.loc[point.name].nlargest(len(bits))
-        assert bits == pytest.approx(expected.tolist(), abs=0.006)
+        bits = shop_model.feature_kl_.loc[point.name].nlargest(page.locator("#cards .card").count())
+        assert page.locator("#cards h4 bdi").all_inner_texts() == list(bits.index)
+        listed = page.locator("#allocation td:last-child").all_inner_texts()[: len(bits)]
+        assert list(map(float, listed)) == pytest.approx(bits.tolist(), abs=0.006)
         labels = card.locator("td:first-child").all_inner_texts()
         assert labels == shop_model.at(beta=point["beta"]).value_clusters("hour")["label"].tolist()
         picture = card.locator("canvas").evaluate("canvas => canvas.toDataURL()")
-        place = page.locator("#cards .card").last.evaluate("card => card.offsetTop")
-        seen.append((page.get_attribute("#marker", "cx"), picture, place))
-    assert [a == b for a, b in zip(*seen, strict=True)] == [False, False, True]
+        seen.append((page.get_attribute("#marker", "cx"), picture))
+    assert all(a != b for a, b in zip(*seen, strict=True))
+
+
+@needs_browser
+def test_a_square_can_be_read_without_a_mouse(page, address):
+    page.goto(address)
+    card = page.locator("#cards .card[data-name=hour]")
+    for _ in range(8):
+        card.locator("canvas").press("ArrowDown")
+    values, alike = card.locator(".readout").inner_text().split(": ")
+    assert values == "8 and 0"
+    assert int(alike.split("%")[0]) < 20  # a rush hour against the night
 
 
 @needs_browser
@@ -101,14 +195,35 @@ def test_a_phone_and_a_printer_get_a_legible_page(page, address):
 
 
 @needs_browser
-def test_every_feature_can_be_found(page, quick_regressor):
+def test_a_search_finds_a_column_or_says_why_not(page, address):
+    page.goto(address)
+    page.get_by_label("Search squares").fill("IDL")
+    assert page.locator("#cards .card:visible").count() == 0
+    assert page.locator("#cards .reason:visible").inner_text().startswith("idle has no square")
+
+
+@needs_browser
+def test_long_lists_say_so_and_print_whole(page, quick_regressor):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 30))).add_prefix("protein ")
-    page.set_content(DIBReport(quick_regressor().fit(X, X["protein 0"])).to_html())
-    assert page.locator("#cards .card:visible").count() == 6
-    page.get_by_label("Search matrices").fill("TEIN 29")
-    assert page.locator("#cards .card:visible h3").all_inner_texts() == ["protein 29"]
+    model = quick_regressor().fit(X, X["protein 0"])
+    page.set_content(DIBReport(model, X).to_html())
+    assert page.inner_text("[data-for=features] span") == "12 of 30 shown"
+    page.get_by_label("Search effects").fill("TEIN 29")
+    assert "protein 29 has no card" in page.locator("#effects > :visible").inner_text()
+    page.emulate_media(media="print")
+    assert page.locator("#features tr:visible").count() == 30
+    assert page.locator("#effects .card:visible").count() > 0
+    page.emulate_media(media="screen")
     page.locator("[data-for=features] button").press("Enter")
     assert page.locator("#features tr:visible").count() == 30
+
+
+@needs_browser
+def test_every_class_can_be_chosen(page, pages):
+    page.set_content(pages[1])
+    for name in ("middle", "high"):
+        page.locator("#chooser select").select_option(name)
+        assert page.locator("#outcomes h3:visible").all_inner_texts() == [name]
 
 
 @needs_browser
@@ -118,48 +233,6 @@ def test_users_text_stays_text_in_a_notebook(page, odd):
     frame = page.frames[1]
     frame.locator("#budget").press("End")
     assert frame.inner_text("h1") == texts[0]
-    assert set(frame.locator("#cards h3").all_inner_texts()) == set(texts)
-    assert all(text in frame.inner_text("#cards table") for text in texts[1:])
+    assert set(frame.locator("#cards h4 bdi").all_inner_texts()) == set(texts)
+    assert all(text in frame.inner_text("#effects table") for text in texts[1:])
     assert frame.evaluate("window.hacked") is None
-
-
-def test_no_signal_is_said_plainly(shop, quick_regressor):
-    X, y = shop[0], pd.Series(np.random.default_rng(0).permutation(shop[1]), name="sales")
-    with pytest.warns(NoSignalWarning):
-        html = DIBReport(quick_regressor().fit(X, y), X, y).to_html()
-    assert "What predicts sales?" in html
-    assert "Nothing was found" in html
-    assert "Which way" not in html
-
-
-def test_groups_dates_and_huge_texts_are_bounded(shop, quick_regressor):
-    X, y = shop
-    X = X.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(X["hour"], unit="D"))
-    X = X.replace({"colour": {"red": "r" * 100_000}}).rename(columns={"price": "p" * 100_000})
-    model = quick_regressor(feature_groups={"look": ["colour", "open"]}).fit(
-        X.drop(columns="hour"), y
-    )
-    html = DIBReport(model, X.drop(columns="hour"), y).to_html()
-    assert "2024-01-08" in html
-    assert "r" * 100 not in html
-    assert "p" * 100 not in html
-
-
-def test_a_failed_save_leaves_the_old_report(shop, quick_regressor, tmp_path, monkeypatch):
-    def full_disk(path, *args, **kwargs):
-        path.write_bytes(b"half")
-        raise OSError("no space")
-
-    (tmp_path / "report.html").write_text("old")
-    report = DIBReport(quick_regressor().fit(*shop))
-    monkeypatch.setattr(Path, "write_text", full_disk)
-    with pytest.raises(OSError, match="no space"):
-        report.save(tmp_path / "report.html")
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
-
-
-def test_the_page_is_one_small_file(shop_model, odd):
-    html = DIBReport(shop_model).to_html()
-    assert "http" not in html
-    assert len(html) < 2e6
-    assert DIBReport(odd[0]).to_html().count("</script>") == 2

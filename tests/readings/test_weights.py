@@ -129,5 +129,5 @@ def test_a_weighted_model_asks_for_weights_wherever_rows_are_averaged(two_slopes
         with pytest.warns(UserWarning, match="fitted with sample_weight"):
             read()
         plt.close("all")
-    assert "Rises as it grows" in DIBReport(model, X, y, sample_weight=weights).to_html()
-    assert "Falls as it grows" in DIBReport(model, X, y, sample_weight=1).to_html()
+    assert "rises as the value grows" in DIBReport(model, X, y, sample_weight=weights).to_html()
+    assert "falls as the value grows" in DIBReport(model, X, y, sample_weight=1).to_html()

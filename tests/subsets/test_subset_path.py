@@ -158,7 +158,8 @@ def test_every_reading_works_on_a_small_model(shop_model, shop_test):
     assert small.confusion_matrices()["hour"].loc[8, 3] < 0.1
     bins = DIBDiscretizer(FrozenEstimator(small), max_bins=5).fit(X).bins_
     assert bins["hour"]["upper"].tolist()[:4] == [6, 9, 15, 19]
-    assert f"{small.subset_path_['validation_score'][1]:.2f}" in DIBReport(small, X, y).to_html()
+    explained = small.subset_path_["explained"][1]
+    assert f"The model explains {explained:.0%}" in DIBReport(small, X, y).to_html()
     np.testing.assert_array_equal(small.at().predict(X), shop_model.predict(X))
     with pytest.raises(ValueError, match="compact"):
         _ = small.compact().subset_path_

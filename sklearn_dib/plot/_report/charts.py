@@ -6,7 +6,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from sklearn_dib.plot._report.markup import element, named, number
+from sklearn_dib.plot._report.markup import element
+from sklearn_dib.plot._report.words import number
 
 Ticks = Sequence[tuple[float, str]]  # a place from 0 to 1, and its text
 
@@ -33,13 +34,13 @@ class Scale:
         return [(self(value), number(value, step)) for value in values if self(value) <= 1]
 
 
-def chart(label: str, across: Ticks, up: Ticks, *marks: Element, kind: str = "") -> Element:
+def chart(label: str, across: Ticks, up: Ticks, *marks: Element) -> Element:
     grid = [element("line", x2="100%", y1=at(1 - y), y2=at(1 - y), class_="grid") for y, _ in up]
     left = [element("text", text, x=-6, y=at(1 - y), class_="up") for y, text in up]
     foot = [element("text", text, x=at(x), y="100%", dy=17, class_="across") for x, text in across]
     drawing = element("svg", *grid, *left, *foot, *marks, role="img", aria_label=label)
     margin = 12 + 7 * max((len(text) for _, text in up), default=0)
-    return element("div", drawing, class_=f"chart {kind}", style=f"padding-left:{margin}px")
+    return element("div", drawing, class_="chart", style=f"padding-left:{margin}px")
 
 
 def shape(kind: str, x: Any, y: Any) -> Element:
@@ -57,21 +58,9 @@ def dot(x: float, y: float, **attributes: Any) -> Element:
     return element("circle", cx=at(x), cy=at(1 - y), **{"r": 4, "class_": "dot", **attributes})
 
 
-def track(start: float, end: float, whisker: Sequence[float] = (), kind: str = "") -> Element:
-    """A bar between two places, under a thin line between two more."""
-
-    def stretch(ends: Sequence[float], kind: str) -> Element:
-        return element("i", class_=kind, style=f"left:{at(min(ends))};width:{at(np.ptp(ends))}")
-
-    line = stretch(whisker, "whisker") if len(whisker) and np.isfinite(whisker).all() else None
-    return element("span", stretch((start, end), f"bar {kind}"), line, class_="track")
-
-
-def bar_rows(rows: Sequence[tuple[Any, Element, str]]) -> Element:
-    """A name, a track and a figure on each line."""
-    cells = [
-        cell
-        for name, bar, text in rows
-        for cell in (element("span", named(name)), bar, element("span", text))
-    ]
-    return element("div", *cells, class_="bars")
+def track(start: float, end: float, kind: str = "", ruled: bool = False) -> Element:
+    """A bar between two places, with a rule at its start if it is ``ruled``."""
+    extent = f"left:{at(min(start, end))};width:{at(abs(end - start))}"
+    rule = element("i", class_="rule", style=f"left:{at(start)}") if ruled else None
+    bar = element("i", class_=f"bar {kind}", style=extent)
+    return element("span", bar, rule, class_="track" + " open" * ruled)

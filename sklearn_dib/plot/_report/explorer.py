@@ -1,215 +1,250 @@
 """The path: its curve, and the data behind the slider's bars, matrices and clusters."""
 
-import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import cache
 from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from sklearn_dib._information import ACTIVE_BITS
-from sklearn_dib._labels import describe_set, shorten, spell
+from sklearn_dib._labels import describe_set, spell
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
-from sklearn_dib._readings.clusters import link, span_texts
+from sklearn_dib._readings.clusters import link
 from sklearn_dib._readings.matrices import overlaps
-from sklearn_dib._table.columns import Shown
+from sklearn_dib._table.columns import Shown, pool_slots
+from sklearn_dib._thinning import thin
 from sklearn_dib.plot._report.charts import Scale, at, band, chart, dot, shape
-from sklearn_dib.plot._report.findings import finder
-from sklearn_dib.plot._report.markup import element, name_text, named, note, number, percent
+from sklearn_dib.plot._report.columns import MAX_LISTED
+from sklearn_dib.plot._report.facts import Facts
+from sklearn_dib.plot._report.markup import element, finder, note, section, users
+from sklearn_dib.plot._report.words import chance, distinct, natural_order, percent, span_ends
 
-_MAX_CARDS, _MAX_STOPS = 100, 40
-_MAX_BYTES = 1_250_000  # of the stops' data, past the sparse point's own
-_THRESHOLD, _LEAST_BITS = 0.5, 0.005
+_MAX_STOPS, _MAX_CARDS, _MAX_VALUES = 40, 18, 24
+_THRESHOLD, _LEAST_ROWS = 0.5, 15
 # An entry of a matrix is one character, from this one on.
 _FIRST_SHADE, _N_SHADES = ord("]"), 32
 
 
-def explorer(
-    point: Point, ranked: Sequence[Hashable], doubtful: set[Hashable], n_models: int
-) -> tuple[Element, dict[str, Any]]:
-    model, names = point.model, list(ranked[:_MAX_CARDS])
-    shown = {name: model.table.shown(name) for name in names}
-    curve = _Curve(model)
-    axes = [
-        {
-            "name": name_text(name),
-            "values": [shorten(text, 24) for text in spell(values.labels)],
-            "nOrdered": values.n_ordered,
-            "doubtful": name in doubtful,
-        }
-        for name, values in shown.items()
+def explorer(facts: Facts) -> tuple[Element, dict[str, Any]]:
+    model, curve = facts.model, _Curve(facts.model)
+    listed = list(facts.summary.index[:MAX_LISTED])
+    numbers = np.array([model.table.feature_index(name) for name in listed])
+    values = cache(lambda place: _Values(facts, listed[place]))
+    stops = []
+    for checkpoint in curve.stops():
+        point = Point(model, checkpoint)
+        bits = point.feature_bits[numbers]
+        places = [p for p in np.argsort(-bits)[:_MAX_CARDS].tolist() if bits[p] >= ACTIVE_BITS]
+        matrices = overlaps(point, {listed[p]: values(p).shown for p in places})
+        cards = [
+            {"feature": p, "bits": round(bits[p], 2), **values(p).card(matrices[listed[p]])}
+            for p in places
+        ]
+        total = point.feature_bits.sum()
+        stops.append(
+            {
+                "summary": f"{total:.2f} bits: {curve.error_text(checkpoint)}",
+                "marker": [at(curve.x[checkpoint]), at(1 - curve.y[checkpoint])],
+                "otherBits": round(max(total - bits[places].sum(), 0), 2),
+                "cards": cards,
+            }
+        )
+    drawn = {card["feature"] for stop in stops for card in stop["cards"]}
+    features = [
+        {"name": facts.words.names[name], "doubtful": name in facts.doubted}
+        | (values(place).axis() if place in drawn else {})
+        for place, name in enumerate(listed)
     ]
-    stops = _stops(point, shown, curve, _MAX_BYTES - _size(axes))
+    observed = facts.words.observed(facts.column)
     data = {
-        "features": axes,
-        "nOthers": len(ranked) - len(names),
-        "stops": [stops[checkpoint] for checkpoint in sorted(stops, reverse=True)],
-        "start": sorted(stops, reverse=True).index(model.sparse()),
+        "features": features,
+        "stops": stops,
+        "start": curve.stops().index(model.sparse()),
+        "outcome": observed[0].upper() + observed[1:],
     }
-    return _section(point, curve, axes, n_models), data
-
-
-def _size(data: Any) -> int:
-    return len(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
+    return _section(facts, curve), data
 
 
 class _Curve:
     """The checkpoints from the empty end on, as long as their bits rise."""
 
     def __init__(self, model: Model) -> None:
-        self.path, bits = model.path, model.path.total_bits
+        self.model, path, bits = model, model.path, model.path.total_bits
         rising = bits >= np.maximum.accumulate(bits[::-1])[::-1]
         self.checkpoints = np.union1d(np.flatnonzero(rising), [model.sparse()])
         self.most = max(bits.max(), 1)
-        error, spread = self.path.validation_error, np.nan_to_num(self.path.validation_error_se)
-        self.limits = np.array([error - spread, error + spread])
+        # Each kind of target has an error of its own. As a percentage, they all read alike.
+        self.is_relative = bool(path.validation_error.min() >= 0 < path.validation_error[-1])
+        unit = path.validation_error[-1] / 100 if self.is_relative else 1
+        self.errors, spread = (
+            path.validation_error / unit,
+            np.nan_to_num(path.validation_error_se) / unit,
+        )
+        self.limits = np.array([self.errors - spread, self.errors + spread])
         self.scale = Scale(self.limits)
-        self.x, self.y = np.sqrt(bits / self.most), self.scale(error)
-        self.least = self.x[error.argmin()]
+        self.x, self.y = np.sqrt(bits / self.most), self.scale(self.errors)
 
-    def draw(self, predicts: int) -> Element:
+    def stops(self) -> list[int]:
+        """By rising bits, at about even steps along the axis."""
         own = self.checkpoints
-        ticks = [(0.0, "0")]
+        named = list({0, len(own) - 1, int(np.searchsorted(own, self.model.sparse()))})
+        return sorted(own[thin(self.x[own], self.x[own], _MAX_STOPS, named)].tolist(), reverse=True)
+
+    def error_text(self, checkpoint: int) -> str:
+        if self.is_relative:
+            return f"{self.errors[checkpoint]:.0f}% of the error is left"
+        return f"the error is {self.errors[checkpoint]:.3g}"
+
+    def draw(self) -> Element:
+        own, ticks = self.checkpoints, [(0.0, "0")]
         for bits in 2.0 ** np.arange(0, 30):
-            if bits <= self.most and np.sqrt(bits / self.most) > ticks[-1][0] + 0.1:
+            if bits <= self.most and np.sqrt(bits / self.most) > ticks[-1][0] + 0.12:
                 ticks.append((np.sqrt(bits / self.most), f"{bits:g}"))
-        least = self.least
+        start = self.model.sparse()
         marks = [
-            element("rect", x=at(least), width=at(1 - least), height="100%", class_="memorised"),
             band(self.x[own], *self.scale(self.limits[:, own])),
             shape("line", self.x[own], self.y[own]),
-            dot(self.x[predicts], self.y[predicts], r=5, class_="dot c2"),
-            dot(0, 0, r=7, id="marker"),
+            dot(self.x[start], self.y[start], r=7, id="marker"),
         ]
-        return chart("Error against total bits", ticks, self.scale.ticks(), *marks, kind="tall")
+        up = [(place, text + "%" * self.is_relative) for place, text in self.scale.ticks()]
+        return chart("Error against bits", ticks, up, *marks)
 
 
-def _stops(
-    point: Point, shown: dict[Hashable, Shown], curve: _Curve, room: int
-) -> dict[int, dict[str, Any]]:
-    """As many stops as there is room for. Each next one is the farthest from those taken."""
-    model, free = point.model, curve.checkpoints
-    spans = {name: _short_spans(values) for name, values in shown.items()}
-    firsts = (model.sparse(), len(model.path) - 1)
-    stops = {at: _stop(Point(model, at), shown, spans, curve) for at in firsts}
-    room -= _size(stops)
-    for _ in range(_MAX_STOPS):
-        free = np.setdiff1d(free, list(stops))
-        if not len(free):
-            break
-        # Up to the sparse point's bits is where the findings are, so stops are denser there.
-        places = np.minimum(curve.x, (curve.x + 2 * curve.x[model.sparse()]) / 3)
-        checkpoint = int(
-            free[np.abs(places[free, None] - places[list(stops)]).min(axis=1).argmax()]
+class _Values:
+    """At most a few dozen of a feature's values. Each ordered one stands for its neighbours too."""
+
+    def __init__(self, facts: Facts, name: Hashable) -> None:
+        self.facts, full = facts, facts.model.table.shown(name)
+        count, shares = full.n_ordered, full.shares
+        starts = np.arange(count)
+        while len(starts) > _MAX_VALUES:
+            sizes = np.add.reduceat(shares[:count], starts)
+            starts = np.delete(starts, 1 + np.argmin(sizes[:-1] + sizes[1:]))
+        runs = np.split(np.arange(count), starts[1:]) if count else []
+        others = count + np.sort(np.argsort(-shares[count:], kind="stable")[:_MAX_VALUES])
+        others = others[natural_order(spell([full.labels[v] for v in others])) or slice(None)]
+        pools = np.full(len(shares), len(runs) + len(others))
+        for number, run in enumerate([*runs, *others]):
+            pools[run] = number
+        picks = [run[len(run) // 2] for run in runs] + others.tolist()
+        pooled, means = pool_slots(full, pools)
+        self.shown: Shown = replace(
+            full,
+            labels=[full.labels[v] for v in picks],
+            positions=full.positions[picks],
+            shares=pooled[: len(picks)],
+            n_ordered=len(runs),
+            means=None if means is None else means[: len(picks)],
         )
-        stop, free = _stop(Point(model, checkpoint), shown, spans, curve), free[free != checkpoint]
-        if _size(stop) <= room:
-            stops[checkpoint], room = stop, room - _size(stop)
-    return stops
+        self.texts = distinct(spell(self.shown.labels), 20)
+        low, high = span_ends(full)
+        self.starts = [low[run[0]] for run in runs] + self.texts[len(runs) :]
+        self.ends = [high[run[-1]] for run in runs] + self.texts[len(runs) :]
 
+    def axis(self) -> dict[str, Any]:
+        left = 1 - self.shown.shares.sum()
+        rest = f"Rarer values, in {percent(left)} of rows, are not shown." * bool(left > 1e-6)
+        return {"values": self.texts, "rest": rest}
 
-def _short_spans(shown: Shown) -> list[list[str]]:
-    return [[shorten(text, 24) for text in texts] for texts in span_texts(shown)]
-
-
-def _stop(
-    point: Point, shown: dict[Hashable, Shown], spans: dict[Hashable, Any], curve: _Curve
-) -> dict[str, Any]:
-    model, checkpoint, every = point.model, point.checkpoint, point.feature_bits
-    bits = {name: float(every[model.table.feature_index(name)]) for name in shown}
-    matrices = overlaps(point, {name: shown[name] for name in shown if bits[name] >= _LEAST_BITS})
-    error = number(model.path.validation_error[checkpoint], curve.scale.span)
-    summary = (
-        f"{every.sum():.2f} bits · {(every >= ACTIVE_BITS).sum():,} of {len(every):,} features in "
-        f"use · {_error_name(model)} {error}"
-    )
-    return {
-        "summary": summary + " · the sparse point" * (checkpoint == model.sparse()),
-        "marker": [at(curve.x[checkpoint]), at(1 - curve.y[checkpoint])],
-        "bits": [round(own, 3) for own in bits.values()],
-        "otherBits": round(max(every.sum() - sum(bits.values()), 0), 3),
-        "cards": {
-            place: _card(matrices[name], shown[name], *spans[name])
-            for place, name in enumerate(shown)
-            if name in matrices
-        },
-    }
-
-
-def _card(matrix: Any, shown: Shown, starts: list[str], ends: list[str]) -> dict[str, Any]:
-    shades = _FIRST_SHADE + np.round((_N_SHADES - 1) * matrix[np.tril_indices(len(matrix))])
-    cluster_of = link(matrix, _THRESHOLD)
-    members = [np.flatnonzero(cluster_of == c).tolist() for c in range(cluster_of.max() + 1)]
-    return {
-        "matrix": shades.astype(np.uint8).tobytes().decode(),
-        "clusters": [
+    def card(self, matrix: Any) -> dict[str, Any]:
+        shown, cluster_of = self.shown, link(matrix, _THRESHOLD)
+        shades = _FIRST_SHADE + np.round((_N_SHADES - 1) * matrix[np.tril_indices(len(matrix))])
+        shares, means = pool_slots(shown, cluster_of)
+        clusters = [
             [
-                shorten(describe_set(starts, own, shown.n_ordered, ends), 200),
-                percent(shown.shares[own].sum()),
+                describe_set(
+                    self.starts,
+                    np.flatnonzero(cluster_of == c).tolist(),
+                    shown.n_ordered,
+                    self.ends,
+                ),
+                percent(share).replace("under ", "<"),
+                self._outcome(means, c, share),
             ]
-            for own in members
-        ],
-    }
+            for c, share in enumerate(shares)
+        ]
+        # Values without an order of their own stand cluster by cluster.
+        order = np.argsort(
+            np.where(np.arange(len(matrix)) < shown.n_ordered, -1, cluster_of), kind="stable"
+        )
+        return {
+            "matrix": shades.astype(np.uint8).tobytes().decode(),
+            "order": order.tolist(),
+            "clusters": clusters,
+        }
+
+    def _outcome(self, means: Any, cluster: int, share: float) -> str:
+        facts, n_rows = self.facts, self.facts.model.table.n_rows or 0
+        if means is None or share * n_rows < min(_LEAST_ROWS, n_rows / 5):
+            return "–"
+        own = means[:, facts.column]
+        step = np.nanmax(own) - np.nanmin(own)
+        return (
+            chance(own[cluster])
+            if facts.words.is_survival
+            else facts.words.value(own[cluster], step)
+        )
 
 
-def _error_name(model: Model) -> str:
-    return ("held-out " if model.held_out else "training ") + model.likelihood.error_name
-
-
-def _section(point: Point, curve: _Curve, axes: list[dict[str, Any]], n_models: int) -> Element:
-    model, name = point.model, _error_name(point.model)
+def _section(facts: Facts, curve: _Curve) -> Element:
     slider = element("input", id="budget", type="range", min=0, step=1, autocomplete="off")
-    control = element(
-        "div",
-        element("label", "Bit budget", for_="budget"),
-        slider,
+    label, summary = (
+        element("label", "Budget", for_="budget"),
         element("output", id="summary", for_="budget"),
-        id="control",
     )
+    rows = "test rows" if facts.model.held_out else "training rows"
     plane = element(
         "div",
-        element("h3", f"{name[0].upper()}{name[1:]}, by total bits"),
-        curve.draw(point.checkpoint),
+        element("h3", f"Error on {rows}, by bits"),
+        curve.draw(),
         note(
-            "Orange dot: this budget. Green dot: the best model of the sweep. ",
-            "The band is one standard error. " * bool(np.ptp(curve.limits, axis=0).any()),
-            "In the tinted part, more bits only memorise. " * bool(curve.least < 0.99),
-            "The axis is stretched near zero.",
+            "The error with no bits at all is 100%. " * curve.is_relative,
+            "The band shows its uncertainty. " * bool(np.ptp(curve.limits, axis=0).any()),
+            "The budget is kept by blurring the columns. Ordinary predictions are not blurred, and "
+            "so are usually better than this curve.",
         ),
     )
     allocation = element(
         "div",
         element("h3", "Where the bits go"),
-        element("div", id="allocation", class_="bars", tabindex=0, role="group", aria_label="Bits"),
-        note("Grey: the feature could be chance." * any(axis["doubtful"] for axis in axes)),
+        element("table", element("tbody", id="allocation"), class_="bars"),
+        note("Grey: the column could be chance." * bool(facts.doubted)),
+        class_="scripted",
+        hidden="",
     )
-    cards = [
-        element("div", element("h3", named(axis["name"])), class_="card", data_name=axis["name"])
-        for axis in axes
-    ]
-    cut = len(model.table.features) > len(axes)
-    return element(
-        "section",
-        element("h2", "How little information is enough?"),
+    matrices = element(
+        "div",
+        element("h3", "Which values does the model tell apart?"),
+        note(
+            "Each square compares two values of one column at this budget: white if the model "
+            "always tells them apart, and dark if it treats them alike. Under it, values are put "
+            "into sets in which every two are at least half alike. Neighbouring sets can still be "
+            "similar. A set's ",
+            users(facts.words.observed(facts.column)),
+            " is that of its training rows.",
+        ),
+        element("div", id="cards", class_="cards", data_first=6),
+        finder("cards", "squares"),
+        class_="scripted",
+        hidden="",
+    )
+    several = len(facts.estimator._models())
+    return section(
+        "explorer",
+        "For those who want more: how much detail is enough?",
         element(
             "p",
-            "One bit is the answer to one fair yes-or-no question. Training made a model for each "
-            "budget of bits; move the slider to see what each buys. It starts at the sparse "
-            "point: the fewest bits that keep most of the gain.",
-            f" This is the path of the first of the {n_models} models." * (n_models > 1),
+            "The model was also trained under budgets of information, measured in bits. With few "
+            "bits it sees only the broadest differences in a few columns, and with more it sees "
+            "finer ones. Bits here are an upper limit, so even a yes-or-no column can show several."
+            " The dot starts at a small budget that keeps most of the gain.",
+            f" This is the first of the {several} fits." * (several > 1),
         ),
-        control,
+        element("noscript", note("The slider and the values that look alike need JavaScript.")),
+        element("div", label, slider, summary, id="control", class_="scripted", hidden=""),
         element("div", plane, allocation, class_="pair"),
-        element("h2", "Which values does the model tell apart?"),
-        note(
-            "Each square compares two values of one feature at this budget; columns run in the "
-            "same order as rows. Under it are the clusters, with their share of the rows: sets in "
-            f"which every two values are at least {_THRESHOLD:.0%} alike. “(rare)” pools the "
-            "levels with too few rows to learn from.",
-            f" These are the {len(axes)} most important features." * cut,
-        ),
-        note("Always told apart", element("span", class_="shades"), "treated alike"),
-        finder("cards", "matrices"),
-        element("div", *cards, id="cards", class_="cards", data_first=6),
+        matrices,
     )

@@ -1,203 +1,181 @@
-"""The first sections: how good the model is, and which features matter."""
+"""The top of the page: what was found, what to beware of, and how far to trust the numbers."""
 
-from typing import Any
+from collections.abc import Hashable, Iterator
 from xml.etree.ElementTree import Element
 
 import numpy as np
-import pandas as pd
-import torch
 
-from sklearn_dib._information import ACTIVE_BITS
-from sklearn_dib._path.model import Model
-from sklearn_dib._path.point import Point
-from sklearn_dib._path.verdicts import COVERED, GIVEN, NEEDED, SHARED, UNPROVEN
-from sklearn_dib._table.rows import read_weights
-from sklearn_dib.plot._reading import UNTESTED
-from sklearn_dib.plot._report.charts import track
-from sklearn_dib.plot._report.markup import (
-    counted,
-    element,
-    in_words,
-    name_text,
-    named,
-    note,
-    number,
-    percent,
-)
+from sklearn_dib._labels import shorten
+from sklearn_dib._likelihoods.quality import Quality
+from sklearn_dib._path.verdicts import GIVEN, NEEDED, SHARED
+from sklearn_dib._table.rows import Rows
+from sklearn_dib._warnings import Cautions
+from sklearn_dib.plot._report.facts import Facts
+from sklearn_dib.plot._report.markup import Text, element, in_words, note, section, table, users
+from sklearn_dib.plot._report.measures import Measure, qualities
+from sklearn_dib.plot._report.small_models import ShortList
+from sklearn_dib.plot._report.words import counted, percent
 
-MAX_LISTED = 500
-_VERDICTS = {
-    GIVEN: "Given",
-    NEEDED: "Real",
-    SHARED: "Real, but others may tell the same",
-    COVERED: "Tells something, which the model has from others",
-    UNPROVEN: "Could be chance",
-    UNTESTED: "Not tested",
-}
-_SCORES = {
-    "R²": "R² is the share of the variation that is explained: 1 is perfect.",
-    "accuracy": "Accuracy is the share of rows that get the right class.",
-    "concordance": "Concordance is how often the earlier of two events gets the higher risk.",
+_MOST_OF_THE_GAIN = 0.8
+# One column is suspect if it explains this much alone, or gets this far from guessing.
+_LEAK_EXPLAINED, _LEAK_GAIN = 0.9, 0.95
+_MAX_WARNINGS = 8
+_PLAINLY = {
+    "DependentRowsWarning": (
+        "The rows seem to form a series or groups, but were treated as unrelated. Everything on "
+        "this page may look far better and surer than it is."
+    ),
+    "ConvergenceWarning": "Training was too short to trust.",
+    "InputDriftWarning": "The rows given with this report are unlike the training rows.",
 }
 
 
-def target_text(model: Model) -> str:
-    names = model.target.names
-    return name_text(", ".join(map(str, names))) if names else "the target"
+def _subject(facts: Facts) -> list[Text]:
+    words = facts.words
+    if words.n_outcomes == 2 and words.classes and not words.is_event(facts.column):
+        return ["Whether ", users(words.target()), " is ", users(words.outcome(facts.column))]
+    if words.quantile and words.n_outcomes == 1:
+        return ["The ", users(words.quantity(0))]
+    first, *others = words.targets
+    is_a_name = first in (facts.model.target.names or []) and first not in words.labels
+    return in_words([first if is_a_name else first[:1].upper() + first[1:], *others])
 
 
-def headline(points: list[Point], summary: pd.DataFrame) -> Element:
-    """The findings in a few sentences. ``summary`` is ranked, and has a ``verdict``."""
-    model, target = points[0].model, named(target_text(points[0].model))
-    if not summary["importance"].any():
-        text = (
-            " better than chance does. There may be no relation, or too few rows to show one. "
-            "Any pattern further down may be noise."
+def headline(facts: Facts, measure: Measure, lists: list[ShortList]) -> Element:
+    names, given = facts.words.names, facts.judged(GIVEN)
+    if not facts.has_signal:
+        found: list[Text] = [" No column predicts ", *in_words(facts.words.targets)]
+        if given:
+            found = [" No column adds to ", *in_words([names[name] for name in given])]
+        rest = " better than chance does. There may be no relation, or too few rows to show one."
+        rest = rest.replace("better than chance does", "more than chance would") if given else rest
+        return element(
+            "p", element("strong", "Nothing was found."), *found, rest, class_="verdict warn"
         )
-        first = element("strong", "Nothing was found.")
-        return element("p", first, " No feature predicts ", target, text, class_="verdict warn")
-    found = list(summary.index[summary["verdict"].isin([NEEDED, SHARED])])
-    sparse, of_all = model.path.feature_bits[model.sparse()], counted(len(summary), "feature")
-    enough = (
-        f" A budget of {sparse.sum():.{int(sparse.sum() < 10)}f} bits, in "
-        f"{counted(int((sparse >= ACTIVE_BITS).sum()), 'feature')}, gives "
-        f"{_kept(model):.0%} of the full gain over knowing nothing."
-    )
-    if summary["verdict"].iloc[0] == UNTESTED:
+    if not facts.is_tested:
         why = "This model is from a release that tested nothing"
-        why = why if model.held_out else "No rows were held out"
+        why = why if facts.model.held_out else "No rows were set aside for testing"
         first = element("strong", f"{why}, so these findings may be memorised or chance.")
-        used = in_words(list(summary.index[summary["importance"] >= 0.01]) or [summary.index[0]])
-        parts = [first, " To predict ", target, ", the model leans on ", *used, ".", enough]
+        used = in_words([names[name] for name in facts.trusted or facts.summary.index[:1]])
+        parts = [first, " ", measure.sentence(), " It leans on ", *used, "."]
         return element("p", *parts, class_="verdict warn")
-    if not found:
-        text = f" better than chance, but none of the {of_all} stands out clearly alone."
-        return element("p", "The model predicts ", target, text, enough, class_="verdict")
-    verb = "tells" if len(found) == 1 else "tell"
-    first = element("strong", f"{len(found):,} of {of_all} clearly {verb} something about ", target)
-    return element("p", first, ": ", *in_words(found), ".", enough, class_="verdict")
+    first = element("strong", *_subject(facts), f" can be {measure.grade}.")
+    few = _few_columns(facts, measure, lists)
+    return element("p", first, " ", measure.sentence(), *few, class_="verdict")
 
 
-def _kept(model: Model) -> float:
-    """The sparse point's share of the best gain, from sampled codes."""
-    gains = model.empty_loss - model.path.sampled_loss
-    return float(np.clip(gains[model.sparse()] / max(gains.max(), 1e-300), 0, 1))
+def _few_columns(facts: Facts, measure: Measure, lists: list[ShortList]) -> list[Text]:
+    names = facts.words.names
+    if facts.points[0].is_refitted or facts.points[0].only_active:
+        used = [names[name] for name in facts.summary.index if name in facts.used]
+        return [" It uses only ", *in_words(used, 8), "."] if used else [" It uses no column."]
+    floor = next((own.value for own in lists if not own.features), 0.5 * measure.is_of_pairs)
+    for own in lists:
+        if own.features and own.value - floor >= _MOST_OF_THE_GAIN * (measure.value - floor):
+            size, listed = len(own.features), in_words([names[name] for name in own.features], 5)
+            lead = counted(size, "more column" if facts.judged(GIVEN) else "column", spelt=True)
+            lead += " beside the given ones" if facts.judged(GIVEN) else " alone"
+            return [
+                f" {lead}, ",
+                *listed,
+                f", reach{'es' * (size == 1)} {measure.figure(own.value)}.",
+            ]
+    if real := [names[name] for name in facts.judged(NEEDED, SHARED)]:
+        verb = "matters" if len(real) == 1 else "matter"
+        return [
+            f" {counted(len(real), 'column', spelt=True)} clearly {verb}: ",
+            *in_words(real),
+            ".",
+        ]
+    return [" No single column stands out clearly."]
 
 
-def quality(estimator: Any, points: list[Point], X: Any, y: Any, weights: Any) -> Element:
-    model = points[0].model
-    likelihood, where = model.likelihood, "held-out rows" if model.held_out else "training rows"
-    paths = [(point.as_path(), point.only_active) for point in points]
-    score = np.mean([path.validation_score for path, _ in paths])
-    loss = np.mean([path.loss_of_active if strict else path.loss for path, strict in paths])
-    tiles = [_tile(f"{likelihood.score_name} on {where}", score, _empty_score(model))]
-    # The errors of several targets are not stored apart, nor those of a skewed one in its units.
-    if np.prod(model.target.shape) == 1 and likelihood.in_own_units:
-        errors = (likelihood.error(np.array([own])) for own in (loss, model.empty_loss))
-        tiles.append(_tile(f"{likelihood.error_name} on {where}; lower is better", *errors))
-    explained = _SCORES[likelihood.score_name]
+def leaks(facts: Facts, measure: Measure, lists: list[ShortList]) -> list[Hashable]:
+    """The features that all but give the answer."""
+    found = list(facts.summary.index[facts.summary["explained_alone"] >= _LEAK_EXPLAINED])
+    for own in lists if not facts.judged(GIVEN) else ():
+        if len(own.features) == 1 and measure.gain(own.value) >= _LEAK_GAIN:
+            found += own.features
+    return list(dict.fromkeys(found)) if facts.has_signal and facts.is_tested else []
+
+
+def cautions(facts: Facts, suspects: list[Hashable], of_rows: Cautions) -> Iterator[Element]:
+    def caution(first: str, *rest: Text) -> Element:
+        return element("p", element("strong", first), " ", *rest, class_="caution")
+
+    if suspects:
+        yield caution(
+            "This may be a leak.",
+            *in_words([facts.words.names[name] for name in suspects]),
+            f" {'alone gives' if len(suspects) == 1 else 'each give'} almost the whole answer. "
+            "Such a column is often computed from the outcome, or recorded after it. Check that it "
+            "is known at the time when a prediction is needed.",
+        )
+    if np.ptp(getattr(facts.model.likelihood, "class_weights", 0)):
+        yield caution(
+            "The classes were reweighted.", "Predicted chances are therefore not real rates."
+        )
+    of_fit = [own for model in facts.estimator._models() for own in model.cautions or []]
+    recorded = dict.fromkeys(tuple(own) for own in of_fit + of_rows if own[0] != "NoSignalWarning")
+    ordered = sorted(recorded, key=lambda own: own[0] not in _PLAINLY)
+    for kind, text in ordered[:_MAX_WARNINGS]:
+        detail = element("small", users(shorten(text, 600)))
+        yield caution(_PLAINLY.get(kind, "A warning for whoever made this model:"), detail)
+    if len(ordered) > _MAX_WARNINGS:
+        yield note(f"There were {len(ordered) - _MAX_WARNINGS:,} more warnings.")
+
+
+def basis(facts: Facts) -> Element:
+    """What the model learnt from. No other section counts rows or columns in all."""
+    model, n_models = facts.model, len(facts.estimator._models())
+    text = "The model" + f", an average of {n_models} fits," * (n_models > 1) + " learnt from "
+    text += f"{model.table.n_rows:,.0f} distinct rows of " if model.table.n_rows else ""
+    text += counted(len(model.table.features), "column")
+    text += " (a group of columns counts as one)." if model.table.group_samples else "."
+    text += " Rows count by their weights." * model.weighted
     if model.held_out:
-        explained += " Each held-out row is predicted by a network that did not train on it."
-    if y is not None:
-        label = f"{likelihood.score_name} on the {len(X):,} rows given"
-        weights = read_weights(weights, len(y), "sample_weight")
-        constant = round(_constant_score(estimator, model, y, weights), 3)
-        tiles.append(_tile(label, estimator.score(X, y, weights), constant))
-        explained += " The score on the rows given is too kind if the model trained on them."
-    return element(
-        "section",
-        element("h2", "How well is it predicted?"),
-        element("p", _task(model, len(points))),
-        element("div", *tiles, class_="tiles"),
-        note(explained),
+        text += " It was tested on rows that were set aside from its training."
+    return note(text)
+
+
+def _on_given_rows(facts: Facts) -> Quality:
+    model, (points, frame, weights) = facts.model, facts.rows
+    reader = getattr(facts.estimator, "estimators_", [facts.estimator])[0]
+    targets = reader._read_targets(model.target, model.likelihood, facts.y, len(frame), "y")
+    each = (point.predictions(point.model.positions(frame)) / len(points) for point in points)
+    weights = np.ones(len(frame)) if weights is None else weights
+    rows = Rows(np.empty(0, np.float32), targets, weights)
+    return Quality.of(model.likelihood, np.asarray(sum(each)), rows)
+
+
+def calibration(facts: Facts, measure: Measure) -> Element | None:
+    """Predictions beside outcomes: on the given rows, or else on the held-out ones."""
+    words, parts = facts.words, list[Text]()
+    found, rows = (
+        qualities(facts.points)[:1],
+        "The test rows" if facts.model.held_out else "The training rows",
     )
-
-
-def _task(model: Model, n_models: int) -> str:
-    text = "The model" if n_models == 1 else f"An ensemble of {n_models} models"
-    text += f" predicts {model.likelihood.subject(target_text(model))}"
-    if (classes := model.target.classes) is not None:
-        text += f" ({', '.join(map(name_text, classes[:8]))}{', …' * (len(classes) > 8)})"
-    text += f" from {counted(len(model.table.features), 'feature')}."
-    rows = model.table.n_rows
-    return text if rows is None else f"{text} It was given {rows:,.0f} distinct observations."
-
-
-def _empty_score(model: Model) -> float:
-    """The last checkpoint knows nothing, but its means may still leak."""
-    known = {"R²": 0.0, "concordance": 0.5}
-    return known.get(model.likelihood.score_name, model.path.validation_score[-1])
-
-
-def _constant_score(estimator: Any, model: Model, y: Any, weights: Any) -> float:
-    reader, likelihood = getattr(estimator, "estimators_", [estimator])[0], model.likelihood
-    targets = reader._read_targets(model.target, likelihood, y, len(y), "y")
-    outputs = torch.zeros(1, likelihood.n_outputs, dtype=torch.float64, device="cpu")
-    constant = likelihood.predictions(outputs).numpy()
-    if model.fitted_format == 1:  # it stored no base rates
-        unknown = np.full((1, len(model.inputs)), -1, dtype=np.float32)
-        constant = Point(model, len(model.path) - 1).predictions(unknown)
-    predictions = np.broadcast_to(constant, (len(y), constant.shape[1]))
-    return likelihood.score(predictions, targets, weights)
-
-
-def _tile(label: str, value: Any, empty: Any) -> Element:
-    against = element("span", f"against {number(round(empty, 12) + 0.0)} for knowing nothing")
-    title = element("span", label[0].upper() + label[1:])
-    return element("div", title, element("b", number(value)), against, class_="tile")
-
-
-def features(summary: pd.DataFrame) -> Element:
-    reach = summary[["importance", "importance_high"]].max(axis=None) or 1
-    listed, rest = summary.iloc[:MAX_LISTED], summary.iloc[MAX_LISTED:]
-    rows = map(_feature_row, listed.index, listed.itertuples(), [reach] * len(listed))
-    head = (element("th", text, scope="col") for text in ("Feature", "Importance", "How sure"))
-    explained = (
-        "Importance is a feature's share of what the model gains on held-out rows, and the thin "
-        "line is its 95% interval. “Real” means that rows are predicted worse without it, by more "
-        "than luck explains: no more than about one such verdict in twenty should be wrong."
-    )
-    if summary["verdict"].iloc[0] == UNTESTED:
-        explained = "Importance is a feature's share of the training error that the model removes."
-    if len(rest):
-        explained += f" The last {len(rest):,} features hold {percent(rest['importance'].sum())}."
-    return element(
-        "section",
-        element("h2", "Which features matter, and how sure is that?"),
-        note(explained),
-        finder("features", "features"),
-        element(
-            "table",
-            element("thead", element("tr", *head)),
-            element("tbody", *rows, id="features", data_first=12),
-        ),
-    )
-
-
-def finder(target: str, noun: str) -> Element:
-    """A search box and a button for the children of the element ``target``."""
-    search = element(
-        "input", type="search", placeholder=f"Search {noun}", aria_label=f"Search {noun}"
-    )
-    button, status = element("button", type="button"), element("span", role="status")
-    return element("div", search, button, status, class_="finder", data_for=target)
-
-
-def _feature_row(name: Any, row: Any, reach: float) -> Element:
-    ends = np.array([row.importance_low, row.importance_high])
-    if ends.tolist() == [0, 1]:  # it says nothing
-        ends = np.full(2, np.nan)
-    interval = "" if np.isnan(ends).any() else f" ({ends[0]:.0%} to {ends[1]:.0%})"
-    bar = track(0, row.importance / reach, list(ends / reach), row.verdict)
-    details: list[Any] = []
-    if not np.isnan(p_value := row.p_value_alone if row.verdict == COVERED else row.p_value):
-        details.append("p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}")
-    if row.stand_in is not None:
-        details += ["; much like ", named(row.stand_in)]
-    return element(
-        "tr",
-        element("th", named(name), scope="row"),
-        element("td", bar, percent(row.importance), element("small", interval)),
-        element("td", _VERDICTS[row.verdict], " ", element("small", *details)),
-        data_name=name_text(name),
-    )
+    if facts.y is not None:
+        found, rows = [_on_given_rows(facts)], "Those rows"
+        text = f"On the {counted(len(facts.rows[1]), 'row')} given with this report"
+        if measure.is_skill:
+            text += f", the same measure is {measure.figure(found[0].skill)}"
+        else:
+            text += ", predictions were compared with outcomes"
+        parts.append(element("p", f"{text}. That is too kind if the model trained on them."))
+    bands = found[0].bands[found[0].bands[:, 0] == facts.column, 1:] if found else np.empty(0)
+    if len(bands) > 1 and facts.has_signal:
+        sign = facts.model.likelihood.shown_sign
+        bands = (bands * np.array([1, sign, sign]))[::sign]
+        step, order = np.ptp(bands[:, 1:]) / 2, ["Lowest", *["Next"] * (len(bands) - 2), "Highest"]
+        cells = [
+            [f"{name} {percent(share)}", *(users(words.value(v, step)) for v in values)]
+            for name, (share, *values) in zip(order, bands, strict=True)
+        ]
+        lead = f"{rows} are sorted here by the predicted ", users(words.quantity(facts.column))
+        advice = ". Where the two figures are close, the predictions can be taken at face value. "
+        parts += [
+            note(*lead, advice, words.definition()),
+            table(["Rows", "Predicted", "Really seen"], cells),
+        ]
+    return section("calibration", "Do the predictions come true?", *parts) if parts else None

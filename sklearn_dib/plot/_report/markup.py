@@ -1,16 +1,13 @@
-"""Elements, and numbers as a reader wants them. All text is escaped when the tree is written."""
+"""Elements of the page. All text is escaped when the tree is written."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
-import numpy as np
-
-from sklearn_dib._labels import shorten
-
-_NAME_WIDTH = 60
+Text = Element | str
 
 
-def element(tag: str, *children: Element | str | None, **attributes: Any) -> Element:
+def element(tag: str, *children: Text | None, **attributes: Any) -> Element:
     """A trailing underscore of an attribute is dropped, and other ones become dashes."""
     named = {name.rstrip("_").replace("_", "-"): str(value) for name, value in attributes.items()}
     node = Element(tag, named)
@@ -24,39 +21,42 @@ def element(tag: str, *children: Element | str | None, **attributes: Any) -> Ele
     return node
 
 
-def note(*children: Element | str) -> Element:
+def section(key: str, title: str, *children: Text | None) -> Element:
+    return element("section", element("h2", title), *children, id=key)
+
+
+def note(*children: Text) -> Element:
     return element("p", *children, class_="note")
 
 
-def name_text(name: Any) -> str:
-    return shorten(name, _NAME_WIDTH)
-
-
-def named(name: Any) -> Element:
+def users(text: str) -> Element:
     """Users' text, kept from turning the words around it if it runs from right to left."""
-    return element("bdi", name_text(name))
+    return element("bdi", text)
 
 
-def in_words(names: list[Any], most: int = 4) -> list[Element | str]:
+def in_words(texts: Sequence[str], most: int = 4) -> list[Text]:
     """Such as: a, b and 3 more."""
-    most += len(names) == most + 1
-    items: list[Element | str] = [named(name) for name in names[:most]]
-    items += [f"{len(names) - most:,} more"] * (len(names) > most)
+    most += len(texts) == most + 1
+    items: list[Text] = [users(text) for text in texts[:most]]
+    items += [f"{len(texts) - most:,} more"] * (len(texts) > most)
     joints = [*[", "] * (len(items) - 2), " and ", ""][-len(items) :]
     return [part for pair in zip(items, joints, strict=True) for part in pair]
 
 
-def number(value: float, step: float | None = None) -> str:
-    """Three digits, or enough to tell it from a value ``step`` away."""
-    digits = 3
-    if step and value and np.isfinite(value):
-        digits = int(np.clip(np.log10(abs(value) / step) + 2, 3, 15))
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 and digits < 5 else f"{value:,.{digits}g}"
+def table(head: Sequence[Text], rows: Iterable[Sequence[Any]], kind: str = "figures") -> Element:
+    """A cell is a text, or a list of them."""
+
+    def cells(tag: str, row: Sequence[Any]) -> Element:
+        each = (cell if isinstance(cell, list) else [cell] for cell in row)
+        return element("tr", *(element(tag, *cell) for cell in each))
+
+    body = element("tbody", *(cells("td", row) for row in rows))
+    return element("table", element("thead", cells("th", head)), body, class_=kind)
 
 
-def percent(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def finder(target: str, noun: str) -> Element:
+    """A search box and a button for the children of the element ``target``. The script shows it."""
+    label = f"Search {noun}"
+    search = element("input", type="search", placeholder=label, aria_label=label)
+    button, status = element("button", type="button"), element("span", role="status")
+    return element("div", search, button, status, class_="finder", data_for=target, hidden="")

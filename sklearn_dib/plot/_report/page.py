@@ -1,6 +1,7 @@
 """The report as a whole."""
 
 import json
+from collections.abc import Hashable, Mapping
 from html import escape
 from importlib.resources import files
 from os import PathLike
@@ -11,41 +12,58 @@ from typing import Any
 from xml.etree.ElementTree import tostring
 
 from sklearn_dib._labels import shorten
+from sklearn_dib._parameters import DICTIONARY, NONE, check_values, instance
 from sklearn_dib._table.rows import read_weights
-from sklearn_dib.plot._reading import doubtful_features, points_of, ranked_summary, verdicts
-from sklearn_dib.plot._report import directions, findings
+from sklearn_dib._warnings import Cautions, recorded_warnings
+from sklearn_dib.plot._reading import points_of, teacher_of
+from sklearn_dib.plot._report import findings, small_models
+from sklearn_dib.plot._report.columns import importances
+from sklearn_dib.plot._report.directions import directions
 from sklearn_dib.plot._report.explorer import explorer
+from sklearn_dib.plot._report.facts import Facts
 from sklearn_dib.plot._report.markup import element
+from sklearn_dib.plot._report.measures import Measure
+from sklearn_dib.plot._report.pairs import pairs
+from sklearn_dib.plot._report.words import Words
+
+_RULES = {"labels": NONE | DICTIONARY, "unit": NONE | instance(str, "a string")}
 
 
 class DIBReport:
     """A page of findings in plain words. It works offline, and shows inline in a notebook.
 
-    It says how well the target is predicted, which features matter and how sure that is, which
-    way each pushes and what works together. A slider then explores the path. The page lists up
-    to 500 features and draws the matrices of 100. It holds up to 64 values of each of those, so
-    share it as you would the data.
+    It says how well the target is predicted, which few columns are enough, which matter and how
+    sure that is, which way each pushes, and whether the predictions come true. It repeats the
+    warnings of the fit. A slider then explores the path. The page lists up to 500 features, and
+    holds values of the main ones, so share it as you would the data.
 
     Parameters
     ----------
-    model : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-        The fitted model.
+    model : DIBRegressor, DIBClassifier, DIBSurvival, DIBEnsemble or DIBScorecard
+        The fitted model. A scorecard adds its card to its teacher's report.
     X : array-like or DataFrame, optional
         Rows, for the effects and the interactions. Without them, directions are the target's
         plain averages in training.
     y : array-like, optional
-        Their targets, for a score on them.
+        Their targets. Predictions are then compared with these, and not with the held-out rows
+        of ``fit``.
     title : str, optional
         The heading. By default it names the target.
     target : label or int, optional
-        The class, or the target, whose effects are shown. By default, the last class or the
-        first target.
+        The class, or the target, whose effects are shown. By default, the second of two classes,
+        and otherwise each class or target, up to twelve.
     sample_weight : array-like of shape (n_samples,), optional
         The weights of the rows of ``X``.
+    labels : dict, optional
+        Readable names for columns, groups and the target. A target without a name is "y". Other
+        keys are ignored, so one dictionary can serve several models.
+    unit : str, optional
+        The unit of the target, or of a survival time, such as "days" or "$".
     """
 
     # A report that an earlier release pickled lacks some of these.
-    X = y = title = target = sample_weight = None
+    X = y = title = target = sample_weight = labels = unit = None
+    _cautions: Cautions | None = None
 
     def __init__(
         self,
@@ -56,50 +74,63 @@ class DIBReport:
         title: str | None = None,
         target: Any = None,
         sample_weight: Any = None,
+        labels: Mapping[Hashable, str] | None = None,
+        unit: str | None = None,
     ) -> None:
-        first = points_of(model)[0].model
+        check_values(_RULES, labels=labels, unit=unit)
+        first = points_of(teacher_of(model))[0].model
         first.whole_path("DIBReport")
         first.target.column(target)
         if X is not None:
-            model._read_weighted(X, sample_weight)
+            with recorded_warnings() as self._cautions:
+                teacher_of(model)._read_weighted(X, sample_weight)
         elif y is not None or sample_weight is not None:
             name = "sample_weight" if y is None else "y"
             raise ValueError(f"{name} needs X, the rows that it belongs to.")
-        self.sample_weight = sample_weight
+        self.sample_weight, self.labels, self.unit = sample_weight, labels, unit
         self.model, self.X, self.y, self.title, self.target = model, X, y, title, target
+
+    def _facts(self, estimator: Any) -> Facts:
+        model, frame, weights = points_of(estimator)[0].model, None, None
+        if self.X is not None:  # the constructor has given any warning about them
+            frame = estimator._read(self.X)[1]
+            if self.sample_weight is not None:
+                weights = read_weights(self.sample_weight, len(frame), "sample_weight")
+        words = Words(model, self.labels, self.unit)
+        return Facts(estimator, words, model.target.column(self.target), frame, weights, self.y)
 
     def to_html(self) -> str:
         """Give the whole page as a string."""
-        estimator = self.model._fitted()
-        points, summary = points_of(estimator), ranked_summary(estimator)
-        model, summary["verdict"] = points[0].model, verdicts(summary).to_numpy()
-        title = f"What predicts {findings.target_text(model)}?"
+        fitted = self.model._fitted()
+        facts = self._facts(teacher_of(fitted))
+        title = f"What predicts {shorten(', '.join(facts.words.targets), 100)}?"
         title = title if self.title is None else shorten(self.title, 200)
+        measure = Measure.of(facts)
+        lists = small_models.short_lists(facts, measure)
+        suspects = findings.leaks(facts, measure, lists)
+        path, data = explorer(facts) if facts.has_signal else (None, None)
         sections = [
             element("h1", title),
-            findings.headline(points, summary),
-            findings.quality(estimator, points, self.X, self.y, self.sample_weight),
-            findings.features(summary),
+            findings.headline(facts, measure, lists),
+            *findings.cautions(facts, suspects, self._cautions or []),
+            findings.basis(facts),
+            small_models.best_columns(facts, measure, lists),
+            None if facts.estimator is fitted else small_models.scorecard(facts, measure, fitted),
+            importances(facts, suspects),
+            directions(facts, self.target is None) if facts.has_signal else None,
+            pairs(facts) if facts.has_signal else None,
+            findings.calibration(facts, measure),
+            path,
         ]
-        if summary["importance"].any():
-            rows = None
-            if self.X is not None:  # the constructor has given any warning about them
-                frame, weights = estimator._read(self.X)[1], self.sample_weight
-                if weights is not None:
-                    weights = read_weights(weights, len(frame), "sample_weight")
-                rows = points, frame, weights
-            sections.append(directions.directions(model, summary, rows, self.target))
-            sections.append(directions.pairs(model, rows, self.target))
-        doubtful = set(doubtful_features(estimator))
-        path, data = explorer(points[0], list(summary.index), doubtful, len(points))
         assets = files("sklearn_dib.plot") / "assets"
         page, style, script = (
             (assets / f"report.{suffix}").read_text("utf-8") for suffix in ("html", "css", "js")
         )
+        body = (tostring(part, "unicode", method="html") for part in sections if part is not None)
         return Template(page).substitute(
             title=escape(title),
             style=style,
-            body="\n".join(tostring(part, "unicode", method="html") for part in [*sections, path]),
+            body="\n".join(body),
             # Without "<", no name or level can end the script element that holds the data.
             data=json.dumps(data, ensure_ascii=False, allow_nan=False).replace("<", "\\u003c"),
             script=script,

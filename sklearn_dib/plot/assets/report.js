@@ -1,9 +1,7 @@
 "use strict";
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-const slider = byId("budget");
-const LINE = 13; // pixels for a row of a matrix that has a label
-const SIDE = 200;
+const HINT = "Columns run in the same order as rows. Point, tap or use the arrow keys to read a square.";
 
 // Users' text reaches the page through textContent only.
 function add(parent, tag, attributes = {}, text = "") {
@@ -13,122 +11,101 @@ function add(parent, tag, attributes = {}, text = "") {
   return parent.appendChild(node);
 }
 
+function addRow(parent, tag, texts) {
+  const row = add(parent, "tr");
+  return texts.map((text) => add(add(row, tag), "bdi", {}, text).parentNode);
+}
+
 function drawAllocation(stop) {
-  const box = byId("allocation");
-  box.replaceChildren();
-  const rows = data.features.map((feature, place) => ({ ...feature, bits: stop.bits[place] }));
-  rows.sort((first, second) => second.bits - first.bits);
-  if (data.nOthers) rows.push({ name: `the other ${data.nOthers}`, bits: stop.otherBits, doubtful: true });
+  const rows = stop.cards.map(({ feature, bits }) => ({ ...data.features[feature], bits }));
+  if (stop.otherBits || !rows.length) rows.push({ name: rows.length ? "all others" : "all columns", bits: stop.otherBits });
   const longest = Math.max(1, ...rows.map((row) => row.bits));
-  const holding = rows.filter((row) => row.bits >= 0.005);
-  for (const { name, bits, doubtful } of holding) {
-    add(add(box, "span"), "bdi", {}, name);
-    const bar = add(add(box, "span", { class: "track" }), "i", { class: doubtful ? "bar chance" : "bar" });
-    bar.style.width = `${(100 * bits) / longest}%`;
-    add(box, "span", {}, bits.toFixed(2));
+  byId("allocation").replaceChildren();
+  for (const { name, bits, doubtful } of rows) {
+    const track = add(addRow(byId("allocation"), "td", [name, "", bits.toFixed(2)])[1], "span", { class: "track" });
+    add(track, "i", { class: doubtful ? "bar unproven" : "bar" }).style.width = `${(100 * bits) / longest}%`;
   }
-  if (!holding.length) add(box, "span", {}, "No bits at all.");
 }
 
-// Where each value's row starts. Many ordered values share a scale; any other has a whole line.
-function rowEdges({ values, nOrdered }) {
-  const scaled = nOrdered > 32;
-  const line = Math.max(LINE, scaled ? 0 : Math.min(SIDE / values.length, 50));
-  const edges = [0];
-  values.forEach((_, place) => edges.push(edges.at(-1) + (scaled && place < nOrdered ? SIDE / nOrdered : line)));
-  return edges;
-}
-
-function addLabels(parent, texts, edges, side, length) {
-  const box = add(parent, "div", { class: side === "top" ? "down" : "along", "aria-hidden": true });
-  let next = Infinity;
-  for (let place = texts.length - 1; place >= 0; place--) {
-    const share = (edges[place] + edges[place + 1]) / 2 / edges.at(-1);
-    if ((next - share) * length < LINE - 0.5) continue;
-    next = share;
-    add(box, "bdi", {}, texts[place]).style[side] = `${100 * share}%`;
+function drawMatrix(node, card, values) {
+  const size = values.length;
+  // A matrix is stored as its lower triangle, one character an entry.
+  function entry(row, column) {
+    const [low, high] = [card.order[row], card.order[column]].sort((a, b) => a - b);
+    return (card.matrix.charCodeAt((high * (high + 1)) / 2 + low) - 93) / 31;
   }
-  const size = 8 + 7 * Math.max(...texts.map((text) => text.length));
-  box.style[side === "top" ? "width" : "height"] = `${size}px`;
-}
 
-// Builds a card's frame once, so that nothing moves, and gives the function that fills it.
-function buildCard(node, feature) {
-  const { values } = feature;
-  const edges = rowEdges(feature);
-  const size = Math.round(edges.at(-1));
-  const texts = values.map((text) => (text.length > 16 ? `${text.slice(0, 8)}…${text.slice(-7)}` : text));
-  const readout = add(node, "small", { class: "readout" });
   const frame = add(node, "div", { class: "matrix" });
-  addLabels(frame, texts, edges, "top", size);
-  const canvas = add(frame, "canvas", { width: size, height: size, role: "img", "aria-label": "Which values are alike" });
-  canvas.style.height = `${size}px`;
-  addLabels(frame, texts, edges, "left", 180);
-  const list = add(node, "div", { class: "clusters", tabindex: 0, role: "group", "aria-label": "Clusters" });
-  const table = add(list, "table");
-  let entry, caption;
+  const labels = add(frame, "div", { class: "down" });
+  for (const place of card.order) add(labels, "bdi", {}, values[place]);
+  const canvas = add(frame, "canvas", { width: size, height: size, tabindex: 0, role: "img", "aria-label": HINT });
+  const image = new ImageData(size, size);
+  for (let cell = 0; cell < size * size; cell++) {
+    const alike = entry(Math.floor(cell / size), cell % size);
+    image.data.set([...[8, 69, 148].map((dark) => 255 + (dark - 255) * alike), 255], 4 * cell);
+  }
+  canvas.getContext("2d").putImageData(image, 0, 0);
 
-  canvas.addEventListener("pointermove", (event) => {
-    const place = (share) => Math.max(0, edges.findIndex((edge) => edge >= Math.min(share, 1) * edges.at(-1)) - 1);
-    const [i, j] = [place(event.offsetY / canvas.clientHeight), place(event.offsetX / canvas.clientWidth)];
-    readout.textContent = `${texts[i]} and ${texts[j]}: ${Math.round(100 * entry(i, j))}% alike`;
+  const readout = add(node, "p", { class: "note readout", role: "status" }, HINT);
+  let at = [0, 0];
+  function read(...place) {
+    at = place.map((own) => Math.max(0, Math.min(size - 1, Math.floor(own))));
+    const [first, second] = at.map((own) => values[card.order[own]]);
+    readout.textContent = `${first} and ${second}: ${Math.round(100 * entry(...at))}% alike`;
+  }
+  for (const kind of ["pointermove", "pointerdown"]) {
+    canvas.addEventListener(kind, (event) => read((size * event.offsetY) / canvas.clientHeight, (size * event.offsetX) / canvas.clientWidth));
+  }
+  canvas.addEventListener("keydown", (event) => {
+    const step = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    read(at[0] + step[0], at[1] + step[1]);
   });
-  canvas.addEventListener("pointerleave", () => (readout.textContent = caption));
-
-  return (card, bits) => {
-    // A matrix is stored as its lower triangle, one character an entry.
-    entry = (i, j) => {
-      const row = Math.max(i, j);
-      return card ? (card.matrix.charCodeAt((row * (row + 1)) / 2 + Math.min(i, j)) - 93) / 31 : 1;
-    };
-    readout.textContent = caption = `${bits.toFixed(2)} bits${feature.doubtful ? " · could be chance" : ""}`;
-    const pen = canvas.getContext("2d");
-    values.forEach((_, i) =>
-      values.forEach((_, j) => {
-        pen.fillStyle = `rgb(${[8, 69, 148].map((dark) => 255 + (dark - 255) * entry(i, j))})`;
-        const [x, y, right, foot] = [edges[j], edges[i], edges[j + 1], edges[i + 1]].map(Math.round);
-        pen.fillRect(x, y, right - x, foot - y);
-      }),
-    );
-    table.replaceChildren();
-    for (const [label, share] of card ? card.clusters : [["All values look alike.", "100%"]]) {
-      const row = add(table, "tr");
-      add(add(row, "td"), "bdi", {}, label);
-      add(row, "td", {}, share);
-    }
-  };
 }
 
-const cards = [...byId("cards").children];
-const fillers = cards.map((node, place) => buildCard(node, data.features[place]));
-
-function update() {
-  const stop = data.stops[slider.valueAsNumber];
-  byId("summary").textContent = stop.summary;
-  slider.setAttribute("aria-valuetext", stop.summary);
-  byId("marker").setAttribute("cx", stop.marker[0]);
-  byId("marker").setAttribute("cy", stop.marker[1]);
-  drawAllocation(stop);
-  cards.forEach((node, place) => node.hidden || fillers[place](stop.cards[place], stop.bits[place]));
+function drawCards(stop) {
+  const list = byId("cards");
+  list.replaceChildren();
+  for (const card of stop.cards) {
+    const { name, values, rest, doubtful } = data.features[card.feature];
+    const node = add(list, "div", { class: "card", "data-name": name });
+    const title = add(node, "h4");
+    add(title, "bdi", {}, name);
+    add(title, "small", {}, ` ${card.bits.toFixed(2)} bits${doubtful ? ", could be chance" : ""}`);
+    drawMatrix(node, card, values);
+    const table = add(node, "table", { class: "figures" });
+    addRow(add(table, "thead"), "th", ["Values treated alike", "Share of rows", data.outcome]);
+    const body = add(table, "tbody");
+    for (const cluster of card.clusters) addRow(body, "td", cluster);
+    if (rest) add(node, "p", { class: "note" }, rest);
+  }
+  const drawn = new Set(stop.cards.map((card) => card.feature));
+  data.features.forEach(({ name }, place) => {
+    if (!drawn.has(place)) add(list, "p", { class: "reason", "data-name": name }, `${name} has no square: it gets too few of this budget's bits.`);
+  });
 }
 
-// Shows the first few children of a list, all of them, or those that a search finds.
+// Shows the first few children of a list, all of them, or those that a search finds. Print shows all.
 function wireFinder(finder) {
   const [search, button, status] = finder.children;
   const list = byId(finder.dataset.for);
-  const items = [...list.children];
   const first = Number(list.dataset.first);
   let all = false;
-  finder.hidden = items.length <= first;
 
   function refresh() {
     const wanted = search.value.trim().toLowerCase();
-    items.forEach((item, place) => {
-      item.hidden = wanted ? !item.dataset.name.toLowerCase().includes(wanted) : !all && place >= first;
-    });
+    const matches = (item) => Boolean(wanted) && item.dataset.name.toLowerCase().includes(wanted);
+    const items = [...list.querySelectorAll(":scope > :not(.reason)")];
+    const reasons = [...list.querySelectorAll(".reason")];
+    items.forEach((item, place) => item.classList.toggle("tucked", wanted ? !matches(item) : !all && place >= first));
+    for (const reason of reasons) reason.classList.toggle("found", matches(reason));
+    finder.hidden = items.length + reasons.length <= first && !wanted;
+    button.hidden = items.length <= first;
     button.textContent = all ? `Show the first ${first}` : `Show all ${items.length}`;
-    status.textContent = `${items.filter((item) => !item.hidden).length} of ${items.length} shown`;
-    update();
+    const count = items.filter((item) => !item.classList.contains("tucked")).length;
+    const unknown = wanted && !count && !reasons.some(matches);
+    status.textContent = unknown ? "No listed column has such a name." : count < items.length ? `${count} of ${items.length} shown` : "";
   }
 
   search.addEventListener("input", refresh);
@@ -136,12 +113,32 @@ function wireFinder(finder) {
     [all, search.value] = [!all, ""];
     refresh();
   });
-  // A browser may restore what was typed, or the slider, after the script has run.
-  window.addEventListener("pageshow", () => setTimeout(refresh));
-  refresh();
+  return refresh;
 }
 
-slider.max = data.stops.length - 1;
-slider.value = data.start;
-slider.addEventListener("input", update);
-document.querySelectorAll(".finder").forEach(wireFinder);
+const refreshers = [...document.querySelectorAll(".finder")].map(wireFinder);
+const [slider, chooser] = [byId("budget"), byId("chooser")];
+
+function update() {
+  if (slider) {
+    const stop = data.stops[slider.valueAsNumber];
+    byId("summary").textContent = stop.summary;
+    slider.setAttribute("aria-valuetext", stop.summary);
+    byId("marker").setAttribute("cx", stop.marker[0]);
+    byId("marker").setAttribute("cy", stop.marker[1]);
+    drawAllocation(stop);
+    drawCards(stop);
+  }
+  if (chooser) {
+    const chosen = chooser.querySelector("select").selectedIndex;
+    [...byId("outcomes").children].forEach((group, place) => group.classList.toggle("tucked", place !== chosen));
+  }
+  refreshers.forEach((refresh) => refresh());
+}
+
+if (slider) [slider.max, slider.value] = [data.stops.length - 1, data.start];
+for (const node of document.querySelectorAll(".scripted, #chooser")) node.hidden = false;
+for (const control of [slider, chooser]) control?.addEventListener("input", update);
+// A browser may restore what was typed, or the slider, after the script has run.
+window.addEventListener("pageshow", (event) => (event.persisted || performance.getEntriesByType("navigation")[0]?.type !== "navigate") && setTimeout(update));
+update();

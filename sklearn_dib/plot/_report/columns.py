@@ -1,0 +1,108 @@
+"""Which columns matter, how sure that is, and which of them tell the same."""
+
+from collections.abc import Hashable
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from sklearn_dib._path.verdicts import COVERED, GIVEN, NEEDED, SHARED, UNPROVEN
+from sklearn_dib.plot._reading import UNTESTED
+from sklearn_dib.plot._report.charts import track
+from sklearn_dib.plot._report.facts import Facts
+from sklearn_dib.plot._report.markup import Text, element, finder, note, section, users
+from sklearn_dib.plot._report.words import percent
+
+MAX_LISTED = 500
+_MAX_OVERLAPS = 5
+_NOTABLE = 0.02  # of the empty model's loss
+_PARTLY, _LARGELY = 0.4, 0.75  # of what the weaker of two explains
+_VERDICTS = {
+    GIVEN: "Always included, and not tested",
+    NEEDED: "Matters, and no other column replaces it",
+    SHARED: "Matters, but other columns may tell the same",
+    COVERED: "Tells something alone, but may add nothing to the other columns",
+    UNPROVEN: "Could be chance",
+    UNTESTED: "Not tested",
+}
+
+
+def importances(facts: Facts, suspects: list[Hashable]) -> Element:
+    summary = facts.summary
+    listed, reach = summary.iloc[:MAX_LISTED], summary["importance"].max() or 1
+    rows = (
+        _row(facts, name, row, reach, name in suspects)
+        for name, row in zip(listed.index, listed.itertuples(), strict=True)
+    )
+    head = (element("th", text) for text in ("Column", "Importance", "Verdict"))
+    text = "Importance is a column's share of all that the model gains in training."
+    if facts.is_tested:
+        text = (
+            "Importance is a column's share of all that the full model gains"
+            + " beyond the given columns" * bool(facts.judged(GIVEN))
+            + ". A column “matters” if test rows are predicted worse without it, by more than luck "
+            "explains. No more than about one such verdict in twenty should be wrong."
+        )
+    if len(summary) > MAX_LISTED:
+        rest = percent(summary["importance"].iloc[MAX_LISTED:].sum())
+        text += f" Only the first {MAX_LISTED} columns are listed. The others hold {rest} in all."
+    body = element("tbody", *rows, id="features", data_first=12)
+    listing = element("table", element("thead", element("tr", *head)), body, class_="verdicts")
+    return section(
+        "columns",
+        "Which columns matter?",
+        note(text),
+        listing,
+        finder("features", "columns"),
+        *_overlaps(facts),
+    )
+
+
+def _share(row: Any) -> list[Text]:
+    low, high = f"{row.importance_low:.0%}", f"{row.importance_high:.0%}"
+    is_worth_a_range = row.importance >= 0.015 and row.importance_high - row.importance_low < 1
+    if low == high or not is_worth_a_range:
+        return [percent(row.importance)]
+    # Where many weak features are shrunk to nothing, the others' shares are too high to quote.
+    if row.importance >= row.importance_high:
+        return [f"{low} to {high}"]
+    return [percent(row.importance), element("small", f" (likely {low} to {high})")]
+
+
+def _row(facts: Facts, name: Hashable, row: Any, reach: float, suspect: bool) -> Element:
+    names = facts.words.names
+    verdict: list[Text] = [_VERDICTS[row.verdict]]
+    if suspect:
+        verdict = [element("strong", "May be a leak: it almost gives the answer alone")]
+    elif row.stand_in is not None and row.verdict in (SHARED, COVERED):
+        verdict += [", such as ", users(names[row.stand_in])]
+    share = _share(row)
+    share.append(track(0, row.importance / reach, row.verdict))
+    return element(
+        "tr",
+        element("th", users(names[name]), scope="row"),
+        element("td", *([] if row.verdict == GIVEN else share)),
+        element("td", *verdict),
+        data_name=f"{names[name]} {name}"[:300] if name in facts.words.labels else names[name],
+    )
+
+
+def _overlaps(facts: Facts) -> list[Element]:
+    """The clearest pairs that tell the same, among features that tell something."""
+    if not facts.model.subsets or not facts.is_tested:
+        return []
+    alone, names, items = facts.summary["explained_alone"].to_dict(), facts.words.names, []
+    for pair in facts.estimator.overlaps_.itertuples():
+        weaker, stronger = sorted([pair.feature_1, pair.feature_2], key=alone.__getitem__)
+        telling = alone[weaker] >= _NOTABLE and facts.doubted.isdisjoint([weaker, stronger])
+        if telling and pair.overlap_low > 0 and pair.overlap >= _PARTLY * alone[weaker]:
+            how = "Most" if pair.overlap >= _LARGELY * alone[weaker] else "Part"
+            words = (
+                f"{how} of what ",
+                users(names[weaker]),
+                " tells is also told by ",
+                users(names[stronger]),
+            )
+            items.append(element("li", *words, "."))
+    if not items:
+        return []
+    title = "Columns that tell the same" + ": the largest overlaps" * (len(items) > _MAX_OVERLAPS)
+    return [element("h3", title), element("ul", *items[:_MAX_OVERLAPS], id="overlaps")]

@@ -1,0 +1,200 @@
+"""Names and numbers as a reader wants them."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sklearn_dib._labels import is_yes, shorten
+from sklearn_dib._likelihoods.numbers import AbsoluteError, Pinball
+from sklearn_dib._likelihoods.survival import Survival
+from sklearn_dib._path.model import Model
+from sklearn_dib._readings.clusters import span_texts
+from sklearn_dib._table.columns import Shown
+
+_NAME_WIDTH = 60
+_BEFORE_THE_NUMBER = ("$", "€", "£", "¥", "₹")
+_SMALL_COUNTS = ("No", "One", "Two", "Three", "Four", "Five")
+
+
+def number(value: float, step: float | None = None) -> str:
+    """Three digits, or enough to tell it from a value ``step`` away."""
+    digits = 3
+    if step and value and np.isfinite(value):
+        digits = int(np.clip(np.log10(abs(value) / step) + 2, 1 if abs(value) < step else 3, 15))
+    whole = 10 ** min(digits, 3) <= abs(value) < 1e12 and np.log10(abs(value)) + 1 >= digits
+    return "−" * bool(value < 0) + (f"{abs(value):,.0f}" if whole else f"{abs(value):,.{digits}g}")
+
+
+def percent(share: float) -> str:
+    if 0 < share < 0.005 or 0.995 < share < 1:
+        return "under 1%" if share < 0.5 else "over 99%"
+    return f"{share:.0%}"
+
+
+def chance(value: float) -> str:
+    """A rare event needs a decimal."""
+    rarity = min(value, 1 - value)
+    if rarity < 0.0005:
+        return "under 0.1%" if value < 0.5 else "over 99.9%"
+    return f"{value:.1%}" if rarity < 0.0995 else f"{value:.0%}"
+
+
+def counted(count: int, noun: str, spelt: bool = False) -> str:
+    figure = _SMALL_COUNTS[count] if spelt and count < len(_SMALL_COUNTS) else f"{count:,}"
+    return f"{figure} {noun}{'s' * (count != 1)}"
+
+
+def distinct(values: Iterable[Any], width: int) -> list[str]:
+    """Short texts, no two of them the same."""
+    values = list(values)
+    texts = [shorten(value, width) for value in values]
+    uses = Counter(texts)
+    texts = [
+        t if uses[t] == 1 else shorten(v, 3 * width) for t, v in zip(texts, values, strict=True)
+    ]
+    uses = Counter(texts)
+    return [text if uses[text] == 1 else f"{text} (#{n + 1})" for n, text in enumerate(texts)]
+
+
+def span_ends(shown: Shown) -> tuple[list[str], list[str]]:
+    """Where each value's range starts and ends. Stored noise, as in 1.2998, is rounded away."""
+    starts, ends = span_texts(shown)
+    ordered = {*starts[: shown.n_ordered], *ends[: shown.n_ordered]}
+    noisy = [text for text in ordered if re.fullmatch(r"-?\d{1,3}\.\d{3,}", text)]
+    tidy = {text: f"{float(text):.3g}" for text in noisy}
+    tidy = {a: b for a, b in tidy.items() if abs(float(b) - float(a)) < 2e-4 * abs(float(a))}
+    if len({tidy.get(text, text) for text in ordered}) < len(ordered):
+        return starts, ends
+    return [tidy.get(text, text) for text in starts], [tidy.get(text, text) for text in ends]
+
+
+def natural_order(texts: Sequence[str]) -> list[int] | None:
+    """Of texts such as "<25", "25-29" and ">35". None, unless each holds a number."""
+    found = [re.search(r"(?:(?<![\w.])-)?\d[\d,]*(?:\.\d+)?", text) for text in texts]
+    keys = []
+    for text, match in zip(texts, found, strict=True):
+        if match is None:
+            return None
+        lead = text[: match.start()].lower()
+        side = bool(re.search(r"[>≥]|over|above|more", lead)) - bool(
+            re.search(r"[<≤]|under|below|less|up to", lead)
+        )
+        prefix = "" if side else re.sub(r"[\W_]", "", lead)
+        keys.append((prefix, float(match[0].replace(",", "")), side))
+    return sorted(range(len(keys)), key=keys.__getitem__)
+
+
+class Words:
+    """What a model's columns, target and predictions are called."""
+
+    def __init__(
+        self, model: Model, labels: Mapping[Hashable, Any] | None, unit: str | None
+    ) -> None:
+        self.model, self.labels, self.unit = model, dict((labels or {}).items()), unit
+        self.is_survival = isinstance(model.likelihood, Survival)
+        self.classes = None if model.target.classes is None else model.target.classes.tolist()
+
+    def label(self, name: Hashable) -> Any:
+        return self.labels.get(name, name)
+
+    @cached_property
+    def names(self) -> dict[Hashable, str]:
+        """By feature."""
+        names = self.model.table.feature_names
+        texts = (self.labels.get(n, f"column {n}" if isinstance(n, int) else n) for n in names)
+        return dict(zip(names, distinct(texts, _NAME_WIDTH), strict=True))
+
+    @property
+    def n_outcomes(self) -> int:
+        """The classes, or the targets."""
+        return len(self.classes) if self.classes else int(np.prod(self.model.target.shape))
+
+    def target(self, column: int = 0) -> str:
+        names, column = self.model.target.names or [], 0 if self.classes else column
+        if column < len(names) and (names[column] in self.labels or not self.is_survival):
+            return shorten(self.label(names[column]), _NAME_WIDTH)
+        if self.n_outcomes > 1 and not self.classes:
+            return f"target {column + 1}"
+        unnamed = "survival time" if self.is_survival else "the outcome"
+        return shorten(self.labels.get("y", unnamed), _NAME_WIDTH)
+
+    @property
+    def targets(self) -> list[str]:
+        return list(map(self.target, range(1 if self.classes else self.n_outcomes)))
+
+    def is_event(self, column: int) -> bool:
+        """Whether the class is the "yes" of a yes-or-no target."""
+        return self.classes is not None and len(self.classes) == 2 and is_yes(self.classes[column])
+
+    def outcome(self, column: int) -> str:
+        """A class, or a target."""
+        return shorten(self.classes[column], _NAME_WIDTH) if self.classes else self.target(column)
+
+    @property
+    def quantile(self) -> float | None:
+        likelihood = self.model.likelihood
+        is_quantile = isinstance(likelihood, AbsoluteError | Pinball)
+        return getattr(likelihood, "quantile", 0.5) if is_quantile else None
+
+    def quantity(self, column: int) -> str:
+        """What one column of the predictions is. It follows "the predicted"."""
+        target = self.target(column)
+        if self.classes:
+            event = (
+                f"of {target}"
+                if self.is_event(column)
+                else f"that {target} is {self.outcome(column)}"
+            )
+            return f"chance {event}"
+        if self.is_survival:
+            return "survival time"
+        if self.quantile is None:
+            return target.removeprefix("the ")
+        return f"{'median' if self.quantile == 0.5 else self._percentile} of {target}"
+
+    def brief_quantity(self, column: int) -> str:
+        if self.classes:
+            return "chance" + f" of {self.outcome(column)}" * (len(self.classes) > 2)
+        return self.quantity(column).split(" of ")[0] if self.quantile else self.quantity(column)
+
+    def observed(self, column: int) -> str:
+        """What the target's plain mean over some rows is."""
+        if self.classes:
+            return f"rate of {self.target() if self.is_event(column) else self.outcome(column)}"
+        if self.is_survival:
+            return "share with an event"
+        return f"average {self.target(column).removeprefix('the ')}"
+
+    @property
+    def _percentile(self) -> str:
+        text = f"{100 * (self.quantile or 0):g}"
+        teen = text[-2:-1] == "1" or "." in text
+        ending = "th" if teen else {"1": "st", "2": "nd", "3": "rd"}.get(text[-1], "th")
+        return f"{text}{ending} percentile"
+
+    def definition(self) -> str:
+        """A sentence on what is predicted, where the name does not say it all."""
+        if isinstance(likelihood := self.model.likelihood, Survival):
+            unit = "" if self.unit else ", in the unit of the table's times"
+            return (
+                "Survival time is the average time until the event, counted up to the longest "
+                f"follow-up of {self.value(likelihood.horizon)}{unit}. "
+            )
+        if self.quantile is None:
+            return ""
+        name = "median" if self.quantile == 0.5 else self._percentile
+        return f"The {name} is the value that {100 * self.quantile:g} in 100 such rows stay under. "
+
+    def value(self, value: float, step: float | None = None, with_unit: bool = True) -> str:
+        """A prediction."""
+        if self.classes:
+            return chance(value)
+        text, unit = number(value, step), shorten(self.unit, 30) if self.unit and with_unit else ""
+        if unit in _BEFORE_THE_NUMBER:
+            text += "0" * bool(re.search(r"\.\d$", text))
+            return f"{'−' * bool(value < 0)}{unit}{text.removeprefix('−')}"
+        return f"{text}{' ' * (unit != '%')}{unit}".rstrip()
