@@ -21,11 +21,16 @@ X_train, X_test, y_train, y_test = train_test_split(X, y.rename("progression"), 
 model = DIBRegressor(random_state=0).fit(X_train, y_train)
 
 summary = model.feature_summary_.sort_values("importance", ascending=False)
-real = summary.index[summary["p_value"] < 0.01]
+real = summary.index[summary["verdict"].isin(["needed", "shared"])]
 print(f"Diabetes: {len(X)} patients, ten measurements and a column of noise.")
-print(f"Verdict: {', '.join(real)} clearly predict the progression of the disease (p < 0.01).")
+print(f"Verdict: {', '.join(real)} clearly predict the progression of the disease.")
 print("\nEach feature's share of the held-out gain, with a 95% interval")
-print(summary.fillna("").to_string(float_format="{:.3f}".format))
+shown = summary[["importance", "importance_low", "importance_high", "p_value", "verdict"]]
+print(shown.to_string(float_format="{:.3f}".format))
+
+print("\nThe best few columns, and the R² that each list reaches on held-out rows")
+for row in model.subset_path_[1:5].itertuples():
+    print(f"{row.explained:.2f}  {', '.join(row.features)}")
 
 path, sparse = model.information_path_.set_index("beta"), model.at(beta="sparse")
 below = path.loc[sparse.beta_ :, ["total_kl", "n_features", "validation_error"]]
