@@ -12,7 +12,7 @@ from sklearn_dib._l2x.text_explainer import L2XTextExplainer
 from sklearn_dib._warnings import DependentRowsWarning, InputDriftWarning, NoSignalWarning
 from sklearn_dib.plot._report import DIBReport
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "DIBClassifier",

@@ -50,6 +50,7 @@ CLEAR = pd.DataFrame(
     }
 )
 Y_CLEAR = (4 * (CLEAR["tenths"] > 0.35) + LONG % 3 + CLEAR["wave"] / 2).to_numpy()
+Y_NOISY = Y_CLEAR + np.sin(LONG**4) * (1 + CLEAR["wave"].to_numpy())
 CLASSES = np.array(["low", "mid", "high"])[np.digitize(Y_CLEAR, [3, 5])]
 
 
@@ -91,6 +92,7 @@ def fit_all():
         "bins": dib.DIBDiscretizer(dib.DIBRegressor(cv=2, **tiny)).fit(ODD, Y_ODD),
         "compact": regressor.at(max_features=2).compact(),
         **fit_varied(),
+        **fit_small_models(),
     }
 
 
@@ -108,6 +110,25 @@ def fit_varied():
         ),
         "varied_group": dib.DIBRegressor(cv=None, **grouped).fit(CLEAR, Y_CLEAR),
         "varied_bins": dib.DIBDiscretizer(dib.DIBRegressor(cv=2, **settings)).fit(CLEAR, Y_CLEAR),
+    }
+
+
+def fit_small_models():
+    """What format 3 added."""
+    settings = {"n_steps": 400, "n_checkpoints": 6, "hidden_layer_sizes": (8,), "random_state": 0}
+    regressor, classifier = dib.DIBRegressor(cv=2, **settings), dib.DIBClassifier(cv=2, **settings)
+    signs = {"tenths": 1, "wave": 1}
+    return {
+        "subsets": dib.DIBRegressor(cv=2, **settings).fit(CLEAR, Y_NOISY),
+        "given": dib.DIBRegressor(cv=2, given=["level"], **settings).fit(CLEAR, Y_CLEAR),
+        "monotone": dib.DIBClassifier(cv=2, monotonic_cst=signs, **settings).fit(
+            CLEAR, Y_NOISY > 4
+        ),
+        "card_numbers": dib.DIBScorecard(regressor, max_lines=5).fit(ODD, Y_ODD),
+        "card_classes": dib.DIBScorecard(classifier, max_lines=4).fit(CLEAR, CLASSES),
+        "card_survival": dib.DIBScorecard(dib.DIBSurvival(cv=2, **settings), max_lines=3).fit(
+            CLEAR, np.column_stack([Y_CLEAR + 1, LONG % 4 > 0])
+        ),
     }
 
 
@@ -171,8 +192,47 @@ def _read_limits(model):
     }
 
 
+def _read_subsets(model):
+    small = model.at(max_features=2)
+    readings = {
+        **_read_limits(model),
+        "subsets": model.subset_path_.drop(columns="features"),
+        "overlaps": model.overlaps_[["overlap", "overlap_low", "overlap_high"]],
+        "alone": model.feature_summary_[["explained_alone", "p_value_alone"]],
+        "words": list(
+            str([*model.subset_path_["features"], *model.feature_summary_["verdict"]]).encode()
+        ),
+        "link": model.effects(CLEAR, scale="link")["wave"]["effect"],
+    }
+    if hasattr(model, "predict_interval"):
+        readings["intervals"] = model.predict_interval(CLEAR)
+        readings["compact intervals"] = small.compact().predict_interval(CLEAR, coverage=0.5)
+    return readings
+
+
+def _read_card(card, X):
+    predict = "predict_proba" if hasattr(card, "classes_") else "predict"
+    return {
+        "predict": getattr(card, predict)(X),
+        "shorter": getattr(card.at(max_lines=2), predict)(X),
+        "points": card.points(X, target=card.classes_[0] if predict != "predict" else None),
+        "conditions": list(str(card.card_["condition"].tolist()).encode()),
+        "cards": card.card_path_,
+        "outcomes": card.outcomes_.select_dtypes("number"),
+    }
+
+
 SUMMARY = ["importance", "importance_low", "importance_high", "p_value", "p_value_unique"]
 READERS = {
+    "subsets": _read_subsets,
+    "given": _read_subsets,
+    "monotone": _read_subsets,
+    "card_numbers": lambda m: _read_card(m, ODD),
+    "card_classes": lambda m: _read_card(m, CLEAR),
+    "card_survival": lambda m: {
+        **_read_card(m, CLEAR),
+        "curves": m.predict_survival_function(CLEAR, [2, 5]),
+    },
     "varied_numbers": _read_limits,
     "varied_classes": _read_limits,
     "varied_median": _read_limits,

@@ -21,7 +21,7 @@ from tests.stored.samples import ODD, READERS, X, Y
 
 FOLDERS = sorted(Path(__file__).parent.glob("format_*"))
 # A new version needs an entry here, and so the samples of the format that it writes.
-RELEASED_FORMATS = {"0.1.0": 1, "0.2.0": 2}
+RELEASED_FORMATS = {"0.1.0": 1, "0.2.0": 2, "0.3.0": 3}
 FILES = [file for folder in FOLDERS for file in sorted(folder.glob("*.joblib"))]
 ESTIMATORS = [name for name in READERS if name != "net"]
 
@@ -75,7 +75,9 @@ def test_a_pickle_is_plain_data_under_public_names(file):
     assert not packages & {"torch", "pandas", "skorch", "category_encoders", "pytz", "zoneinfo"}
 
 
-@pytest.mark.parametrize("name", ["odd_columns", "classes", "ensemble", "survival", "bins"])
+@pytest.mark.parametrize(
+    "name", ["odd_columns", "classes", "ensemble", "survival", "bins", "card_numbers", "monotone"]
+)
 def test_skops_needs_to_trust_only_public_classes(name):
     model = joblib.load(FOLDERS[-1] / f"{name}.joblib")
     stored = skops.io.dumps(model)
