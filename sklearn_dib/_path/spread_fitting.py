@@ -12,6 +12,7 @@ from sklearn_dib._table.rows import Integers, Rows, spread_sample
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_LEVELS = 5_000, 4, 24
 _FALSE_ALARMS = 0.02  # the chance that an idle column gets a curve
+_MAX_RATIO = 5.0  # of a miss's root to its fitted one, so that no wild target bends a curve
 _RIDGE, _N_ROUNDS = 2.0, 3  # the first is in rows
 
 
@@ -100,7 +101,7 @@ class SpreadFitter:
         curves = {PREDICTION: _Curve(corners, corners, predictions, self.shares)}
         while True:
             coefficients, fitted = self._regress(roots, [own.terms for own in curves.values()])
-            excess = self.shares * (roots / np.exp(fitted) - 1)
+            excess = self.shares * ((roots / np.exp(fitted)).clip(max=_MAX_RATIO) - 1)
             inflation = self._inflation(excess)
             column = self._clearest(excess, inflation, tests, owners)
             if column is None or column in curves or len(curves) > _MAX_COLUMNS:
@@ -132,7 +133,7 @@ class SpreadFitter:
         inverse, found = np.linalg.inv((terms * self.shares) @ terms.T + np.diag(ridge)), 0 * ridge
         for number in range(_N_ROUNDS):  # the first is least squares, which cannot overshoot
             ratios = roots / np.exp(found @ terms)
-            excess = ratios - 1 if number else np.log(ratios)
+            excess = ratios.clip(max=_MAX_RATIO) - 1 if number else np.log(ratios)
             found = found + inverse @ (terms @ (self.shares * excess) - ridge * found)
         return np.split(found, np.cumsum([1, *map(len, blocks)])[:-1]), found @ terms
 
