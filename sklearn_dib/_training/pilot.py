@@ -16,7 +16,7 @@ from sklearn_dib._training.screen import screen_features
 from sklearn_dib._training.table_net import LikelihoodLoss, TableNet
 
 # A smaller table needs the recipe for noise anyway, and a pilot would be much of its time.
-_LEAST_SIZE = 500
+_LEAST_SIZE, _REPEATS = 500, 5
 _MAX_ROWS, _JUDGED_SHARE = 10_000, 0.2
 _LEAST_STEPS, _MOST_STEPS, _STEPS_A_LOOK = 100, 300, 20
 _RATE, _HIDDEN = 0.015, (32, 32)
@@ -33,6 +33,11 @@ def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int
     )
     if folds.size < _LEAST_SIZE or not units.any():
         return 1.0
+    if (
+        not folds.held_out
+        and len(folds.rows) == folds.n_patterns <= folds.n_observations / _REPEATS
+    ):
+        return 0.0  # rows recur, and always with the same target
     judged = hold_out(units, np.zeros_like(units), _JUDGED_SHARE, np.random.default_rng(seed))
     weights = weights * likelihood.row_weights(rows.targets)
     if not (weights[judged].any() and weights[~judged].any()):
