@@ -1,5 +1,6 @@
 """A card on paper: as a frame, as plain text, and as a table in a notebook."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_dib._cards.card import OUTCOMES, Judged, Levels
+from sklearn_dib._cards.card import OUTCOMES, Judged
 from sklearn_dib._cards.wording import line_text
 from sklearn_dib._labels import is_yes, shorten
 from sklearn_dib._likelihoods.survival import Survival
@@ -85,7 +86,7 @@ class Printer:
 
     def _bands(self) -> list[list[str]]:
         show = _share if self.model.target.classes is not None else _figure
-        rows = [["Total", "Rows", "Predicted", "Seen", "Likely range"]]
+        rows = [["Total", "Rows", "Predicted", "Seen", "Its range"]]
         for _, low, high, share, predicted, seen, *ends in self.judged.outcomes:
             total = f"{low:.0f}" if low == high else f"{low:.0f} to {high:.0f}"
             interval = "" if np.isnan(ends).any() else " to ".join(map(show, ends))
@@ -108,7 +109,7 @@ class Printer:
             rules += [f"  {shorten(label)}: {form.format(own)}" for label, own in pairs]
         if card.lines:
             rules.append('A missing value meets only a condition that says "missing".')
-        if any(isinstance(own, Levels) for line in card.lines for own in line):
+        if any(re.search("is not|not in|is known", text) for text in self.conditions):
             rules.append('A value that is not named meets only "is not", "not in" and "is known".')
         return rules
 
@@ -124,7 +125,8 @@ class Printer:
                 if self.held_out
                 else "rows that may flatter the card"
             )
-            parts += [self._bands(), f'"Seen" is what {rows} showed, with its 95% range.']
+            check = f'"Seen" is a check: what {rows} showed, with its 95% range.'
+            parts += ["Or look up the prediction for the total:", self._bands(), check]
         return parts
 
     def text(self) -> str:

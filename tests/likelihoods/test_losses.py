@@ -40,7 +40,7 @@ def test_a_log_link_predicts_in_the_targets_units(loss):
     assert (model.feature_summary_["p_value"] < 0.01).tolist() == [True, True, False]
     assert model.interactions(X)["strength"].max() < 0.02  # a product adds up on the log scale
     assert np.ptp(model.predict(X[:50]) - model.contributions(X[:50]).sum(axis=1)) < 1e-9
-    assert "of the error that the best single guess" in DIBReport(model).to_html()
+    assert "Against one best guess for all rows" in DIBReport(model).to_html()
 
 
 def test_exposures_are_not_taken_for_repeats():

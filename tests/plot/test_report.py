@@ -87,7 +87,7 @@ def test_a_sentence_gives_the_true_figures_in_their_unit(kind, weighted):
     labels = {"y": "stay", "ward": "Ward of arrival"}
     text = read(model, X, y, sample_weight=weights, labels=labels, unit="days")
     start = rf"Ward of arrival For east \(#% of rows\) the {quoted}; for west \(\d+%\) it is #"
-    share, east, west, average = figures(start + r"\D* The average is #", text)
+    share, east, west, average = figures(start + r"\D* The average (?:prediction )?is #", text)
     assert share == pytest.approx(50, abs=3)
     assert [east, west, average] == pytest.approx(factor * mix * np.array([10, 20, 15]), rel=0.1)
     assert figures(r"True \(#%", text) == [pytest.approx(80 if weighted else 50, abs=3)]
@@ -147,7 +147,7 @@ def test_a_product_is_a_pair_unless_the_link_makes_it_a_sum():
     assert cells == pytest.approx(np.exp([0, 1.5, 1.5, 3]), abs=0.7)
     text = read(DIBRegressor(loss="poisson", **SMALL).fit(X, y), X)
     assert "No pair stands out" in text
-    assert "multiply" in text
+    assert "multiplies the rate" in text
 
 
 def test_leaks_copies_and_warnings_reach_the_page():

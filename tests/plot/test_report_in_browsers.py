@@ -86,6 +86,7 @@ def test_the_check_for_overflow_can_fail(page, pages, spoiler):
 def test_nothing_overflows_in_chromium(page, pages, scripts):
     page = page.context.browser.new_page(java_script_enabled=scripts)
     for html in pages:
+        page.goto("about:blank")  # or the first page's script would still be there
         page.set_content(html)
         for media, width in [("screen", PHONE), ("screen", DESK), ("print", PAPER)]:
             page.emulate_media(media=media)
@@ -195,21 +196,16 @@ def test_a_phone_and_a_printer_get_a_legible_page(page, address):
 
 
 @needs_browser
-def test_a_search_finds_a_column_or_says_why_not(page, address):
-    page.goto(address)
-    page.get_by_label("Search squares").fill("IDL")
-    assert page.locator("#cards .card:visible").count() == 0
-    assert page.locator("#cards .reason:visible").inner_text().startswith("idle has no square")
-
-
-@needs_browser
-def test_long_lists_say_so_and_print_whole(page, quick_regressor):
+def test_long_lists_say_so_print_whole_and_can_be_searched(page, quick_regressor):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 30))).add_prefix("protein ")
     model = quick_regressor().fit(X, X["protein 0"])
     page.set_content(DIBReport(model, X).to_html())
     assert page.inner_text("[data-for=features] span") == "12 of 30 shown"
     page.get_by_label("Search effects").fill("TEIN 29")
     assert "protein 29 has no card" in page.locator("#effects > :visible").inner_text()
+    page.locator("#budget").press("Home")
+    page.get_by_label("Search squares").fill("TEIN 29")
+    assert "protein 29 has no square" in page.locator("#cards > :visible").inner_text()
     page.emulate_media(media="print")
     assert page.locator("#features tr:visible").count() == 30
     assert page.locator("#effects .card:visible").count() > 0

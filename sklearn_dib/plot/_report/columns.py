@@ -13,6 +13,7 @@ from sklearn_dib.plot._report.words import percent
 
 MAX_LISTED = 500
 _MAX_OVERLAPS = 5
+_LEANED_ON = 0.05  # of the importance
 _NOTABLE = 0.02  # of the empty model's loss
 _PARTLY, _LARGELY = 0.4, 0.75  # of what the weaker of two explains
 _VERDICTS = {
@@ -63,7 +64,7 @@ def _share(row: Any) -> list[Text]:
         return [percent(row.importance)]
     # Where many weak features are shrunk to nothing, the others' shares are too high to quote.
     if row.importance >= row.importance_high:
-        return [f"{low} to {high}"]
+        return [f"between {low} and {high}"]
     return [percent(row.importance), element("small", f" (likely {low} to {high})")]
 
 
@@ -72,6 +73,10 @@ def _row(facts: Facts, name: Hashable, row: Any, reach: float, suspect: bool) ->
     verdict: list[Text] = [_VERDICTS[row.verdict]]
     if suspect:
         verdict = [element("strong", "May be a leak: it almost gives the answer alone")]
+    elif row.verdict == COVERED and row.stand_in is None and row.importance >= _LEANED_ON:
+        verdict = ["Tells something alone. It seems to add to the others, but that is unconfirmed"]
+    elif row.verdict == COVERED and name in facts.short_listed:
+        verdict = ["Useful in a short list. Among all the columns, others may do its job"]
     elif row.stand_in is not None and row.verdict in (SHARED, COVERED):
         verdict += [", such as ", users(names[row.stand_in])]
     share = _share(row)

@@ -135,7 +135,9 @@ def _cards(
             [own.effect for own in bins], weights=[own.share + 1e-300 for own in bins]
         )
         average = plain if facts.frame is None else facts.averages[column]
-        cards.append(_Card(facts, name, column, bins, float(average), largest))
+        # If no feature moves a chance by much, even the largest effect is no yardstick.
+        yardstick = max(largest, 3 * min(average, 1 - average) if facts.words.classes else 0)
+        cards.append(_Card(facts, name, column, bins, float(average), yardstick))
     return cards
 
 
@@ -198,14 +200,9 @@ class _Card:
                 else ["Too few rows differ in it to say which way it pushes."]
             )
         if self._is_flat(known):
-            alone = " It may matter in opposite ways for different rows." * self._is_flat(
-                self.solid
-            )
-            return [
-                "The ",
-                users(self._quantity),
-                f" is, on average, about the same at all its common values.{alone}",
-            ]
+            still = " It may still matter together with others." * self._is_flat(self.solid)
+            lead = "On average, its common values make almost no difference to the "
+            return [lead, users(self._quantity), f".{still}"]
         values = np.array([own.effect for own in known])
         first, second = (known[n] for n in sorted([values.argmin(), values.argmax()]))
         trend = ""
@@ -213,6 +210,7 @@ class _Card:
             steps = np.diff(values)
             if abs(steps.sum()) >= 0.95 * np.abs(steps).sum():
                 trend = f" It {'rises' if steps.sum() > 0 else 'falls'} as the value grows."
+        average = "The average" + " prediction" * bool(self.facts.words.quantile)
         start = "" if first.label.startswith("up to") else "At " if first.is_ordered else "For "
         joint = (
             ""
@@ -230,7 +228,7 @@ class _Card:
             users(second.label),
             f" ({percent(second.share)}) it is ",
             users(self._text(second.effect)),
-            f".{trend} {'Overall it' if self.facts.frame is None else 'The average'} is ",
+            f".{trend} {'Overall it' if self.facts.frame is None else average} is ",
             users(self._text(self.average)),
             ".",
         ]

@@ -179,7 +179,7 @@ class _Values:
     def _outcome(self, means: Any, cluster: int, share: float) -> str:
         facts, n_rows = self.facts, self.facts.model.table.n_rows or 0
         if means is None or share * n_rows < min(_LEAST_ROWS, n_rows / 5):
-            return "–"
+            return "too rare" if means is not None else "unknown"
         own = means[:, facts.column]
         step = np.nanmax(own) - np.nanmin(own)
         return (
@@ -203,8 +203,8 @@ def _section(facts: Facts, curve: _Curve) -> Element:
         note(
             "The error with no bits at all is 100%. " * curve.is_relative,
             "The band shows its uncertainty. " * bool(np.ptp(curve.limits, axis=0).any()),
-            "The budget is kept by blurring the columns. Ordinary predictions are not blurred, and "
-            "so are usually better than this curve.",
+            "These models are blurred on purpose, and are scored differently from the headline. "
+            "Much error can be left even where the headline is good.",
         ),
     )
     allocation = element(
@@ -220,11 +220,11 @@ def _section(facts: Facts, curve: _Curve) -> Element:
         element("h3", "Which values does the model tell apart?"),
         note(
             "Each square compares two values of one column at this budget: white if the model "
-            "always tells them apart, and dark if it treats them alike. Under it, values are put "
-            "into sets in which every two are at least half alike. Neighbouring sets can still be "
-            "similar. A set's ",
+            "always tells them apart, and dark if it treats them alike. Under it, similar values "
+            "are grouped. A group's ",
             users(facts.words.observed(facts.column)),
-            " is that of its training rows.",
+            " is what really happened in its training rows. Unlike a prediction, that includes "
+            "the effects of whatever else those rows have in common.",
         ),
         element("div", id="cards", class_="cards", data_first=6),
         finder("cards", "squares"),

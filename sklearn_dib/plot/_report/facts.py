@@ -67,14 +67,17 @@ class Facts:
         return {names[feature] for point in self.points for feature in point.used_features}
 
     @cached_property
+    def short_listed(self) -> set[Hashable]:
+        lists = self.estimator.subset_path_["features"][:-1] if self.model.subsets else []
+        shown = [own for own in lists if len(own) in LIST_SIZES and self.doubted.isdisjoint(own)]
+        return {name for own in shown for name in own}
+
+    @cached_property
     def trusted(self) -> list[Hashable]:
         """The features in use whose effects are worth a sentence."""
         verdict, importance = self.summary["verdict"], self.summary["importance"]
         leaned_on = (importance >= _LEAST_IMPORTANCE) | self.points[0].is_refitted
-        if self.model.subsets:
-            lists = self.estimator.subset_path_["features"][:-1]
-            listed = [name for own in lists if len(own) in LIST_SIZES for name in own]
-            leaned_on |= np.array([name in listed for name in self.summary.index])
+        leaned_on |= np.array([name in self.short_listed for name in self.summary.index])
         chosen = verdict.isin([NEEDED, SHARED, GIVEN]) | (verdict.ne(UNPROVEN) & leaned_on)
         return [name for name in self.summary.index[chosen] if name in self.used]
 

@@ -22,8 +22,8 @@ _LEAK_EXPLAINED, _LEAK_GAIN = 0.9, 0.95
 _MAX_WARNINGS = 8
 _PLAINLY = {
     "DependentRowsWarning": (
-        "The rows seem to form a series or groups, but were treated as unrelated. Everything on "
-        "this page may look far better and surer than it is."
+        "Do not rely on this page yet. The rows seem to form a series or groups, such as repeated "
+        "visits, but were treated as unrelated. So it may look far better and surer than it is."
     ),
     "ConvergenceWarning": "Training was too short to trust.",
     "InputDriftWarning": "The rows given with this report are unlike the training rows.",
@@ -61,7 +61,8 @@ def headline(facts: Facts, measure: Measure, lists: list[ShortList]) -> Element:
         return element("p", *parts, class_="verdict warn")
     first = element("strong", *_subject(facts), f" can be {measure.grade}.")
     few = _few_columns(facts, measure, lists)
-    return element("p", first, " ", measure.sentence(), *few, class_="verdict")
+    meaning = facts.words.definition() if facts.words.quantile else ""
+    return element("p", first, " ", meaning, measure.sentence(), *few, class_="verdict")
 
 
 def _few_columns(facts: Facts, measure: Measure, lists: list[ShortList]) -> list[Text]:
@@ -119,8 +120,8 @@ def cautions(facts: Facts, suspects: list[Hashable], of_rows: Cautions) -> Itera
     recorded = dict.fromkeys(tuple(own) for own in of_fit + of_rows if own[0] != "NoSignalWarning")
     ordered = sorted(recorded, key=lambda own: own[0] not in _PLAINLY)
     for kind, text in ordered[:_MAX_WARNINGS]:
-        detail = element("small", users(shorten(text, 600)))
-        yield caution(_PLAINLY.get(kind, "A warning for whoever made this model:"), detail)
+        detail = element("small", "For the analyst: ", users(shorten(text, 600)))
+        yield caution(_PLAINLY.get(kind, "The model came with a warning."), detail)
     if len(ordered) > _MAX_WARNINGS:
         yield note(f"There were {len(ordered) - _MAX_WARNINGS:,} more warnings.")
 

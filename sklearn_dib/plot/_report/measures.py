@@ -97,7 +97,7 @@ class Measure:
         several = ", on average over the targets" * (len(words.targets) > 1)
         if self._is_variance:
             return f"The model explains {figure} of the variation from row to row{several}."
-        rival = "the best single guess for all rows would make"
+        rival = "one best guess for all rows"
         if self.facts.model.blueprint.given and not self.is_skill:
-            rival = "the given columns leave"
-        return f"The model removes {figure} of the error that {rival}{several}."
+            rival = "the given columns alone"
+        return f"Against {rival}, the model removes {figure} of the error{several}."

@@ -27,8 +27,8 @@ def pairs(facts: Facts) -> Element | None:
     scope: list[Text] = []
     if words.n_outcomes > (2 if words.classes else 1):
         scope = [" This is about ", users(words.outcome(facts.column)), " alone."]
-    if facts.model.likelihood.logarithm_of:
-        scope.append(" Effects that only multiply each other do not count.")
+    if scaled := facts.model.likelihood.logarithm_of:
+        scope.append(f" An effect here is a factor that multiplies the {scaled}.")
     if not strong:
         absent = "No pair stands out, in which one column clearly changes the other's effect."
         examined = f"Only pairs among the {len(among)} main columns were examined."

@@ -66,7 +66,7 @@ def best_columns(facts: Facts, measure: Measure, lists: list[ShortList]) -> Elem
     if given:
         text += [", besides the given ", *in_words([names[name] for name in given])]
     text.append(". A full bar would be perfect, and an empty one no better than guessing.")
-    text.append(" Other lists may do about as well.")
+    text.append(" Small differences may be luck, and other lists may do about as well.")
     if facts.doubted and len(lists) - bool(given) < sum(
         size < len(names) - len(given) for size in LIST_SIZES
     ):
