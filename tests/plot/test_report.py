@@ -91,8 +91,9 @@ def test_a_sentence_gives_the_true_figures_in_their_unit(kind, weighted):
     assert share == pytest.approx(50, abs=3)
     assert [east, west, average] == pytest.approx(factor * mix * np.array([10, 20, 15]), rel=0.1)
     assert figures(r"True \(#%", text) == [pytest.approx(80 if weighted else 50, abs=3)]
-    assert re.search(r"noise \S+( 1%)? Could be chance", text)
-    assert "noise has no card" in text
+    # A test at 5% lets some noise through. Even then it gets no share and no direction.
+    assert re.search("noise (0%|under 1%)", text)
+    assert re.search("noise (has no card|On average, its common values make almost no)", text)
     assert "leak" not in text
     assert not re.search(r"entropy|deviance|RMSE|member|sparse|levels|\bp [<=]|R²|nan\b", text)
 
