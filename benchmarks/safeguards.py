@@ -1,0 +1,62 @@
+"""What each safeguard against chance buys, found by taking it out."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from scipy.stats import gmean
+
+from benchmarks import catalogue
+from sklearn_dib._training.recipe import Recipe
+from sklearn_dib._training.tolls import count_tolls
+
+
+def _even_steps(*args, automatic=Recipe.automatic):
+    recipe = automatic(*args)
+    return replace(recipe, step_rate=(recipe.step_rate[0],) * 2)
+
+
+WITHOUT = {
+    "nothing": nullcontext(),
+    "the toll": patch("sklearn_dib._training.recipe._TOLL", 0.0),
+    "the toll for levels": patch.object(count_tolls, "__defaults__", (np.inf,)),
+    "shrinking the knots' steps": patch("sklearn_dib._training.recipe._STEP_Z_SCORE", 0.0),
+    "faster steps once shrunk": patch.object(Recipe, "automatic", _even_steps),
+    "the late start": patch("sklearn_dib._training.table_net._RAMP", (-1.0, 0.0)),
+    "the sparse point's move": patch("sklearn_dib._path.path._UNPROVEN_SHARE", 1.0),
+    "shrinking importances": patch("sklearn_dib._readings.evidence._GARROTE", 1e-12),
+    "the wider variance": patch("sklearn_dib._path.unit_means._INFLATION", 1.0),
+}
+
+
+def _fold(table, train, test):
+    X, y = catalogue.with_shadows(table.X), table.y
+    X["shadow code"] = pd.Categorical(np.random.default_rng(0).integers(45, size=len(X)))
+    model = table.dib().fit(X.iloc[train], y.iloc[train])
+    shadows = model.feature_summary_.filter(like="shadow ", axis=0)
+    bits = model.at(beta="sparse").pointwise_kl(X.iloc[train]).mean()
+    shares = bits / bits.sum() if model.feature_summary_["importance"].any() else 0 * bits
+    return {
+        "error": table.score(model, X.iloc[test], y.iloc[test]),
+        "sparse bits": shares[shadows.index].sum(),
+        "those of the code": shares["shadow code"],
+        "importance": shadows["importance"].sum(),
+        "p < 0.05": (shadows["p_value"] < 0.05).mean(),
+    }
+
+
+def in_turn(folder, quick):
+    """The tuning tables, with a shuffled copy of each column and a random code of 45 levels."""
+    tables, rows = catalogue.listed(catalogue.TUNING).values(), []
+    for name, removal in WITHOUT.items():
+        with removal:
+            folds = pd.DataFrame(
+                _fold(table, *fold)
+                for table in tables
+                for fold in table.folds()[: 1 if quick else 2]
+            )
+        rows.append({"without": name, **folds.mean(), "error": gmean(folds["error"])})
+    result = pd.DataFrame(rows)
+    return result.assign(error=result["error"] / result["error"][0])
