@@ -91,9 +91,13 @@ def test_a_sentence_gives_the_true_figures_in_their_unit(kind, weighted):
     assert share == pytest.approx(50, abs=3)
     assert [east, west, average] == pytest.approx(factor * mix * np.array([10, 20, 15]), rel=0.1)
     assert figures(r"True \(#%", text) == [pytest.approx(80 if weighted else 50, abs=3)]
-    # A test at 5% lets some noise through. Even then it gets no share and no direction.
+    # A test at 5% lets some noise through. Even then it has no share, and its figures are true.
     assert re.search("noise (0%|under 1%)", text)
-    assert re.search("noise (has no card|On average, its common values make almost no)", text)
+    if not re.search("noise (has no card|On average, its common values make almost no)", text):
+        contrast = rf"noise .*?\(\d+% of rows\) the {quoted}; .*?\(\d+%\) it is #"
+        card = text[text.index("Which way does each column push?") :]
+        assert figures(contrast, card) == pytest.approx([factor * mix * 15] * 2, rel=0.05)
+    assert not re.search(r"\de\+\d", text)
     assert "leak" not in text
     assert not re.search(r"entropy|deviance|RMSE|member|sparse|levels|\bp [<=]|R²|nan\b", text)
 
