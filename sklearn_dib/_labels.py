@@ -51,10 +51,14 @@ def _spell_one(value: Any, digits: int, has_times: bool) -> str:
         text = str(value.round("s") if digits == 3 else value)
         return text.removesuffix(" 00:00:00") if value.days else text.removeprefix("0 days ")
     if isinstance(value, float | np.floating | Decimal):
-        if 10**digits <= abs(float(value)) < 1e15:
-            return f"{value:.0f}"
-        return f"{value:.{digits}g}"
+        return significant(value, digits)
     return str(value)
+
+
+def significant(value: Any, digits: int, separator: str = "") -> str:
+    """A number in that many digits, or whole where those would need an exponent."""
+    text = f"{value:{separator}.{digits}g}"
+    return f"{value:{separator}.0f}" if "e+" in text and abs(value) < 1e15 else text
 
 
 def describe_set(

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sklearn_dib._labels import describe_set, spell
+from sklearn_dib._labels import describe_set, significant, spell
 
 
 @pytest.mark.parametrize(
@@ -27,3 +27,18 @@ def test_sets_read_well(values, members, n_ordered, label):
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), unique=True, max_size=10))
 def test_different_numbers_are_spelt_differently(values):
     assert len(set(spell(values))) == len(values)
+
+
+@pytest.mark.parametrize(
+    ("value", "digits", "text"),
+    [(9.96, 1, "10"), (999.7, 3, "1,000"), (-15440.2, 4, "-15,440"), (0.12345, 3, "0.123")],
+)
+def test_rounding_up_to_a_power_of_ten_brings_no_exponent(value, digits, text):
+    assert significant(value, digits, ",") == text
+
+
+@given(st.floats(1e-3, 1e14), st.integers(1, 15))
+def test_everyday_numbers_are_written_out_in_their_digits(value, digits):
+    text = significant(value, digits)
+    assert "e" not in text
+    assert float(text) == pytest.approx(value, rel=10.0 ** (1 - digits))

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from sklearn_dib._labels import shorten, spell
+from sklearn_dib._labels import shorten, significant, spell
 from sklearn_dib._parameters import NONE, check_values, integer
 from sklearn_dib._readings.contributions import contributions, linked_predictions
 from sklearn_dib._readings.predictors import some_rows
@@ -167,11 +167,13 @@ class ContributionDisplay:
         axes, ends = self.ax_, self.baseline + parts[::-1].cumsum()[::-1]
         colours = [COLOURS[int(part > 0)] for part in parts]
         bars = axes.barh(range(len(parts)), parts, 0.7, left=ends - parts, color=colours)
-        axes.bar_label(bars, [f"{part:+.3g}" for part in parts], padding=3, size=9)
+        labels = ["+" * bool(part >= 0) + significant(part, 3, ",") for part in parts]
+        axes.bar_label(bars, labels, padding=3, size=9)
         axes.axvline(self.baseline, color=GREY, ls=":", zorder=0)
         axes.use_sticky_edges = False
         axes.margins(x=0.17)
-        axes.set_title(f"From a baseline of {self.baseline:.4g} to {ends[0]:.4g}", size=10)
+        start, end = (significant(own, 4, ",") for own in (self.baseline, ends[0]))
+        axes.set_title(f"From a baseline of {start} to {end}", size=10)
         axes.set_xlabel(shorten(self.label, 60), **LITERAL)
 
     def _draw_swarm(self, parts: Any, values: pd.DataFrame) -> None:

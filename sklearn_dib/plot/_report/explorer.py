@@ -20,7 +20,14 @@ from sklearn_dib.plot._report.charts import Scale, at, band, chart, dot, shape
 from sklearn_dib.plot._report.columns import MAX_LISTED
 from sklearn_dib.plot._report.facts import Facts
 from sklearn_dib.plot._report.markup import element, finder, note, section, users
-from sklearn_dib.plot._report.words import chance, distinct, natural_order, percent, span_ends
+from sklearn_dib.plot._report.words import (
+    chance,
+    distinct,
+    natural_order,
+    number,
+    percent,
+    span_ends,
+)
 
 _MAX_STOPS, _MAX_CARDS, _MAX_VALUES = 40, 18, 24
 _THRESHOLD, _LEAST_ROWS = 0.5, 15
@@ -96,7 +103,7 @@ class _Curve:
     def error_text(self, checkpoint: int) -> str:
         if self.is_relative:
             return f"{self.errors[checkpoint]:.0f}% of the error is left"
-        return f"the error is {self.errors[checkpoint]:.3g}"
+        return f"the error is {number(self.errors[checkpoint])}"
 
     def draw(self) -> Element:
         own, ticks = self.checkpoints, [(0.0, "0")]
@@ -127,8 +134,8 @@ class _Values:
         others = count + np.sort(np.argsort(-shares[count:], kind="stable")[:_MAX_VALUES])
         others = others[natural_order(spell([full.labels[v] for v in others])) or slice(None)]
         pools = np.full(len(shares), len(runs) + len(others))
-        for number, run in enumerate([*runs, *others]):
-            pools[run] = number
+        for pool, run in enumerate([*runs, *others]):
+            pools[run] = pool
         picks = [run[len(run) // 2] for run in runs] + others.tolist()
         pooled, means = pool_slots(full, pools)
         self.shown: Shown = replace(

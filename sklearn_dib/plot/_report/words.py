@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_dib._labels import is_yes, shorten
+from sklearn_dib._labels import is_yes, shorten, significant
 from sklearn_dib._likelihoods.numbers import AbsoluteError, Pinball
 from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._path.model import Model
@@ -25,8 +25,7 @@ def number(value: float, step: float | None = None) -> str:
     digits = 3
     if step and value and np.isfinite(value):
         digits = int(np.clip(np.log10(abs(value) / step) + 2, 1 if abs(value) < step else 3, 15))
-    whole = 10 ** min(digits, 3) <= abs(value) < 1e12 and np.log10(abs(value)) + 1 >= digits
-    return "−" * bool(value < 0) + (f"{abs(value):,.0f}" if whole else f"{abs(value):,.{digits}g}")
+    return "−" * bool(value < 0) + significant(abs(value), digits, ",")
 
 
 def percent(share: float) -> str:
@@ -65,7 +64,7 @@ def span_ends(shown: Shown) -> tuple[list[str], list[str]]:
     starts, ends = span_texts(shown)
     ordered = {*starts[: shown.n_ordered], *ends[: shown.n_ordered]}
     noisy = [text for text in ordered if re.fullmatch(r"-?\d{1,3}\.\d{3,}", text)]
-    tidy = {text: f"{float(text):.3g}" for text in noisy}
+    tidy = {text: significant(float(text), 3) for text in noisy}
     tidy = {a: b for a, b in tidy.items() if abs(float(b) - float(a)) < 2e-4 * abs(float(a))}
     if len({tidy.get(text, text) for text in ordered}) < len(ordered):
         return starts, ends
