@@ -26,4 +26,4 @@ model.feature_summary_.round(3)
 # %%
 # Claims are more frequent with a larger engine (``Group``) and a younger driver. For the cost of
 # claims, with its many zeros, use ``loss="tweedie"`` in the same way.
-EffectDisplay.from_estimator(model, X)
+EffectDisplay.from_estimator(model, X, sample_weight=holders)
