@@ -96,7 +96,7 @@ class Judged:
     """A card, and what held-out rows say of the cards of its size that the folds found."""
 
     card: Card
-    loss: float  # what the choice of a size minimises
+    is_worthwhile: bool  # whether held-out rows allow this size beside the smaller ones
     explained: Floats  # the figure, and the ends of its 95% interval
     validation_score: float
     validation_error: float  # as on the teacher's path

@@ -12,12 +12,14 @@ from sklearn_dib._cards.lessons import Teacher
 from sklearn_dib._cards.outcomes import outcomes
 from sklearn_dib._information import Floats
 from sklearn_dib._path.point import Point
+from sklearn_dib._path.unit_means import UnitMeans
 from sklearn_dib._readings.summary import combined_evidence
 from sklearn_dib._subsets.judge import Judge
 from sklearn_dib._table.folds import Folds
 
 # In the choice of a size, a line costs this many times what one parameter saves by chance.
-_LINE_COST = 0.2
+_LINE_COST = 2.0
+_STANDARD_ERRORS = 2.0  # by which held-out rows must prefer a smaller card
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def _judge(
         each = zip(drafts, held_out, strict=True)
         return np.vstack([own[min(size, len(own) - 1)].outputs(link, rows) for own, rows in each])
 
-    trained, found = dealer.training_rows(folds.predicting)[0], []
+    trained, found, charged = dealer.training_rows(folds.predicting)[0], [], []
     n_given = len(
         {dealer.feature_of[c.number] for c in final[0].grid.cells if dealer.is_given[c.number]}
     )
@@ -86,8 +88,24 @@ def _judge(
         explained, score = judge.figures(torch.tensor(predicted), empty)
         loss, card = float(judge.means.shares @ losses), dealer.finish(draft)
         cost = _LINE_COST * size * link.likelihood.noise(loss) / folds.n_observations
+        charged.append(np.asarray(losses) + cost)
+        worthwhile = _last_is_worthwhile(charged, judge.means)
         bands = outcomes(card, link, draft.totals(trained), draft.shares, judge, predicted)
         error = link.error(predicted, judge.rows.targets, judge.rows.weights)
         skill = judge.quality(torch.tensor(predicted)).skill
-        found.append(Judged(card, loss + cost, explained, score, error, bands, skill))
+        found.append(Judged(card, worthwhile, explained, score, error, bands, skill))
     return found
+
+
+def _last_is_worthwhile(by_size: list[Floats], means: UnitMeans) -> bool:
+    """From the held-out rows' losses at each size so far.
+
+    The search has already made every line pay its price, and on a small table the size with the
+    least held-out loss is mostly luck. So a card gives way only to a smaller one that is clearly
+    better, or to the first, which says nothing.
+    """
+    best = int(np.argmin([means.shares @ own for own in by_size]))
+    if best == 0:
+        return len(by_size) == 1
+    excess, influences = means.influences(by_size[-1] - by_size[best])
+    return bool(excess <= _STANDARD_ERRORS * np.linalg.norm(influences))

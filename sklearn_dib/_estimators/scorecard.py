@@ -70,7 +70,7 @@ class DIBScorecard(Predicting):
         :class:`~sklearn.frozen.FrozenEstimator`, but may then have seen the rows that judge
         the card.
     max_lines : int, default=10
-        The most lines. The card stops sooner where more do not help on held-out rows.
+        The most lines. The card stops sooner where more do not help.
     max_features : int, optional
         The most features on the card, besides the given ones. A group counts as one.
     pairs : bool, default=True
@@ -209,10 +209,10 @@ class DIBScorecard(Predicting):
 
     @property
     def _path(self) -> list[Judged]:
-        """The cards up to the best within ``max_lines``."""
+        """The cards up to the largest worthwhile one within ``max_lines``."""
         cards = self._fitted()._cards
         within = [own for own in cards if len(own.card.lines) <= self.max_lines] or cards[:1]
-        return within[: int(np.argmin([own.loss for own in within])) + 1]
+        return within[: np.flatnonzero([own.is_worthwhile for own in within])[-1] + 1]
 
     @property
     def _judged(self) -> Judged:

@@ -25,6 +25,8 @@ from sklearn_dib import (
     DIBSurvival,
     NoSignalWarning,
 )
+from sklearn_dib._cards.fitting import _last_is_worthwhile
+from sklearn_dib._path.unit_means import UnitMeans
 from sklearn_dib.plot import InformationPlaneDisplay
 from tests.conftest import QUICK, make_shop
 
@@ -162,6 +164,14 @@ def test_the_figures_are_true_of_fresh_rows_and_shadows_stay_off():
     assert np.mean(flattery) < 0.01
     assert np.mean(covered) > 0.8
     assert np.mean([not set(own) <= {"x0", "x1", "x2"} for own in lines]) <= 0.05
+
+
+@pytest.mark.parametrize(("harm", "least", "most"), [(0, 0.95, 1), (0.4, 0, 0.05)])
+def test_luck_seldom_cuts_a_card_short_but_real_harm_does(harm, least, most):
+    rng, means = np.random.default_rng(0), UnitMeans.of(np.arange(200), np.ones(200))
+    draws = rng.normal([[5], [2], [2 + harm]], 1, (400, 3, 200))
+    assert least <= np.mean([_last_is_worthwhile(list(own), means) for own in draws]) <= most
+    assert not _last_is_worthwhile([draws[0, 1], draws[0, 1] + 1e-3], means)
 
 
 def test_noise_gives_an_empty_card_and_one_warning(shop):
