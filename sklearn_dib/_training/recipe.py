@@ -73,7 +73,7 @@ class Recipe:
         # Where every pattern is well known, memorising is right, however few they are.
         well_known = n_rows > 20 * folds.n_patterns
         narrow = size < _SMALL or needs_every_row(folds, noise)
-        small, clean = narrow and not well_known, noise < NOISY
+        small, clean = size < _SMALL and not well_known, noise < NOISY
         # Many columns, or a few rows with most of the weight, need the longer training too.
         weights = folds.rows.weights / folds.rows.weights.sum()
         uneven = weights @ weights * len(weights) > _UNEVEN
@@ -82,7 +82,7 @@ class Recipe:
         noisiness = min(2 * noise, 1) ** 2
         batch_size = settings.batch_size
         if isinstance(batch_size, str):
-            batch_size = 256 if not small else 64 if brief and size <= _TINY else 128
+            batch_size = 256 if well_known or not narrow else 64 if brief and size <= _TINY else 128
         else:  # a batch that holds each row many times over tells nothing more
             batch_size = min(batch_size, max(_MAX_COPIES * len(folds.rows), 1_024))
         # Tapering saves time, but a classifier needs the width for its dropout and its classes.
