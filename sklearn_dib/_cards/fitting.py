@@ -13,6 +13,7 @@ from sklearn_dib._cards.outcomes import outcomes
 from sklearn_dib._information import Floats
 from sklearn_dib._path.point import Point
 from sklearn_dib._path.unit_means import UnitMeans
+from sklearn_dib._path.verdicts import UNPROVEN
 from sklearn_dib._readings.summary import combined_evidence
 from sklearn_dib._subsets.judge import Judge
 from sklearn_dib._table.folds import Folds
@@ -57,7 +58,7 @@ def fit_cards(
     # A single member's card has seen no held-out row, and can be judged itself.
     judged = [final] if of_folds and len(folds.train) == 1 else deal_folds(False)
     baselines = deal_folds(True) if model.blueprint.given else [own[:1] for own in judged]
-    return _judge(dealer, final, judged, baselines)
+    return _judge(dealer, final, judged, baselines, np.equal(evidence.verdicts, UNPROVEN))
 
 
 def _features_of(teacher: Teacher) -> np.ndarray:
@@ -66,7 +67,11 @@ def _features_of(teacher: Teacher) -> np.ndarray:
 
 
 def _judge(
-    dealer: Dealer, final: list[Draft], of_folds: list[list[Draft]], baselines: list[list[Draft]]
+    dealer: Dealer,
+    final: list[Draft],
+    of_folds: list[list[Draft]],
+    baselines: list[list[Draft]],
+    unproven: np.ndarray,
 ) -> list[Judged]:
     """A size is compared with the empty card or, if features are given, a card of those alone."""
     link, folds = dealer.link, dealer.folds
@@ -77,7 +82,7 @@ def _judge(
         each = zip(drafts, held_out, strict=True)
         return np.vstack([own[min(size, len(own) - 1)].outputs(link, rows) for own, rows in each])
 
-    trained, found, charged = dealer.training_rows(folds.predicting)[0], [], []
+    trained, found, charged, doubtful = dealer.training_rows(folds.predicting)[0], [], [], []
     n_given = len(
         {dealer.feature_of[c.number] for c in final[0].grid.cells if dealer.is_given[c.number]}
     )
@@ -89,7 +94,8 @@ def _judge(
         loss, card = float(judge.means.shares @ losses), dealer.finish(draft)
         cost = _LINE_COST * size * link.likelihood.noise(loss) / folds.n_observations
         charged.append(np.asarray(losses) + cost)
-        worthwhile = _last_is_worthwhile(charged, judge.means)
+        doubtful.append({f for f in dealer.feature_of[list(card.columns)] if unproven[f]})
+        worthwhile = _last_is_worthwhile(charged, doubtful, judge.means)
         bands = outcomes(card, link, draft.totals(trained), draft.shares, judge, predicted)
         error = link.error(predicted, judge.rows.targets, judge.rows.weights)
         skill = judge.quality(torch.tensor(predicted)).skill
@@ -97,15 +103,16 @@ def _judge(
     return found
 
 
-def _last_is_worthwhile(by_size: list[Floats], means: UnitMeans) -> bool:
-    """From the held-out rows' losses at each size so far.
+def _last_is_worthwhile(by_size: list[Floats], unproven: list[set[int]], means: UnitMeans) -> bool:
+    """From the held-out rows' losses at each size so far, and each card's unproven features.
 
     The search has already made every line pay its price, and on a small table the size with the
     least held-out loss is mostly luck. So a card gives way only to a smaller one that is clearly
-    better, or to the first, which says nothing.
+    better. It gets no such benefit of the doubt over the first card, which says nothing, or if it
+    adds a feature that could be chance.
     """
     best = int(np.argmin([means.shares @ own for own in by_size]))
-    if best == 0:
-        return len(by_size) == 1
+    if best == 0 or unproven[-1] - unproven[best]:
+        return best == len(by_size) - 1
     excess, influences = means.influences(by_size[-1] - by_size[best])
     return bool(excess <= _STANDARD_ERRORS * np.linalg.norm(influences))

@@ -166,12 +166,18 @@ def test_the_figures_are_true_of_fresh_rows_and_shadows_stay_off():
     assert np.mean([not set(own) <= {"x0", "x1", "x2"} for own in lines]) <= 0.05
 
 
-@pytest.mark.parametrize(("harm", "least", "most"), [(0, 0.95, 1), (0.4, 0, 0.05)])
-def test_luck_seldom_cuts_a_card_short_but_real_harm_does(harm, least, most):
+@pytest.mark.parametrize(
+    ("harm", "unproven", "least", "most"),
+    [(0, set(), 0.95, 1), (0.6, set(), 0, 0.05), (0.1, {3}, 0, 0.25), (-0.6, {3}, 0.95, 1)],
+)
+def test_luck_seldom_cuts_a_card_short_but_harm_or_a_doubtful_feature_does(
+    harm, unproven, least, most
+):
     rng, means = np.random.default_rng(0), UnitMeans.of(np.arange(200), np.ones(200))
     draws = rng.normal([[5], [2], [2 + harm]], 1, (400, 3, 200))
-    assert least <= np.mean([_last_is_worthwhile(list(own), means) for own in draws]) <= most
-    assert not _last_is_worthwhile([draws[0, 1], draws[0, 1] + 1e-3], means)
+    kept = [_last_is_worthwhile(list(own), [set(), set(), unproven], means) for own in draws]
+    assert least <= np.mean(kept) <= most
+    assert not _last_is_worthwhile([draws[0, 1], draws[0, 1] + 1e-3], [set(), set()], means)
 
 
 def test_noise_gives_an_empty_card_and_one_warning(shop):
