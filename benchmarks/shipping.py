@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
-from benchmarks import catalogue, tables
+from benchmarks import catalogue, peers, tables
 from benchmarks.subsets import calibration_slope
 from sklearn_dib import DIBRegressor, DIBSurvival
 
@@ -51,7 +51,10 @@ def monotone(folder, quick):
 
 
 def calibration(folder, quick):
-    """Slopes on the four quarters of lending_club, and a hazard ratio that Cox puts at 1.31."""
+    """Slopes on the four quarters of lending_club, and a hazard ratio beside a Cox model's."""
+    from sksurv.linear_model import CoxPHSurvivalAnalysis
+    from sksurv.util import Surv
+
     table = catalogue.listed("modeldata lending_club Class")["lending_club"]
     X, y, folds = table.X, table.y, StratifiedKFold(4, shuffle=True, random_state=0)
     slopes = [
@@ -61,9 +64,12 @@ def calibration(folder, quick):
     X, *times = catalogue.survival()["flchain"]
     model = DIBSurvival(random_state=0).fit(X, np.column_stack(times))
     sex = model.effects(X, features=["sex"], scale="link")["sex"]["effect"]
+    cox = peers.prepared(CoxPHSurvivalAnalysis(0.1)).fit(X, Surv.from_arrays(*times[::-1]))
+    man, woman = cox.predict(X.iloc[[0, 0]].assign(sex=["M", "F"]))
     figures = {
         "lending_club, mean slope": np.mean(slopes),
         "flchain, men against women": np.exp(sex["M"] - sex["F"]),
+        "the same, by Cox": np.exp(man - woman),
         "flchain, the p-value of sex": model.feature_summary_["p_value"]["sex"],
     }
     return pd.Series(figures).rename_axis("figure").reset_index(name="value")
