@@ -49,9 +49,16 @@ class TableBottleneck(nn.Module):
         codes, kl = self.sample(positions)
         return self.decoder(codes).transpose(1, 2).flatten(0, 1), kl
 
-    def sample(self, positions: Tensor) -> tuple[Tensor, Tensor]:
-        """Codes ``(members, features, latent, rows)``, and their KL."""
+    def sample(self, positions: Tensor, most_log_std: float | None = None) -> tuple[Tensor, Tensor]:
+        """Codes ``(members, features, latent, rows)``, and their KL.
+
+        A spread past ``most_log_std`` counts as that, and still gets the gradient that narrows it.
+        """
         gaussians = self.encoder(positions)
+        if most_log_std is not None:
+            excess = (gaussians.detach() - most_log_std).clamp_(min=0)
+            excess[: len(excess) // 2] = 0
+            gaussians = gaussians - excess
         noise = self._randomness.noise_like(gaussians[: len(gaussians) // 2])
         codes, kl = _Sample.apply(gaussians, noise)
         shape = (len(codes), len(positions), -1)

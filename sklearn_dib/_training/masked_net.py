@@ -19,6 +19,9 @@ from sklearn_dib._training.table_net import LikelihoodLoss
 
 MASKS_A_STEP = 8
 _AVERAGED_STEPS = 20
+# While a feature is hidden, only momentum moves its spread, and nothing stops it. Unbounded, its
+# noise would wreck the decoder when the feature is next shown.
+_MOST_LOG_STD = 2.0
 
 
 class _Average(Callback):
@@ -47,7 +50,7 @@ class _MaskedNet(StepNet):
 
     def measure(self, X: Any, y: Tensor) -> dict[str, Any]:
         masks = next(self.masks_)
-        codes, kl = self.module_.plain.sample(X)
+        codes, kl = self.module_.plain.sample(X, _MOST_LOG_STD)
         # The rows are dealt into as many parts as there are masks.
         outputs = self.module_(codes.unflatten(3, (masks.shape[2], -1)), masks)
         error = self.criterion_(outputs.flatten(0, 2), y.flatten(0, 1)).mean()

@@ -207,3 +207,12 @@ def test_any_limit_takes_the_largest_row_within_it(shop_model, shop_test, limit)
     used = shop_model.at(max_features=limit).pointwise_kl(shop_test[0][:50]).any()
     listed = path[path["n_features"] <= limit]["features"].iloc[-1]
     assert set(used.index[used]) == set(listed) or (limit >= 5 and used.any())
+
+
+def test_the_noise_of_hidden_features_does_not_wreck_a_large_tables_subsets():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30_000, 60))
+    y = X[:, :3].sum(axis=1) + rng.normal(size=len(X)) / 2
+    model = DIBRegressor(n_steps=400, learning_rate=0.02, n_checkpoints=8, random_state=0).fit(X, y)
+    explained = model.subset_path_["explained"][1:4]
+    np.testing.assert_allclose(explained, np.array([1, 2, 3]) / 3.25, atol=0.03)
