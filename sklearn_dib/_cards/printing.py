@@ -11,7 +11,7 @@ import pandas as pd
 
 from sklearn_dib._cards.card import OUTCOMES, Judged
 from sklearn_dib._cards.wording import line_text
-from sklearn_dib._labels import is_yes, shorten
+from sklearn_dib._labels import is_yes, shorten, significant
 from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._path.model import Model
 
@@ -149,9 +149,7 @@ def _share(share: float) -> str:
 
 
 def _figure(value: float) -> str:
-    return (
-        "" if np.isnan(value) else f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
-    )
+    return "" if np.isnan(value) else significant(value, 3, ",")
 
 
 def _as_text(rows: Sequence[Sequence[str]]) -> str:
