@@ -167,7 +167,7 @@ class ContributionDisplay:
         axes, ends = self.ax_, self.baseline + parts[::-1].cumsum()[::-1]
         colours = [COLOURS[int(part > 0)] for part in parts]
         bars = axes.barh(range(len(parts)), parts, 0.7, left=ends - parts, color=colours)
-        labels = ["+" * bool(part >= 0) + significant(part, 3, ",") for part in parts]
+        labels = ["+" * (not np.signbit(part)) + significant(part, 3, ",") for part in parts]
         axes.bar_label(bars, labels, padding=3, size=9)
         axes.axvline(self.baseline, color=GREY, ls=":", zorder=0)
         axes.use_sticky_edges = False
