@@ -32,25 +32,34 @@ def accuracy(folder, quick):
     return with_mean(pd.DataFrame(rows, columns=columns), gmean)
 
 
+def given_to_shadows(model, X):
+    """Each column's share of the sparse point's bits, and what the shadows get of each reading."""
+    summary = model.feature_summary_
+    shadows = summary.filter(regex="^shadow ", axis=0)
+    bits = model.at(beta="sparse").pointwise_kl(X).mean()
+    shares = bits / bits.sum() if summary["importance"].any() else 0 * bits
+    return shares, {
+        "importance": shadows["importance"].sum(),
+        "p < 0.05": (shadows["p_value"] < 0.05).mean(),
+        "with a verdict": (shadows["verdict"] != "unproven").mean(),
+        "sparse bits": shares[shadows.index].sum(),
+    }
+
+
 def _shadow_fold(table, train, test):
     X, y = table.categorised, table.y
     model = table.dib().fit(X.iloc[train], y.iloc[train])
-    shadow, summary = X.columns.str.startswith("shadow "), model.feature_summary_
-    bits = model.at(beta="sparse").pointwise_kl(X.iloc[train]).mean()
+    shadow = X.columns.str.startswith("shadow ")
     kept = DIBSelector(FrozenEstimator(model)).fit(X, y).get_support()
 
     def boosted(columns):
         refitted = table.boosting().fit(X.iloc[train, columns], y.iloc[train])
         return table.score(refitted, X.iloc[test, columns], y.iloc[test])
 
-    return {
-        "importance": summary["importance"][shadow].sum(),
-        "p < 0.05": (summary["p_value"][shadow] < 0.05).mean(),
-        "with a verdict": (summary["verdict"][shadow] != "unproven").mean(),
-        "sparse bits": bits[shadow].sum() / bits.sum() if summary["importance"].any() else 0,
+    return given_to_shadows(model, X.iloc[train])[1] | {
         "kept": kept[shadow].mean(),
         "refit over real columns": boosted(kept) / boosted(~shadow) if kept.any() else np.nan,
-        "no signal": float(not summary["importance"].any()),
+        "no signal": float(not model.feature_importances_.any()),
     }
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.stats import gmean
 
 from benchmarks import catalogue
+from benchmarks.evidence import given_to_shadows
 from sklearn_dib._training.recipe import Recipe
 from sklearn_dib._training.tolls import count_tolls
 
@@ -35,16 +36,9 @@ def _fold(table, train, test):
     X, y = catalogue.with_shadows(table.X), table.y
     X["shadow code"] = pd.Categorical(np.random.default_rng(0).integers(45, size=len(X)))
     model = table.dib().fit(X.iloc[train], y.iloc[train])
-    shadows = model.feature_summary_.filter(like="shadow ", axis=0)
-    bits = model.at(beta="sparse").pointwise_kl(X.iloc[train]).mean()
-    shares = bits / bits.sum() if model.feature_summary_["importance"].any() else 0 * bits
-    return {
-        "error": table.score(model, X.iloc[test], y.iloc[test]),
-        "sparse bits": shares[shadows.index].sum(),
-        "those of the code": shares["shadow code"],
-        "importance": shadows["importance"].sum(),
-        "p < 0.05": (shadows["p_value"] < 0.05).mean(),
-    }
+    shares, given = given_to_shadows(model, X.iloc[train])
+    error = table.score(model, X.iloc[test], y.iloc[test])
+    return {"error": error, **given, "the code's bits": shares["shadow code"]}
 
 
 def in_turn(folder, quick):
