@@ -1,5 +1,6 @@
 """Values as short text that a person can read."""
 
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -79,6 +80,22 @@ def describe_set(
     dash = "–" if plain else " to "
     pairs = [(texts[run[0]], (ends or texts)[run[-1]]) for run in runs]
     return ", ".join(first if first == last else first + dash + last for first, last in pairs)
+
+
+def natural_order(texts: Sequence[str]) -> list[int] | None:
+    """Of texts such as "<25", "25-29" and ">35". None, unless each holds a number."""
+    found = [re.search(r"(?:(?<![\w.])-)?\d[\d,]*(?:\.\d+)?", text) for text in texts]
+    keys = []
+    for text, match in zip(texts, found, strict=True):
+        if match is None:
+            return None
+        lead = text[: match.start()].lower()
+        side = bool(re.search(r"[>≥]|over|above|more", lead)) - bool(
+            re.search(r"[<≤]|under|below|less|up to", lead)
+        )
+        prefix = "" if side else re.sub(r"[\W_]", "", lead)
+        keys.append((prefix, float(match[0].replace(",", "")), side))
+    return sorted(range(len(keys)), key=keys.__getitem__)
 
 
 def is_yes(label: object) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_dib._labels import is_missing, shorten, spell
+from sklearn_dib._labels import is_missing, natural_order, shorten, spell
 
 # Okabe and Ito's colour-blind safe set, without black and with the faint yellow last.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#F0E442")
@@ -76,6 +76,15 @@ def literal_legend(axes: Any, handles: Sequence[Any], texts: Sequence[str], titl
 def n_joined(values: pd.Index) -> int:
     """How many leading values are numbers or times, which a line can join."""
     return len(values) - is_missing(values[-1]) if values.dtype.kind in "iufmM" else 0
+
+
+def reading_order(values: pd.Index) -> list[int]:
+    """Where levels such as "25-29" and "<25" are merely sorted as text, their order by number."""
+    places = list(range(len(values)))
+    levels = [v for v in values if isinstance(v, str) and v != "(rare)"]
+    if levels != list(values[: len(levels)]) or levels != sorted(levels):
+        return places  # they are no text, or the user chose their order
+    return (natural_order(levels) or places[: len(levels)]) + places[len(levels) :]
 
 
 def label_values(axis: Any, values: pd.Index) -> None:

@@ -16,6 +16,7 @@ from sklearn_dib.plot._canvas import (
     add_note,
     axes_grid,
     n_joined,
+    reading_order,
     value_ticks,
 )
 from sklearn_dib.plot._reading import (
@@ -163,7 +164,8 @@ class FeatureConfusionDisplay:
         return self
 
     def _draw_feature(self, column: Any, name: Hashable) -> Any:
-        shares = self.shares[name]
+        order = reading_order(self.shares[name].index)
+        shares = self.shares[name].iloc[order]
         numeric = shares.index.dtype.kind in "iufmM"
         places, texts = value_ticks(list(shares.index), _NUMBER_TICKS if numeric else _LEVEL_TICKS)
         along = np.arange(len(shares))
@@ -172,14 +174,15 @@ class FeatureConfusionDisplay:
         column[0].set_yticks([])
         column[0].spines[["top", "left", "right"]].set_visible(False)
         for axes, (budget, matrices) in zip(column[1:], self.matrices.items(), strict=False):
+            matrix = matrices[name].iloc[order, order]
             image = axes.imshow(
-                matrices[name], vmin=0, vmax=1, cmap="Blues", aspect="auto", interpolation="nearest"
+                matrix, vmin=0, vmax=1, cmap="Blues", aspect="auto", interpolation="nearest"
             )
             axes.set_yticks(places, texts, size=7, **LITERAL)
             bits = self.feature_bits.loc[budget][name]
             axes.set_title(f"{bits:.2f} bits", size=7, loc="right", pad=2, alpha=0.75)
         if self.effects:
-            effect = self.effects[name].to_numpy()
+            effect = self.effects[name].to_numpy()[order]
             joined = n_joined(shares.index)
             column[-1].plot(along[:joined], effect[:joined], color=COLOURS[1])
             column[-1].plot(along[joined:], effect[joined:], "o", ms=4, color=COLOURS[1])

@@ -16,6 +16,7 @@ from sklearn_dib.plot._canvas import (
     label_ratios,
     label_values,
     n_joined,
+    reading_order,
 )
 from sklearn_dib.plot._reading import (
     caveat,
@@ -160,7 +161,7 @@ class EffectDisplay:
 
 
 def _draw_effect(axes: Any, table: pd.DataFrame, colour: str) -> None:
-    joined = n_joined(table.index)
+    table, joined = table.iloc[reading_order(table.index)], n_joined(table.index)
     if not joined and len(table) > _MAX_LEVELS:
         axes.set_xlabel(f"the {_MAX_LEVELS} commonest of {len(table)} values", size=8)
         table = table.iloc[np.sort(np.argsort(-table["share"].to_numpy())[:_MAX_LEVELS])]

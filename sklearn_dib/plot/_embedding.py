@@ -15,6 +15,7 @@ from sklearn_dib.plot._canvas import (
     ink,
     literal_legend,
     pyplot,
+    reading_order,
     value_ticks,
 )
 from sklearn_dib.plot._reading import caveat, model_of, sparse_bits
@@ -101,9 +102,10 @@ class EmbeddingDisplay:
         n_panels = len(self.codes)
         self.axes_ = axes_grid(ax, (1, n_panels), (2.5 * n_panels + 1.6, 3.1))[0]
         self.figure_ = self.axes_[0].figure
-        values = list(self.codes[0].index)
-        colours, plane = _colours(self.codes[0].index), _plane(self.codes[-1])
-        outlines = [_outlines(codes, plane) for codes in self.codes]
+        order = reading_order(self.codes[0].index)
+        values = self.codes[0].index[order]
+        colours, plane = _colours(values), _plane(self.codes[-1])
+        outlines = [_outlines(codes, plane)[order] for codes in self.codes]
         reach = 1.1 * max(np.abs(outlines).max(), 1.5)
         for axes, shapes, point in zip(self.axes_, outlines, self.points.itertuples(), strict=True):
             patches = [
@@ -115,7 +117,7 @@ class EmbeddingDisplay:
             axes.set_title(f"{point.feature_kl:.2f} of {point.total_kl:.2f} bits", size=10)
             axes.tick_params(labelsize=8, labelleft=axes is self.axes_[0])
 
-        places, _ = value_ticks(values, _MAX_NAMED)
+        places, _ = value_ticks(list(values), _MAX_NAMED)
         texts = spell([values[place] for place in places])
         literal_legend(self.axes_[-1], [patches[place] for place in places], texts, self.feature)
         add_note(self.axes_[0], self.note, ax is None)

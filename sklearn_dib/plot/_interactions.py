@@ -18,6 +18,7 @@ from sklearn_dib.plot._canvas import (
     label_values,
     literal_legend,
     n_joined,
+    reading_order,
 )
 from sklearn_dib.plot._reading import caveat, points_of, prediction_name
 
@@ -143,6 +144,7 @@ class InteractionDisplay:
         axes.spines[["top", "right"]].set_visible(False)
 
     def _draw_joint(self, axes: Any, joint: pd.DataFrame, down: Hashable, across: Hashable) -> None:
+        joint = joint.iloc[reading_order(joint.index), reading_order(joint.columns)]
         label, joined = shorten(self.label, 34), n_joined(joint.columns)
         if len(joint) <= _MAX_LINES:
             places, lines = np.arange(joint.shape[1]), []

@@ -9,7 +9,7 @@ import pytest
 from matplotlib.text import Text
 from sklearn.linear_model import Ridge
 
-from sklearn_dib import DIBEnsemble, L2XExplainer, NoSignalWarning
+from sklearn_dib import DIBEnsemble, DIBRegressor, L2XExplainer, NoSignalWarning
 from sklearn_dib.plot import (
     ContributionDisplay,
     EffectDisplay,
@@ -180,3 +180,35 @@ def test_every_figure_says_when_it_cannot_be_trusted(held_out, shop, quick_regre
     }.items():
         note = kind.from_estimator(model, *arguments).figure_.get_supxlabel()
         assert ("Nothing beat chance" if held_out else "No rows were held out") in note
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_ranges_are_drawn_by_number_unless_the_user_gave_an_order(declared):
+    rng, ages = np.random.default_rng(0), ["<25", "25-29", "30-35", ">35"]
+    steps, other = rng.integers(4, size=600), rng.normal(size=600)
+    X = pd.DataFrame({"age": np.array(ages)[steps], "other": other})
+    if declared:
+        ages = ages[::-1]
+        X["age"] = pd.Categorical(X["age"], ages, ordered=True)
+    model = DIBRegressor(n_steps=300, cv=None, random_state=0).fit(X, steps + other)
+    rising = -1 if declared else 1
+
+    def names(texts):
+        return [text.get_text() for text in texts]
+
+    effect = EffectDisplay.from_estimator(model, X, features=["age"]).axes_[0, 0]
+    assert names(effect.get_xticklabels()) == ages
+    np.testing.assert_allclose(np.diff(effect.lines[1].get_ydata()), rising, atol=0.3)
+
+    grid = FeatureConfusionDisplay.from_estimator(model, X, features=["age"], effects=True)
+    assert names(grid.axes_[-1, 0].get_xticklabels()) == ages
+    np.testing.assert_allclose(np.diff(grid.axes_[-1, 0].lines[1].get_ydata()), rising, atol=0.3)
+    matrix = list(grid.matrices.values())[-1]["age"]
+    np.testing.assert_allclose(grid.axes_[-2, 0].images[0].get_array(), matrix.loc[ages, ages])
+
+    joint = InteractionDisplay.from_estimator(model, X).axes_[1]
+    assert names(joint.get_legend().get_texts()) == ages
+    heights = [line.get_ydata().mean() for line in joint.lines[1::2]]
+    np.testing.assert_allclose(np.diff(heights), rising, atol=0.3)
+
+    assert names(EmbeddingDisplay.from_estimator(model, "age").axes_[-1].get_legend().texts) == ages

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from sklearn_dib._information import Floats
-from sklearn_dib._labels import is_missing, spell
+from sklearn_dib._labels import is_missing, natural_order, spell
 from sklearn_dib._table.columns import NumberColumn, Shown
 from sklearn_dib._table.rows import Integers
 from sklearn_dib.plot._report.facts import Facts
-from sklearn_dib.plot._report.words import distinct, natural_order, span_ends
+from sklearn_dib.plot._report.words import distinct, span_ends
 
 _LEAST_ROWS, _LEAST_SHARE, _ALWAYS_ENOUGH = 15, 0.03, 0.2
 # Plain averages are noisier than a model's effects, and so need this many times the rows.

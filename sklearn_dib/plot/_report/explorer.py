@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from sklearn_dib._information import ACTIVE_BITS
-from sklearn_dib._labels import describe_set, spell
+from sklearn_dib._labels import describe_set, natural_order, spell
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
 from sklearn_dib._readings.clusters import link
@@ -23,7 +23,6 @@ from sklearn_dib.plot._report.markup import element, finder, note, section, user
 from sklearn_dib.plot._report.words import (
     chance,
     distinct,
-    natural_order,
     number,
     percent,
     span_ends,

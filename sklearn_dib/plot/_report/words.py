@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -69,22 +69,6 @@ def span_ends(shown: Shown) -> tuple[list[str], list[str]]:
     if len({tidy.get(text, text) for text in ordered}) < len(ordered):
         return starts, ends
     return [tidy.get(text, text) for text in starts], [tidy.get(text, text) for text in ends]
-
-
-def natural_order(texts: Sequence[str]) -> list[int] | None:
-    """Of texts such as "<25", "25-29" and ">35". None, unless each holds a number."""
-    found = [re.search(r"(?:(?<![\w.])-)?\d[\d,]*(?:\.\d+)?", text) for text in texts]
-    keys = []
-    for text, match in zip(texts, found, strict=True):
-        if match is None:
-            return None
-        lead = text[: match.start()].lower()
-        side = bool(re.search(r"[>≥]|over|above|more", lead)) - bool(
-            re.search(r"[<≤]|under|below|less|up to", lead)
-        )
-        prefix = "" if side else re.sub(r"[\W_]", "", lead)
-        keys.append((prefix, float(match[0].replace(",", "")), side))
-    return sorted(range(len(keys)), key=keys.__getitem__)
 
 
 class Words:
