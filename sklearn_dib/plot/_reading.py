@@ -106,9 +106,9 @@ def prediction_name(model: Model, target: Any, link: bool = False) -> str:
     name = str(names[column]) if names and column < len(names) else name
     if not link:
         return model.likelihood.describe(name)
-    return (
-        "log hazard ratio" if model.likelihood.logarithm_of == "hazard" else f"log rate of {name}"
-    )
+    # Not "log hazard ratio": its 0 is not where the second axis has a ratio of 1.
+    is_hazard = model.likelihood.logarithm_of == "hazard"
+    return "log relative hazard" if is_hazard else f"log rate of {name}"
 
 
 def ratio_name(model: Model, link: bool) -> str:
