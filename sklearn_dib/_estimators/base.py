@@ -243,10 +243,13 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         sample_weight_val: Any = None,
     ) -> Folds:
         """Folds of any rows, as a fitted model would split and read them."""
-        self._check_settings(X_val, y_val, sample_weight_val)
+        plain = self._fitted()
+        if X_val is not None:
+            plain.cv = None  # it has done its job, and a frozen model's cannot be changed
+        plain._check_settings(X_val, y_val, sample_weight_val)
         [point], frame = self._read_checked(X)
         table, target, likelihood = point.model.table, point.model.target, point.model.likelihood
-        plain = self._fitted()  # a compact model lacks columns that its parameters may name
+        # A compact model lacks columns that its parameters may name.
         plain.feature_groups = plain.monotonic_cst = None
         plain.categorical_features = [isinstance(own, LevelColumn) for own in table.columns]
         weights = read_weights(sample_weight, len(frame), "sample_weight")
@@ -255,7 +258,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         positions = table.positions(frame)[rows.origin]
         seeds = rule.draw_seeds(self.random_state, 2)
         noise, hold_out = point.model.settings.get("noise", 1.0), X_val is None
-        folds = self._split(
+        folds = plain._split(
             table, likelihood, rows, positions, splits, numbered, hold_out, seeds, noise
         )[0]
         if X_val is None:

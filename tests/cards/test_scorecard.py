@@ -302,6 +302,17 @@ def test_a_frozen_teacher_is_said_to_flatter_unless_there_are_new_rows(shop_mode
     assert len({name for own in card.card_["features"] for name in own}) == 2
 
 
+@pytest.mark.parametrize("cv", [2, TimeSeriesSplit(2)])
+def test_new_rows_judge_a_frozen_teacher_whatever_its_cv_was(shop, cv):
+    teacher, new = DIBRegressor(**QUICK).set_params(cv=cv).fit(*shop), make_shop(500, 1)
+    card = DIBScorecard(FrozenEstimator(teacher), max_lines=3)
+    card.fit(*shop, X_val=new[0], y_val=new[1])
+    assert card.held_out_
+    assert card.card_path_["validation_score"].iloc[-1] == pytest.approx(card.score(*new))
+    assert teacher.cv is cv
+    assert card.estimator_.cv is not None
+
+
 def test_ensembles_pipelines_and_searches(shop):
     X, y = shop[0][["hour", "idle"]], shop[1]
     card = DIBScorecard(DIBEnsemble(DIBRegressor(**QUICK), n_estimators=2), max_lines=1).fit(X, y)
