@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
 
 from sklearn_dib import (
@@ -173,6 +174,29 @@ def test_predictions_are_set_beside_outcomes_that_have_drifted(shop_model, shop_
     for shift in (0, 3):
         predicted, seen = figures(r"Highest \d+% # #", read(shop_model, X, y + shift))
         assert seen - predicted == pytest.approx(shift, abs=0.15)
+
+
+def test_a_card_says_which_of_its_columns_the_verdicts_do_not_back():
+    rng = np.random.default_rng(0)
+    X, noise = pd.DataFrame(rng.normal(size=(900, 2)), columns=["a", "b"]), rng.normal(size=900)
+    teacher = FrozenEstimator(DIBRegressor(**SMALL).fit(X[:300], (2 * X["a"] + noise)[:300]))
+
+    def page(y):
+        card = DIBScorecard(teacher, max_lines=4)
+        return read(card.fit(X[300:600], y[300:600], X_val=X[600:], y_val=y[600:]))
+
+    assert "the part played by b could be chance" in page(2 * X["a"] + 2 * X["b"] + noise)
+    assert "no proof" not in page(2 * X["a"] + noise)
+
+
+def test_a_few_missing_values_are_not_also_called_rarer_values():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=500)})
+    y = X["a"] + 0.3 * rng.normal(size=500)
+    X.iloc[:10] = np.nan
+    text = read(DIBRegressor(**SMALL).fit(X, y), X)
+    assert "missing in 2% of rows, too few to judge" in text
+    assert "Rarer values" not in text
 
 
 def test_a_card_comes_with_its_lines_under_readable_names(shop, quick_regressor):

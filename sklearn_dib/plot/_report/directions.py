@@ -265,6 +265,7 @@ class _Card:
             for own in solid
         ]
         head = ["Value", "Rows", "", "Seen" if self.facts.frame is None else "Predicted"]
-        left = 1 - sum(own.share for own in solid)
+        gap = sum(own.share for own in self.bins if own.is_missing and not own.is_solid)
+        left = 1 - gap - sum(own.share for own in solid)
         rest = note(f"Rarer values, in {percent(left)} of rows, are not shown.")
         return [table(head, rows, "bars"), *[rest] * (left >= _WORTH_A_WORD)]

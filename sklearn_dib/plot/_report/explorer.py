@@ -246,7 +246,7 @@ def _section(facts: Facts, curve: _Curve) -> Element:
             "The model was also trained under budgets of information, measured in bits. With few "
             "bits it sees only the broadest differences in a few columns, and with more it sees "
             "finer ones. Bits here are an upper limit, so even a yes-or-no column can show several."
-            " The dot starts at a small budget that keeps most of the gain.",
+            " The dot starts at a small budget, where the main patterns already show.",
             f" This is the first of the {several} fits." * (several > 1),
         ),
         element("noscript", note("The slider and the values that look alike need JavaScript.")),

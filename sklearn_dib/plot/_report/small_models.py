@@ -98,4 +98,14 @@ def scorecard(facts: Facts, measure: Measure, card: Any) -> Element:
         else table(part[0], ([*map(users, row)] for row in part[1:]))
         for part in parts
     )
-    return section("card", "A card to add up by hand", element("p", users(lead)), *body)
+    opening = element("p", users(lead), *_doubts(facts, card))
+    return section("card", "A card to add up by hand", opening, *body)
+
+
+def _doubts(facts: Facts, card: Any) -> list[Text]:
+    """A line is no test of its column, so say where the verdicts do not back the card."""
+    used = {name for features in card.card_["features"] for name in features}
+    names = [text for name, text in facts.words.names.items() if name in used & facts.doubted]
+    if not names:
+        return []
+    return [" A line is no proof: the part played by ", *in_words(names), " could be chance."]
