@@ -25,7 +25,7 @@ class DIBDiscretizer(OneToOneFeatureMixin, TransformerMixin, Wrapper):
     """Replace each column by a few bins of the values that a model treats alike.
 
     Bins come from the codes as the decoder reads them, so they reflect what the model needs
-    of a column beside the others. A column without held-out evidence gets one bin.
+    of a column beside the others. A column whose verdict is "unproven" gets one bin.
 
     Parameters
     ----------

@@ -15,7 +15,7 @@ from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._parameters import check_values, one_of
 from sklearn_dib._path.path import Path
 from sklearn_dib._path.subsets import Overlaps, Subset
-from sklearn_dib._path.verdicts import GIVEN, NEEDED, SHARED, find_verdicts
+from sklearn_dib._path.verdicts import COVERED, GIVEN, NEEDED, SHARED, find_verdicts
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Positions, Table
 from sklearn_dib._warnings import Cautions
@@ -100,6 +100,11 @@ class Evidence:
         """The features that the model is known to need or was given. If untested, all it uses."""
         proven = np.array([verdict in (NEEDED, SHARED, GIVEN) for verdict in self.verdicts], bool)
         return proven | ((self.importance > 0) & np.isnan(self.p_value))
+
+    @property
+    def covered(self) -> NDArray[np.bool_]:
+        """The features that tell something alone. A model of correlated ones may rely on them."""
+        return np.array([verdict == COVERED for verdict in self.verdicts], bool)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from sklearn_dib._information import Floats
 from sklearn_dib._labels import MISSING, describe_set, spell
 from sklearn_dib._network.runtime import inference_mode
 from sklearn_dib._path.point import Point
-from sklearn_dib._path.verdicts import COVERED
 from sklearn_dib._readings.predictors import Background, Predictor, predictors_of
 from sklearn_dib._readings.runs import Runs
 from sklearn_dib._table.columns import Column, NumberColumn, pool_slots
@@ -87,10 +86,9 @@ def find_bins(point: Point, max_bins: int) -> list[Bins]:
     model, result, evidence = point.model, [], point.model.evidence
     gain = max(model.empty_loss - point.as_path().loss[0], 1e-12)
     chance = model.likelihood.noise(model.path.loss.min()) / (model.table.n_rows or np.inf)
-    real, gains = evidence.real, evidence.importance * gain
-    if point.is_refitted:  # a small model may rely on a feature that the whole one has from others
-        real = real | np.equal(evidence.verdicts, COVERED)
-        gains = np.fmax(gains, evidence.explained_alone * abs(model.empty_loss))
+    # A covered feature gets bins if a small model chose it, or if its residuals can check the cuts.
+    telling = evidence.real | (evidence.covered & (point.is_refitted or bool(point.residuals)))
+    gains = np.fmax(evidence.importance * gain, evidence.explained_alone * abs(model.empty_loss))
     gains[model.blueprint.is_given] = np.inf  # theirs is not measured
     with inference_mode():
         predictors = [predictor for predictor in predictors_of([point], 0) if predictor.places]
@@ -100,7 +98,7 @@ def find_bins(point: Point, max_bins: int) -> list[Bins]:
             pairs = zip(predictors, backgrounds, strict=True)
             users = [pair for pair in pairs if feature in pair[0].places]
             of_slot = np.zeros(n_slots, dtype=np.intp)
-            if n_slots > 1 and real[feature] and users:
+            if n_slots > 1 and telling[feature] and users:
                 least = max(_LEAST_SHARE, _LEAST_WORTH * chance / max(gains[feature], 1e-12))
                 outputs = np.sum([_decoded(*pair, feature) for pair in users], axis=0)
                 outputs /= len(point.members)
@@ -138,7 +136,7 @@ def _bin_slots(
         vectors = seen.reshape(n_slots, -1) / np.sqrt(seen.shape[1])
         observed = Runs(vectors, shares[order], n_cuts + 1, least_share)
         price = _chance_of_a_cut(residuals.n_rows, seen.shape[2])
-        n_cuts = max(observed.n_cuts(price), 1)
+        n_cuts = max(observed.n_cuts(price), int(model.evidence.real[feature]))
         starts = runs.starts(n_cuts)
         if observed.best[n_cuts] - observed.explained(starts) > price / 2:
             starts = observed.starts(n_cuts)

@@ -13,7 +13,7 @@ _MAX_OUTPUTS = 20  # more would be much to store, for bins that so many outputs 
 
 
 def residuals_by_slot(model: Model, folds: Folds) -> Residuals | None:
-    """At the best checkpoint, on training rows, for the single columns that have importance."""
+    """At the best checkpoint, on training rows, for the single columns that may get bins."""
     likelihood, blueprint = model.likelihood, model.blueprint
     if likelihood.n_outputs > _MAX_OUTPUTS:
         return None
@@ -31,9 +31,9 @@ def residuals_by_slot(model: Model, folds: Folds) -> Residuals | None:
     noise = likelihood.noise(model.path.loss.min())
     unit = spread if model.target.classes is not None else 2 * noise / spread
     means = [np.empty((0, 0), dtype=np.float32)] * len(model.table.features)
-    for feature in np.flatnonzero((model.importances > 0) | blueprint.is_given):
-        column, *others = blueprint.features[feature]
-        if not others:
+    for feature in np.flatnonzero(model.evidence.real | model.evidence.covered):
+        if len(blueprint.features[feature]) == 1:
+            [column] = blueprint.features[feature]
             slots = rows.positions[:, column].round().astype(np.intp).clip(min=0)
             shape = (len(blueprint.columns[column].shares), len(slots))
             members = sparse.csr_array((shares, (slots, np.arange(len(slots)))), shape)

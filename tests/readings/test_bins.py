@@ -101,6 +101,30 @@ def test_three_rates_give_three_bins_whatever_one_wild_value_does(seed):
     assert bins["upper"].tolist() == pytest.approx([30, 70, np.inf], abs=2.5)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_columns_that_cover_each_other_keep_their_signal_in_bins(seed):
+    rng = np.random.default_rng(seed)
+    cause = rng.normal(size=150)
+    X = np.column_stack([*(cause + 0.5 * rng.normal(size=(8, 150))), rng.normal(size=150)])
+    y = cause + 0.7 * rng.normal(size=150)
+    discretizer = DIBDiscretizer(DIBRegressor(random_state=seed)).fit(X, y)
+    bins = discretizer.transform(X)
+    assert not bins[:, -1].any()
+    assert np.corrcoef(bins.sum(axis=1), cause)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_echo_of_no_use_gets_one_bin(seed):
+    rng = np.random.default_rng(seed)
+    cause = rng.normal(size=1000)
+    X = np.column_stack([cause, cause + rng.normal(size=1000)])
+    discretizer = DIBDiscretizer(DIBRegressor(random_state=seed))
+    bins = discretizer.fit(X, cause + rng.normal(size=1000)).bins_
+    assert discretizer.estimator_.feature_summary_["verdict"].tolist() == ["needed", "covered"]
+    assert len(bins["x0"]) > 2
+    assert len(bins["x1"]) == 1
+
+
 def test_groups_are_refused(shop):
     with pytest.raises(ValueError, match="refuses feature_groups"):
         DIBDiscretizer(DIBRegressor(feature_groups={"g": [0, 1]})).fit(*shop)
