@@ -41,6 +41,7 @@ PARTS = {
     "intervals": evidence.intervals,
     "power": evidence.power,
     "safeguards": safeguards.in_turn,
+    "late-start": safeguards.late_start,
     "dependence": dependence.error_rates,
     "dependence-warnings": dependence.warnings_on_real_tables,
     "subsets": subsets.small_tables,

@@ -54,3 +54,16 @@ def in_turn(folder, quick):
         rows.append({"without": name, **folds.mean(), "error": gmean(folds["error"])})
     result = pd.DataFrame(rows)
     return result.assign(error=result["error"] / result["error"][0])
+
+
+def late_start(folder, quick):
+    """The late start is there for tables whose columns are real, so these have no shadows."""
+    rows, n_folds = [], 1 if quick else 3
+    for name, table in catalogue.listed(catalogue.TUNING).items():
+        late = table.cross_validate(table.dib(), n_folds)[0]
+        with WITHOUT["the late start"]:
+            early = table.cross_validate(table.dib(), n_folds)[0]
+        rows.append((name, table.metric, early / late))
+    result = pd.DataFrame(rows, columns=["table", "metric", "error without, over with"])
+    means = result.groupby("metric").agg({result.columns[-1]: gmean}).reset_index()
+    return pd.concat([result, means.assign(table="geometric mean")])
