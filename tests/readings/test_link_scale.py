@@ -65,7 +65,8 @@ def test_displays_name_the_ratio_and_place_its_marks(models, kind):
         models[kind], X, features=["arm"], scale="link"
     ).axes_.item()
     [side] = axes.child_axes
-    assert f"log {kind}" in axes.get_ylabel()
+    names = {"odds": "log odds", "rate": "log rate", "hazard": "log relative hazard"}
+    assert names[kind] in axes.get_ylabel()
     assert side.get_ylabel().startswith(f"{kind} ratio")
     ratios = np.log([float(text.get_text()) for text in side.get_yticklabels()])
     middle = models[kind].effects(X, scale="link")["arm"]["effect"].mean()
