@@ -121,11 +121,13 @@ class _Sample:
 
 def _as_frame(curves: Floats, shares: Floats, shown: Shown, index: pd.Index) -> pd.DataFrame:
     low, high = curves.min(axis=0), curves.max(axis=0)
+    # A matrix product may round equal columns differently, and so bend a flat effect.
+    mean = np.average(curves, axis=0, weights=shares)
     several = len(curves) > 1
     return pd.DataFrame(
         {
             "share": shown.shares,
-            "effect": np.clip(shares @ curves, low, high),
+            "effect": np.clip(mean, low, high),
             "member_min": low if several else np.nan,
             "member_max": high if several else np.nan,
         },

@@ -165,6 +165,16 @@ def test_every_reading_works_on_a_small_model(shop_model, shop_test):
         _ = small.compact().subset_path_
 
 
+@pytest.mark.parametrize("size", range(3))
+def test_a_column_left_out_has_an_exactly_flat_effect(shop_model, shop_test, size):
+    small = shop_model.at(max_features=size)
+    left_out = [name for name in shop_test[0] if name not in small.subset_path_["features"][size]]
+    assert len(left_out) == 5 - size
+    for n_rows in range(5, 25):  # each gives other averages to round
+        for effect in small.effects(shop_test[0][:n_rows], features=left_out).values():
+            assert effect["effect"].nunique() == 1
+
+
 def test_with_another_limit_max_features_still_takes_a_checkpoint(shop_model):
     for limits in ({"max_bits": 6}, {"beta": "sparse"}):
         small = shop_model.at(max_features=2, **limits)
