@@ -7,6 +7,7 @@ the files of a released format, and this file's data and readings, must stay as 
 import datetime
 import json
 import sys
+import warnings
 from decimal import Decimal
 from pathlib import Path
 
@@ -52,6 +53,8 @@ CLEAR = pd.DataFrame(
 Y_CLEAR = (4 * (CLEAR["tenths"] > 0.35) + LONG % 3 + CLEAR["wave"] / 2).to_numpy()
 Y_NOISY = Y_CLEAR + np.sin(LONG**4) * (1 + CLEAR["wave"].to_numpy())
 CLASSES = np.array(["low", "mid", "high"])[np.digitize(Y_CLEAR, [3, 5])]
+NAMED = CLEAR.assign(email=[f"person{row}@example.org" for row in LONG])
+WIDE = np.column_stack([CLEAR["tenths"], LONG % 3, np.sin(np.outer(LONG**2, np.arange(1, 151)))])
 
 
 def fit_all():
@@ -93,6 +96,7 @@ def fit_all():
         "compact": regressor.at(max_features=2).compact(),
         **fit_varied(),
         **fit_small_models(),
+        **fit_combinations(),
     }
 
 
@@ -129,6 +133,41 @@ def fit_small_models():
         "card_survival": dib.DIBScorecard(dib.DIBSurvival(cv=2, **settings), max_lines=3).fit(
             CLEAR, np.column_stack([Y_CLEAR + 1, LONG % 4 > 0])
         ),
+    }
+
+
+def fit_combinations():
+    """Options that change what is stored, and wrappers around wrappers."""
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.model_selection import TimeSeriesSplit
+
+    settings = {"n_steps": 400, "n_checkpoints": 4, "hidden_layer_sizes": (8,), "random_state": 0}
+    regressor = dib.DIBRegressor(cv=2, **settings)
+    in_time = dib.DIBRegressor(cv=list(TimeSeriesSplit(2).split(CLEAR)), **settings)
+    additive = dib.DIBRegressor(cv=2, decoder="additive", monotonic_cst={"tenths": 1}, **settings)
+    counts = dib.DIBRegressor(cv=2, loss="poisson", **settings)
+    median = dib.DIBRegressor(cv=2, loss="absolute_error", **settings)
+    ensemble = dib.DIBEnsemble(regressor, n_estimators=2)
+    wide = dib.DIBRegressor(cv=2, **{**settings, "n_checkpoints": 2, "hidden_layer_sizes": (2,)})
+    fitted = dib.DIBRegressor(cv=2, **settings).fit(CLEAR, Y_NOISY, groups=LONG // 4)
+    with warnings.catch_warnings(action="ignore"):
+        warned = dib.DIBRegressor(cv=2, **settings).fit(NAMED, Y_NOISY)
+    return {
+        "in_time": in_time.fit(CLEAR, Y_NOISY + LONG / 100),
+        "in_groups": fitted,
+        "limited": fitted.at(max_features=2),
+        "compact_subset": fitted.at(max_features=2).compact(),
+        "monotone_sum": additive.fit(CLEAR, Y_NOISY),
+        "own_loss": dib.DIBRegressor(cv=2, loss=nn.HuberLoss(reduction="none"), **settings).fit(
+            CLEAR, Y_NOISY
+        ),
+        "screened": wide.fit(WIDE, Y_CLEAR),
+        "warned": warned,
+        "varied_ensemble": dib.DIBEnsemble(regressor, n_estimators=2).fit(CLEAR, Y_NOISY),
+        "frozen_selector": dib.DIBSelector(FrozenEstimator(fitted)).fit(CLEAR, Y_NOISY),
+        "card_counts": dib.DIBScorecard(counts, max_lines=3).fit(CLEAR, (Y_CLEAR + 1).round()),
+        "card_median": dib.DIBScorecard(median, max_lines=3).fit(CLEAR, Y_NOISY),
+        "card_ensemble": dib.DIBScorecard(ensemble, max_lines=3).fit(CLEAR, Y_NOISY),
     }
 
 
@@ -222,8 +261,35 @@ def _read_card(card, X):
     }
 
 
+def _read_stored(model, X=CLEAR):
+    """Predictions and stored figures alone."""
+    return {
+        "predict": model.predict(X),
+        "small": model.at(max_features=1).predict(X),
+        "intervals": model.predict_interval(X, coverage=0.8),
+        "summary": model.feature_summary_[[*SUMMARY, "explained_alone", "p_value_alone"]],
+        "subsets": model.subset_path_.drop(columns="features"),
+        "overlaps": model.overlaps_[["overlap", "overlap_low", "overlap_high"]],
+    }
+
+
+def _read_stored_card(card):
+    return {"predict": card.predict(CLEAR), "cards": card.card_path_}
+
+
 SUMMARY = ["importance", "importance_low", "importance_high", "p_value", "p_value_unique"]
 READERS = {
+    **dict.fromkeys(["in_time", "in_groups", "limited", "monotone_sum", "own_loss"], _read_stored),
+    **dict.fromkeys(["card_counts", "card_median", "card_ensemble"], _read_stored_card),
+    "screened": lambda m: _read_stored(m, WIDE),
+    "warned": lambda m: _read_stored(m, NAMED),
+    "varied_ensemble": lambda m: {"predict": m.predict(CLEAR), "shares": m.feature_importances_},
+    "frozen_selector": lambda m: {"support": m.get_support()},
+    "compact_subset": lambda m: {
+        "predict": m.predict(CLEAR),
+        "intervals": m.predict_interval(CLEAR),
+        "summary": m.feature_summary_[SUMMARY],
+    },
     "subsets": _read_subsets,
     "given": _read_subsets,
     "monotone": _read_subsets,

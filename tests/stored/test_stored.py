@@ -64,7 +64,7 @@ def test_a_newer_format_is_refused(name, monkeypatch):
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
 def test_a_pickle_is_plain_data_under_public_names(file):
-    if file.stem in ("net", "own_modules"):
+    if file.stem in ("net", "own_modules", "own_loss"):
         pytest.skip("holds the user's own torch modules")
     model = joblib.load(file)
     READERS[file.stem](model)
