@@ -62,6 +62,17 @@ class Likelihood:
         """The training loss, ``(rows, parts)``. Several targets are several parts."""
         raise NotImplementedError
 
+    def losses_and_gradient(self, outputs: Tensor, encoded: Tensor) -> tuple[Tensor, Tensor]:
+        """``losses``, and the gradient of each row's mean loss, ``(rows, outputs)``.
+
+        Autograd serves any loss. A subclass may write it out, for speed.
+        """
+        with torch.enable_grad():
+            outputs = outputs.detach().requires_grad_()
+            losses = self.losses(outputs, encoded)
+            [gradient] = torch.autograd.grad(losses.sum() / losses.shape[1], outputs)
+        return losses.detach(), gradient
+
     def error_losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         """The losses that ``error`` takes the means of."""
         return self.losses(outputs, encoded)

@@ -56,6 +56,11 @@ class Classes(Likelihood):
     def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         return -self._logits(outputs).log_softmax(dim=0).gather(0, encoded[None]).T
 
+    def losses_and_gradient(self, outputs: Tensor, encoded: Tensor) -> tuple[Tensor, Tensor]:
+        logs, classes = self._logits(outputs).log_softmax(dim=0), encoded[None]
+        losses = -logs.gather(0, classes)
+        return losses.T, logs.exp_().scatter_add_(0, classes, torch.full_like(losses, -1)).T
+
     def error(self, mean_losses: Floats) -> float:
         return float(np.mean(mean_losses) / LN2)
 

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.metrics import r2_score
 from torch import Tensor
 from torch.nn import functional
 
@@ -20,12 +19,15 @@ UserLoss = Callable[[Tensor, Tensor], Tensor]
 
 
 def r_squared(predictions: Floats, targets: Floats, weights: Floats) -> float:
-    """R², on rescaled values so that nothing overflows."""
+    """As ``r2_score``, which spends longer on its checks than a checkpoint takes to measure."""
     if len(targets) < 2:
         return float("nan")
-    reach = np.abs(targets).max(axis=0)
+    reach = np.abs(targets).max(axis=0)  # so that nothing overflows
     reach[reach == 0] = 1
-    return float(r2_score(targets / reach, predictions / reach, sample_weight=weights))
+    predictions, targets = predictions / reach, targets / reach
+    left = weights @ np.square(targets - predictions)
+    total = weights @ np.square(targets - np.average(targets, axis=0, weights=weights))
+    return float(np.where(total > 0, 1 - left / np.where(total > 0, total, 1), left == 0).mean())
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,12 @@ class SquaredError(Likelihood):
 
     def _compare(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         return functional.mse_loss(outputs, encoded, reduction="none")
+
+    def losses_and_gradient(self, outputs: Tensor, encoded: Tensor) -> tuple[Tensor, Tensor]:
+        if type(self) is not SquaredError or not self.std.all():
+            return super().losses_and_gradient(outputs, encoded)
+        errors = outputs - encoded
+        return errors.square(), errors * (2 / self.n_outputs)
 
     def error(self, mean_losses: Floats) -> float:
         return float(np.mean(np.sqrt(mean_losses) * self.std))

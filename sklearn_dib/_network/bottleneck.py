@@ -1,11 +1,10 @@
 """The model: independent Gaussian codes, one a feature, and a decoder that sees them all."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.autograd import Function
 
 from sklearn_dib._information import gaussian_kl, kl_nats
 from sklearn_dib._network.decoders import Decoder
@@ -13,29 +12,13 @@ from sklearn_dib._network.encoders import NamedEncoders, TableEncoder
 from sklearn_dib._network.randomness import Randomness
 
 
-class _Sample(Function):
-    """Gaussians ``(2 * latent, features, rows)`` to sampled codes and their mean KL in nats.
-
-    The gradient is written out, as autograd would keep and revisit a dozen tensors this size.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, gaussians: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        mean, log_std = gaussians.chunk(2)
-        std = log_std.exp()
-        ctx.parts = mean, std, std * noise
-        return mean + ctx.parts[2], kl_nats(mean, log_std).mean(dim=2)
-
-    @staticmethod
-    def backward(ctx: Any, of_codes: Tensor, of_kl: Tensor) -> tuple[Tensor, None]:
-        mean, std, spread = ctx.parts
-        price = of_kl[:, :, None] / mean.shape[2]
-        of_log_std = torch.addcmul(-price, std, std * price).addcmul_(of_codes, spread)
-        return torch.cat([torch.addcmul(of_codes, mean, price), of_log_std]), None
-
-
 class TableBottleneck(nn.Module):
-    """Several members' networks for one table, run side by side."""
+    """Several members' networks for one table, run side by side.
+
+    A step on so small a network costs little but the overhead of each operation. So it runs
+    without autograd wherever that is simple: each part has a ``differentiate``, which gives its
+    result and a function that takes the gradient of that result one part further back.
+    """
 
     def __init__(self, encoder: TableEncoder, decoder: Decoder, randomness: Randomness) -> None:
         super().__init__()
@@ -46,23 +29,35 @@ class TableBottleneck(nn.Module):
 
         Gives the outputs ``(members * rows, outputs)`` and the KL ``(latent, members, features)``.
         """
-        codes, kl = self.sample(positions)
+        codes, kl, _ = self.sample(positions)
         return self.decoder(codes).transpose(1, 2).flatten(0, 1), kl
 
-    def sample(self, positions: Tensor, most_log_std: float | None = None) -> tuple[Tensor, Tensor]:
-        """Codes ``(members, features, latent, rows)``, and their KL.
+    def sample(
+        self, positions: Tensor, most_log_std: float | None = None
+    ) -> tuple[Tensor, Tensor, Callable[[Tensor, Tensor], None]]:
+        """Codes ``(members, features, latent, rows)``, their mean KL in nats, and the way back.
 
-        A spread past ``most_log_std`` counts as that, and still gets the gradient that narrows it.
+        That takes the gradients of both. A spread past ``most_log_std`` counts as that, and still
+        gets the gradient that narrows it.
         """
-        gaussians = self.encoder(positions)
+        gaussians, encoder_backward = self.encoder.differentiate(positions)
+        n_members, n_rows = positions.shape[:2]
+        moments = gaussians.view(2, len(gaussians) // 2, n_members, -1, n_rows)
+        mean, log_std = moments[0], moments[1]  # (latent, members, features, rows)
         if most_log_std is not None:
-            excess = (gaussians.detach() - most_log_std).clamp_(min=0)
-            excess[: len(excess) // 2] = 0
-            gaussians = gaussians - excess
-        noise = self._randomness.noise_like(gaussians[: len(gaussians) // 2])
-        codes, kl = _Sample.apply(gaussians, noise)
-        shape = (len(codes), len(positions), -1)
-        return codes.view(*shape, codes.shape[2]).permute(1, 2, 0, 3), kl.view(shape)
+            log_std = log_std.clamp(max=most_log_std)
+        std = log_std.exp()
+        deviation, excess = std * self._randomness.noise_like(std), std.square().sub_(1)
+        kl = torch.addcmul(excess, mean, mean).sub_(log_std, alpha=2).sum(dim=3).div_(2 * n_rows)
+
+        def backward(of_codes: Tensor, of_kl: Tensor) -> None:
+            of_codes, price = of_codes.permute(2, 0, 1, 3), (of_kl / n_rows)[..., None]
+            gradient = torch.empty_like(moments)
+            torch.addcmul(of_codes, mean, price, out=gradient[0])
+            torch.addcmul(excess * price, of_codes, deviation, out=gradient[1])
+            encoder_backward(gradient.view_as(gaussians))
+
+        return (mean + deviation).permute(1, 2, 0, 3), kl, backward
 
 
 class DistributedBottleneck(nn.Module):

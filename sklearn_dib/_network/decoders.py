@@ -6,7 +6,7 @@ arrays, and ``narrow`` gives those of one member that sees only some of its feat
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -16,9 +16,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sklearn_dib._network.encoders import check_output
+from sklearn_dib._network.layers import set_gradient
 from sklearn_dib._network.randomness import Randomness
 
 Tensors = dict[str, Tensor]
+# From the gradient of the outputs, to those of the codes and of the total.
+Backward = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 def initial_layers(count: int, sizes: Sequence[int], randomness: Randomness) -> Tensors:
@@ -43,6 +46,12 @@ class StackedDense(nn.Module):
         if which is None:
             return torch.baddbmm(self.bias, self.weight, inputs)
         return torch.baddbmm(self.bias[which], self.weight[which], inputs)
+
+    def backward(self, inputs: Tensor, gradient: Tensor) -> Tensor:
+        """From the gradient of the outputs, set the parameters' and give that of the inputs."""
+        set_gradient(self.weight, gradient.bmm(inputs.mT))
+        set_gradient(self.bias, gradient.sum(dim=2, keepdim=True))
+        return self.weight.mT.bmm(gradient)
 
 
 class Decoder(nn.Module):
@@ -80,6 +89,22 @@ class Decoder(nn.Module):
     def forward(self, codes: Tensor) -> Tensor:
         return self.finish(self.total(codes))
 
+    def differentiate(
+        self, codes: Tensor, offsets: Tensor | None = None
+    ) -> tuple[Tensor, Backward]:
+        """The outputs and the way back, with ``offsets`` added to the total."""
+        with torch.enable_grad():
+            codes = codes.detach().requires_grad_()
+            total = self.total(codes) if offsets is None else self.total(codes) + offsets.detach()
+            total.retain_grad()
+            outputs = self.finish(total)
+
+        def backward(gradient: Tensor) -> tuple[Any, Any]:
+            outputs.backward(gradient)
+            return codes.grad, total.grad
+
+        return outputs.detach(), backward
+
 
 class _Stack(Decoder):
     """Perceptrons side by side."""
@@ -101,10 +126,13 @@ class _Stack(Decoder):
         return self._activate(sums)
 
     def _activate(self, sums: Tensor) -> Tensor:
-        hidden = functional.silu(sums)
+        hidden, kept = functional.silu(sums), self._dropout_mask(sums)
+        return hidden if kept is None else hidden * kept
+
+    def _dropout_mask(self, like: Tensor) -> Tensor | None:
         if self.dropout and self.training and self.randomness:
-            return self.randomness.dropout(hidden, self.dropout)
-        return hidden
+            return self.randomness.dropout_mask(like, self.dropout)
+        return None
 
     def _after_first(self, sums: Tensor, which: slice | None = None) -> Tensor:
         return self.output(self._last_hidden(sums, which), which) if self.hidden else sums
@@ -135,6 +163,36 @@ class MLPDecoder(_Stack):
         n_outputs = self.skip.shape[1]
         sums, linear = total.split([total.shape[1] - n_outputs, n_outputs], dim=1)
         return self._after_first(sums) + linear
+
+    def differentiate(
+        self, codes: Tensor, offsets: Tensor | None = None
+    ) -> tuple[Tensor, Backward]:
+        inputs, skip, (first, *later) = codes.flatten(1, 2), self.skip, self.layers
+        sums, passed = torch.baddbmm(first.bias, first.weight, inputs), []
+        n_first = sums.shape[1]
+        if offsets is not None:
+            sums += offsets[:, :n_first]
+        for layer in later:
+            hidden, kept = functional.silu(sums), self._dropout_mask(sums)
+            passed.append((layer, sums, hidden if kept is None else hidden.mul_(kept), kept))
+            sums = torch.baddbmm(layer.bias, layer.weight, hidden)
+        if skip is not None:
+            sums = (sums if offsets is None else sums + offsets[:, n_first:]).baddbmm_(skip, inputs)
+
+        def backward(of_outputs: Tensor) -> tuple[Tensor, Tensor]:
+            of_total = of_outputs
+            for layer, before, hidden, kept in reversed(passed):
+                of_hidden = layer.backward(hidden, of_total)
+                of_hidden = of_hidden if kept is None else of_hidden.mul_(kept)
+                of_total = torch.ops.aten.silu_backward.default(of_hidden, before)
+            of_inputs = first.backward(inputs, of_total)
+            if skip is not None:
+                set_gradient(skip, of_outputs.bmm(inputs.mT))
+                of_inputs.baddbmm_(skip.mT, of_outputs)
+                of_total = of_total if offsets is None else torch.cat([of_total, of_outputs], 1)
+            return of_inputs.view(codes.shape), of_total
+
+        return sums, backward
 
     def narrow(self, member: int, kept: Tensor) -> Tensors:
         tensors = {name: values[member : member + 1] for name, values in self.named_parameters()}

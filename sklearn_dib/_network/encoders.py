@@ -165,12 +165,33 @@ class TableEncoder(nn.Module):
         self.register_buffer("order", torch.tensor(order), persistent=False)
 
     def forward(self, positions: Tensor) -> Tensor:
-        parts = []
-        if self.knots is not None:
-            by_column = positions.transpose(1, 2).flatten(0, 1)
-            parts.append(self.knots(by_column.index_select(0, self.knot_columns)))
+        parts = [] if self.knots is None else [self.knots(self._knot_positions(positions))]
         if not self.networks:
             return parts[0]
+        return torch.cat([*parts, self._of_networks(positions)], dim=1).index_select(1, self.order)
+
+    def differentiate(self, positions: Tensor) -> tuple[Tensor, Callable[[Tensor], None]]:
+        """As for a ``KnotTable``. The features' own networks go through autograd."""
+        knots = self.knots and self.knots.differentiate(self._knot_positions(positions))
+        if knots and not self.networks:
+            return knots
+        with torch.enable_grad():
+            of_networks = self._of_networks(positions)
+
+        def backward(gradient: Tensor) -> None:
+            gradient = torch.empty_like(gradient).index_copy_(1, self.order, gradient)
+            n_on_knots = len(self.knot_columns)
+            if knots:
+                knots[1](gradient[:, :n_on_knots].contiguous())
+            if of_networks.requires_grad:
+                of_networks.backward(gradient[:, n_on_knots:])
+
+        parts = [knots[0], of_networks] if knots else [of_networks]
+        return torch.cat(parts, dim=1).index_select(1, self.order), backward
+
+    def _knot_positions(self, positions: Tensor) -> Tensor:
+        return positions.transpose(1, 2).flatten(0, 1).index_select(0, self.knot_columns)
+
+    def _of_networks(self, positions: Tensor) -> Tensor:
         pairs = zip(self.networks, self.network_members, strict=True)
-        parts.append(as_codes([network(positions[member]) for network, member in pairs]))
-        return torch.cat(parts, dim=1).index_select(1, self.order)
+        return as_codes([network(positions[member]) for network, member in pairs])

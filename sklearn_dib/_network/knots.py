@@ -1,14 +1,13 @@
 """The knot-table encoder: every column's Gaussian code from one table, with no loop."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.autograd import Function
+from torch.nn import functional
 
-from sklearn_dib._network.layers import float32
+from sklearn_dib._network.layers import float32, set_gradient
 from sklearn_dib._network.randomness import Randomness
 from sklearn_dib._slots import Slots
 
@@ -20,52 +19,7 @@ _STEP_SIZE = 4.0
 
 def interpolate(table: Tensor, below: Tensor, fraction: Tensor) -> Tensor:
     """Read ``(channels, entries)`` a ``fraction`` of the way past each entry ``below``."""
-    below = below.expand(len(table), -1)
-    return table.gather(1, below).addcmul_(table.diff(dim=1).gather(1, below), fraction)
-
-
-class _Interpolate(Function):
-    """``interpolate``, with its gradient written out: autograd's takes twice as long."""
-
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, below: Tensor, fraction: Tensor) -> Tensor:
-        ctx.below, ctx.fraction, ctx.shape = below.expand(len(table), -1), fraction, table.shape
-        return interpolate(table, below, fraction)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        above = gradient * ctx.fraction
-        table = gradient.new_zeros(ctx.shape).scatter_add_(1, ctx.below, gradient - above)
-        table[:, 1:].scatter_add_(1, ctx.below, above)
-        return table, None, None
-
-
-class _Table(Function):
-    """The parameters of a ``KnotTable`` to its entries. One node costs less than a dozen."""
-
-    @staticmethod
-    def forward(ctx: Any, knots: "KnotTable", *parameters: Tensor) -> Tensor:
-        ctx.knots = knots
-        steps, slope, offset, levels, level_offset = parameters
-        ladders = (steps * knots.step_size).cumsum(dim=2)
-        offset = offset - (ladders * knots.knot_shares).sum(dim=2, keepdim=True)
-        ladders += torch.addcmul(offset, slope, knots.scores)
-        levels = levels + level_offset.index_select(1, knots.owners)
-        return torch.cat([ladders.flatten(1), levels, ladders.new_zeros(len(ladders), 2)], dim=1)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        knots = ctx.knots
-        ladders, levels, _ = gradient.split([knots.scores.numel(), len(knots.owners), 2], dim=1)
-        ladders = ladders.view(knots.steps.shape)
-        offset = ladders.sum(dim=2, keepdim=True)
-        centred = ladders.addcmul(offset, knots.knot_shares, value=-1)
-        # A step lifts its knot and all later ones. As a ladder of ``centred`` sums to zero,
-        # their gradient is minus that of the earlier knots.
-        steps = centred.sub_(centred.cumsum(dim=2)).mul_(knots.step_size)
-        slope = (ladders * knots.scores).sum(dim=2, keepdim=True)
-        shared = torch.zeros_like(knots.level_offset).index_add_(1, knots.owners, levels)
-        return None, steps, slope, offset, levels, shared
+    return torch.lerp(table.index_select(1, below), table.index_select(1, below + 1), fraction)
 
 
 class KnotTable(nn.Module):
@@ -148,20 +102,53 @@ class KnotTable(nn.Module):
 
     def _table(self) -> Tensor:
         """``(channels, entries)``: the ladders, the unordered slots, then two zeros."""
-        return _Table.apply(
-            self, self.steps, self.slope, self.offset, self.levels, self.level_offset
-        )
+        ladders = (self.steps * self.step_size).cumsum(dim=2)
+        offset = self.offset - (ladders * self.knot_shares).sum(dim=2, keepdim=True)
+        ladders = ladders.addcmul_(self.slope, self.scores).add_(offset).flatten(1)
+        if not len(self.owners):
+            return functional.pad(ladders, (0, 2))
+        levels = self.levels + self.level_offset.index_select(1, self.owners)
+        return torch.cat([ladders, levels, ladders.new_zeros(len(ladders), 2)], dim=1)
+
+    def _table_backward(self, gradient: Tensor) -> None:
+        """Give the parameters their gradients, from that of ``_table``."""
+        n_knots = self.scores.numel()
+        ladders = gradient[:, :n_knots].view(self.steps.shape)
+        offset = ladders.sum(dim=2, keepdim=True)
+        centred = ladders.addcmul(offset, self.knot_shares, value=-1)
+        # A step lifts its knot and all later ones. As a ladder of ``centred`` sums to zero,
+        # their gradient is minus that of the earlier knots.
+        set_gradient(self.steps, centred.sub_(centred.cumsum(dim=2)).mul_(self.step_size))
+        set_gradient(self.slope, (ladders * self.scores).sum(dim=2, keepdim=True))
+        set_gradient(self.offset, offset)
+        if len(self.owners):
+            levels = gradient[:, n_knots:-2]
+            shared = torch.zeros_like(self.level_offset).index_add_(1, self.owners, levels)
+            set_gradient(self.levels, levels)
+            set_gradient(self.level_offset, shared)
 
     def slot_vectors(self) -> Tensor:
         """``(channels, entries)``: for each column, zeros for unknown values, then its slots."""
         return self._table().index_select(1, self.lookup)
 
     def forward(self, positions: Tensor) -> Tensor:
+        return self.differentiate(positions)[0]
+
+    def differentiate(self, positions: Tensor) -> tuple[Tensor, Callable[[Tensor], None]]:
+        """The vectors, and a function that takes their gradient on to the parameters."""
         if self.is_constrained:
             self.project()
         below = self.lookup.index_select(0, (positions.long() + self.starts).flatten())
-        vectors = _Interpolate.apply(self._table(), below, positions.frac().flatten())
-        return vectors.view(-1, *positions.shape)
+        table, fraction = self._table(), positions.frac().flatten()
+
+        def backward(gradient: Tensor) -> None:
+            gradient, entries = gradient.view(len(table), -1), below.expand(len(table), -1)
+            upper = gradient * fraction
+            of_table = torch.zeros_like(table).scatter_add_(1, entries, gradient - upper)
+            of_table[:, 1:].scatter_add_(1, entries, upper)
+            self._table_backward(of_table)
+
+        return interpolate(table, below, fraction).view(-1, *positions.shape), backward
 
 
 def _lay_out(

@@ -15,6 +15,12 @@ def float32(values: Any) -> Tensor:
     return torch.as_tensor(values, dtype=torch.float32)
 
 
+def set_gradient(parameter: Tensor, gradient: Tensor) -> None:
+    """As autograd would. A callback may have frozen the parameter."""
+    if parameter.requires_grad:
+        parameter.grad = gradient
+
+
 class Dense(nn.Module):
     """A linear layer, ``(..., n_inputs)`` to ``(..., n_outputs)``."""
 

@@ -6,6 +6,7 @@ For one fixed mask, both fold into the weights, and leave an ordinary member.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -61,6 +62,30 @@ class MaskedBottleneck(nn.Module):
         total = decoder.total((gains[..., None] * codes).flatten(3))
         total = total.unflatten(2, (masks.shape[2], -1)) + offsets[..., None]
         return decoder.finish(total.flatten(2)).unflatten(2, total.shape[2:]).permute(0, 2, 3, 1)
+
+    def differentiate(
+        self, codes: Tensor, masks: Tensor
+    ) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """Deal the rows of ``(members, features, latent, rows)`` into a part for each mask.
+
+        Gives the outputs ``(members, outputs, rows)``, and a function from their gradient to that
+        of the codes.
+        """
+        with torch.enable_grad():
+            gains, offsets = self.adapt(masks)
+        parts = codes.unflatten(3, (masks.shape[2], -1))
+        outputs, decoder_backward = self.plain.decoder.differentiate(
+            (gains[..., None] * parts).flatten(3), offsets.repeat_interleave(parts.shape[4], dim=2)
+        )
+
+        def backward(gradient: Tensor) -> Tensor:
+            of_scaled, of_total = decoder_backward(gradient)
+            of_scaled = of_scaled.reshape(parts.shape)
+            of_offsets = of_total.unflatten(2, parts.shape[3:]).sum(dim=3)
+            torch.autograd.backward([gains, offsets], [(of_scaled * parts).sum(dim=4), of_offsets])
+            return (of_scaled * gains[..., None]).flatten(3)
+
+        return outputs, backward
 
     def means(self, positions: Tensor) -> Tensor:
         """``(members, rows, columns)`` to ``(members, features, latent, 1, rows)``."""

@@ -15,6 +15,8 @@ from torch.nn import functional
 
 from sklearn_dib._network.decoders import (
     AdditiveDecoder,
+    Backward,
+    Decoder,
     MLPDecoder,
     StackedDense,
     Tensors,
@@ -123,6 +125,11 @@ class MonotoneDecoder(MLPDecoder):
         products = torch.mul(*functional.softplus(third).chunk(2, dim=1))
         rising = torch.cat([maxima, minima, products], dim=1) * functional.softplus(gates)
         return self.output(free) + linear + self.output_of_rising(rising)
+
+    def differentiate(
+        self, codes: Tensor, offsets: Tensor | None = None
+    ) -> tuple[Tensor, Backward]:
+        return Decoder.differentiate(self, codes, offsets)
 
     def narrow(self, member: int, kept: Tensor) -> Tensors:
         if self.constrained is not None:

@@ -35,17 +35,17 @@ class Randomness:
     def noise_like(self, like: Tensor) -> Tensor:
         return self._window(like, None)
 
-    def dropout(self, hidden: Tensor, rate: float) -> Tensor:
-        return hidden * self._window(hidden, rate)
+    def dropout_mask(self, like: Tensor, rate: float) -> Tensor:
+        return self._window(like, rate)
 
     def _window(self, like: Tensor, rate: float | None) -> Tensor:
         size, key = like.numel(), (rate, like.device)
-        if key not in self._pools or len(self._pools[key]) < 2 * size:
+        if key not in self._pools or self._pools[key].numel() < 2 * size:
             length = max(_MIN_POOL, 4 * size)
             if rate is None:
                 pool = self.normal(length)
             else:
                 pool = (self.uniform(length) >= rate).float() / (1 - rate)
             self._pools[key] = pool.to(like.device)
-        start = self._offsets.randrange(len(self._pools[key]) - size)
+        start = self._offsets.randrange(self._pools[key].numel() - size)
         return self._pools[key][start : start + size].view(like.shape)

@@ -76,7 +76,11 @@ class WeightedBatches:
         batches, self.queue = self.queue[:, :needed], self.queue[:, needed:]
         if self.rows.shares.ndim == 1:
             batches = batches[0]
-        return (self.rows[batch] for batch in batches.split(self.batch_size, dim=-1))
+        # All the batches are gathered at once: (batches, members, rows).
+        X, y = self.rows[batches.unflatten(-1, (self.n_batches, -1)).movedim(-2, 0)]
+        if isinstance(X, Mapping):
+            return (({name: X[name][step] for name in X}, y[step]) for step in range(len(y)))
+        return zip(X.unbind(), y.unbind(), strict=True)
 
     def _draw_pass(self) -> Tensor:
         n_rows = int(self.shares.count_nonzero(dim=1).max())

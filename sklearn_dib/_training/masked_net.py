@@ -48,14 +48,15 @@ class _MaskedNet(StepNet):
     beta_: float
     masks_: Any  # an iterator of (members, features, count)
 
-    def measure(self, X: Any, y: Tensor) -> dict[str, Any]:
-        masks = next(self.masks_)
-        codes, kl = self.module_.plain.sample(X, _MOST_LOG_STD)
-        # The rows are dealt into as many parts as there are masks.
-        outputs = self.module_(codes.unflatten(3, (masks.shape[2], -1)), masks)
-        error = self.criterion_(outputs.flatten(0, 2), y.flatten(0, 1)).mean()
-        price = (kl.sum(dim=0) * masks.mean(dim=2)).sum()
-        return {"loss": error.add(price, alpha=self.beta_ / len(X)), "error": error}
+    @torch.no_grad()
+    def train_step_single(self, batch: Any, **_: Any) -> dict[str, Tensor]:
+        (positions, encoded), masks = batch, next(self.masks_)
+        codes, kl, encoder_backward = self.module_.plain.sample(positions, _MOST_LOG_STD)
+        outputs, decoder_backward = self.module_.differentiate(codes, masks)
+        _, error, gradient = self.criterion_.differentiate(outputs, encoded)
+        prices = masks.mean(dim=2).mul_(self.beta_ / len(positions))  # (members, features)
+        encoder_backward(decoder_backward(gradient), prices)
+        return {"loss": error + (prices * kl).sum(), "error": error}
 
 
 class MaskTrainer:

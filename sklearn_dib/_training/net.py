@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from skorch import NeuralNet
-from skorch.callbacks import EarlyStopping
+from skorch.callbacks import Callback, EarlyStopping
 from torch import Tensor
 
 from sklearn_dib._network.runtime import no_denormals
@@ -28,6 +28,7 @@ class StepNet(NeuralNet):
 
     # Whether the planned steps are over. Further ones leave beta and the checkpoints alone.
     finished_ = True
+    _watched = True  # whether a callback wants to see the gradients
 
     def __init__(
         self,
@@ -92,23 +93,44 @@ class StepNet(NeuralNet):
         for module in (self.module_, self.criterion_):
             if isinstance(module, torch.nn.Module):
                 module.train()
+        # skorch would look up every hook of every callback by name, several times a step.
+        begin, end = self._hooks("on_batch_begin"), self._hooks("on_batch_end")
+        self._watched, batches = bool(self._hooks("on_grad_computed")), self.history[-1]["batches"]
         for batch in iterator:
-            self.history[-1]["batches"].clear()
-            self.notify("on_batch_begin", batch=batch, training=training)
+            batches[:] = [{}]
+            for hook in begin:
+                hook(self, batch=batch, training=training)
             self.optimizer_.pace = self.pace_
             step = step_fn(batch)
             self.step_ += 1
             losses.append(step["loss"].detach())
             errors.append(step.pop("error").detach())
-            self.history.record_batch("train_loss", losses[-1])
-            self.history.record_batch("train_batch_size", self.batch_size)
-            self.notify("on_batch_end", batch=batch, training=training, **step)
+            batches[0].update(train_loss=losses[-1], train_batch_size=self.batch_size)
+            for hook in end:
+                hook(self, batch=batch, training=training, **step)
         self.history.record("train_batch_count", len(losses))
         self.history.record("train_loss", torch.stack(losses).mean().item())
         best = min(epoch.get("train_loss", math.inf) for epoch in self.history)
         self.history.record("train_loss_best", self.history[-1]["train_loss"] <= best)
         self.history.record("train_error", torch.stack(errors).mean().item())
         self.history.record_batch("train_loss", losses[-1].item())
+
+    def _hooks(self, name: str) -> list[Callable[..., Any]]:
+        """The methods of this name that do something."""
+        listeners = [(self, NeuralNet), *((callback, Callback) for _, callback in self.callbacks_)]
+        return [
+            getattr(listener, name)
+            for listener, base in listeners
+            if getattr(type(listener), name) is not getattr(base, name)
+        ]
+
+    def train_step(self, batch: Any, **fit_params: Any) -> dict[str, Tensor]:
+        if self._watched or not isinstance(self.optimizer_, RotatedAdam):
+            return super().train_step(batch, **fit_params)
+        self.optimizer_.zero_grad()
+        step = self.train_step_single(batch)
+        self.optimizer_.step()
+        return step
 
     def train_step_single(self, batch: Any, **_: Any) -> dict[str, Tensor]:
         step = self.measure(*batch)

@@ -130,6 +130,12 @@ class RotatedAdam(torch.optim.Optimizer):
         for group in (self.defaults, *self.param_groups):
             group.update({**_OPTIONS, **group})
 
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """Torch's own imports its compiler, which takes longer than a small fit."""
+        parameters = param_group["params"]
+        parameters = [parameters] if isinstance(parameters, Tensor) else list(parameters)
+        self.param_groups.append({**self.defaults, **param_group, "params": parameters})
+
     def zero_grad(self, set_to_none: bool = True) -> None:
         for group in self.param_groups:
             for parameter in group["params"]:

@@ -31,6 +31,13 @@ class LikelihoodLoss(nn.Module):
     def forward(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         return self.likelihood.losses(outputs, encoded)
 
+    def differentiate(self, outputs: Tensor, encoded: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """``(members, outputs, rows)`` by row, their mean loss, and its gradient."""
+        by_row = outputs.mT.flatten(0, 1)
+        losses, gradient = self.likelihood.losses_and_gradient(by_row, encoded.flatten(0, 1))
+        gradient = (gradient / len(by_row)).reshape(len(outputs), -1, by_row.shape[1])
+        return by_row, losses.mean(), gradient.mT.contiguous()
+
 
 class TableNet(SweepNet):
     """Trains all members at once, with a price for each dimension of each of their codes."""
@@ -49,20 +56,27 @@ class TableNet(SweepNet):
         self.ceilings_: Tensor | None = None  # on beta, likewise
         return self
 
-    def measure(self, X: Any, y: Tensor) -> dict[str, Any]:
-        outputs, kl = self.module_(X)
-        error = self.criterion_(outputs, y.flatten(0, 1)).mean()
-        with torch.no_grad():
-            prices = torch.full_like(kl, self.beta_)  # (latent, members, features)
-            if self.ceilings_ is not None:
-                prices = prices.minimum(self.ceilings_)
-            if self.surcharge_:
-                prices[1:] += self.surcharge_
-            if self.ramp_:  # the slope of toll * noise * ln(1 + 2 KL)
-                noise = self.criterion_.likelihood.noise(error)
-                prices += self.tolls_ * (self.ramp_ * noise) / kl.sum(dim=0).add_(0.5)
-        loss = error.add(prices.view(-1).dot(kl.view(-1)), alpha=1 / len(X))
-        return {"loss": loss, "error": error, "y_pred": outputs}
+    @torch.no_grad()
+    def train_step_single(self, batch: Any, **_: Any) -> dict[str, Tensor]:
+        positions, encoded = batch
+        codes, kl, encoder_backward = self.module_.sample(positions)
+        outputs, decoder_backward = self.module_.decoder.differentiate(codes)
+        outputs, error, gradient = self.criterion_.differentiate(outputs, encoded)
+        prices = self._prices(kl, error).div_(len(positions))
+        encoder_backward(decoder_backward(gradient)[0], prices)
+        return {"loss": error + prices.view(-1).dot(kl.view(-1)), "error": error, "y_pred": outputs}
+
+    def _prices(self, kl: Tensor, error: Tensor) -> Tensor:
+        """What one more nat costs, ``(latent, members, features)``."""
+        prices = torch.full_like(kl, self.beta_)
+        if self.ceilings_ is not None:
+            prices = prices.minimum(self.ceilings_)
+        if self.surcharge_:
+            prices[1:] += self.surcharge_
+        if self.ramp_:  # the slope of toll * noise * ln(1 + 2 KL)
+            noise = self.criterion_.likelihood.noise(error)
+            prices.addcdiv_(self.tolls_ * noise, kl.sum(dim=0).add_(0.5), value=self.ramp_)
+        return prices
 
 
 class Penalties(Callback):

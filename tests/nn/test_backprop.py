@@ -1,4 +1,4 @@
-"""Gradients that are written out, against numerical ones."""
+"""Gradients that are written out, against autograd's."""
 
 import numpy as np
 import pytest
@@ -9,8 +9,8 @@ from sklearn_dib._likelihoods.classes import Classes
 from sklearn_dib._likelihoods.deviance import Deviance
 from sklearn_dib._likelihoods.numbers import SquaredError
 from sklearn_dib._network.blueprint import Blueprint
-from sklearn_dib._network.bottleneck import _Sample
 from sklearn_dib._network.knots import KnotTable
+from sklearn_dib._network.masked import MaskedBottleneck
 from sklearn_dib._network.randomness import Randomness
 from sklearn_dib._slots import Slots
 from sklearn_dib._training.table_net import LikelihoodLoss, TableNet
@@ -34,13 +34,74 @@ def test_the_knot_tables_gradients(columns):
         values *= len(column.shares) - 0.01
         values.copy_(torch.where(values < column.n_knots - 1, values, values.floor()))
     positions[:, 0] = -1
-    filled = [parameter for parameter in table.parameters() if parameter.numel()]
-    assert torch.autograd.gradcheck(lambda *_: table(positions), filled)
+    gradient = torch.randn(2, *positions.shape, generator=generator, dtype=torch.float64)
+    table(positions).backward(gradient)
+    expected = gradients_of(table)
+    with torch.no_grad():
+        table.differentiate(positions)[1](gradient)
+    torch.testing.assert_close(gradients_of(table), expected)
 
 
-def test_the_gradients_of_sampled_codes_and_their_kl():
-    draw = torch.randn(6, 3, 5, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
-    assert torch.autograd.gradcheck(_Sample.apply, (draw[:4].clone().requires_grad_(), draw[4:]))
+def gradients_of(module):
+    """They are taken away, so that the next pass has to set them anew."""
+    found = {
+        name: torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+        for name, parameter in module.named_parameters()
+    }
+    module.zero_grad()
+    return found
+
+
+LIKELIHOODS = [
+    SquaredError(np.zeros(3), np.ones(3)),
+    Deviance(1.5, np.ones(3), np.ones(3)),
+    Classes(np.ones(3), np.zeros(3)),
+]
+
+
+def random_batch(likelihood):
+    generator = torch.Generator().manual_seed(0)
+    positions = torch.rand(2, 8, 3, generator=generator) * 2
+    positions[..., 1] = positions[..., 1].floor()
+    if isinstance(likelihood, Classes):
+        return positions, torch.randint(3, (2, 8), generator=generator)
+    return positions, torch.rand(2, 8, 3, generator=generator)
+
+
+def blueprint_of(decoder, hidden=(5, 4), skip=True):
+    columns, layout = [NUMBER, LEVELS, NUMBER], np.array([[0, 1], [0, 1]])
+    return Blueprint(columns, [[0, 2], [1]], layout, 3, "knots", decoder, 2, hidden, 0.1, skip, 0)
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS, ids=lambda kind: type(kind).__name__)
+@pytest.mark.parametrize(
+    "decoder", [("mlp",), ("mlp", ()), ("mlp", (5,), False), ("additive",), (nn.Linear,)], ids=str
+)
+def test_a_step_has_the_gradients_of_its_loss(likelihood, decoder):
+    plain, (positions, targets) = blueprint_of(*decoder).build(), random_batch(likelihood)
+    outputs, kl = plain(positions)
+    loss = likelihood.losses(outputs, targets.flatten(0, 1)).mean() + 0.3 * kl.sum() / 2
+    loss.backward()
+    net = TableNet(blueprint_of(*decoder).build(), LikelihoodLoss(likelihood)).initialize()
+    net.beta_ = 0.3
+    torch.testing.assert_close(net.train_step_single((positions, targets))["loss"], loss)
+    torch.testing.assert_close(gradients_of(net.module_), gradients_of(plain))
+
+
+@pytest.mark.parametrize("decoder", ["mlp", "additive"])
+def test_the_gradients_under_masks(decoder):
+    generator = torch.Generator().manual_seed(0)
+    network = MaskedBottleneck(blueprint_of(decoder)).eval()
+    for parameter in network.parameters():
+        nn.init.normal_(parameter, std=0.5, generator=generator)
+    codes = torch.randn(2, 2, 2, 12, generator=generator).requires_grad_()
+    masks = (torch.rand(2, 2, 4, generator=generator) < 0.7).float()
+    gradient = torch.randn(2, 3, 12, generator=generator)
+    network(codes.unflatten(3, (4, 3)), masks).flatten(1, 2).mT.backward(gradient)
+    expected = gradients_of(network)
+    with torch.no_grad():
+        torch.testing.assert_close(network.differentiate(codes, masks)[1](gradient), codes.grad)
+    torch.testing.assert_close(gradients_of(network), expected)
 
 
 def two_members(decoder):
@@ -59,14 +120,7 @@ def test_a_members_rows_move_no_other_member(decoder):
     assert decoder == "additive" or not torch.equal(outputs[0][8:], outputs[1][8:])
 
 
-@pytest.mark.parametrize(
-    "likelihood",
-    [
-        SquaredError(np.zeros(3), np.ones(3)),
-        Deviance(1.5, np.ones(3), np.ones(3)),
-        Classes(np.ones(3), np.zeros(3)),
-    ],
-)
+@pytest.mark.parametrize("likelihood", LIKELIHOODS)
 @pytest.mark.parametrize("decoder", ["mlp", "additive"])
 def test_a_step_stays_on_its_device_and_reads_nothing_back(likelihood, decoder):
     """Tensors on torch's "meta" device have no values, so any read by the host raises."""
