@@ -59,7 +59,21 @@ def as_frame(X: Any, name: str = "X") -> pd.DataFrame:
     if not X.columns.is_unique:
         repeated = X.columns[X.columns.duplicated()].unique().tolist()
         raise ValueError(f"{name} has duplicate column names {repeated}. Rename or drop them.")
+    odd = [n for n, dtype in enumerate(X.dtypes) if isinstance(dtype, pd.ArrowDtype)]
+    X = X.copy(deep=False) if odd else X
+    for number in odd:
+        X.isetitem(number, _from_arrow(X.iloc[:, number]))
     return X
+
+
+def _from_arrow(column: pd.Series) -> Any:
+    """Arrow's NaN is not missing to pandas, and its views of text lack most operations."""
+    dtype: Any = column.dtype
+    if dtype.kind == "f":
+        return column.to_numpy(dtype.numpy_dtype, na_value=np.nan)
+    if str(dtype.pyarrow_dtype).endswith("_view"):
+        return pd.Series(column.array.__arrow_array__().to_pylist(), column.index, dtype=object)
+    return column
 
 
 def _from_polars(column: Any) -> pd.Series:

@@ -290,3 +290,15 @@ def test_one_long_cell_in_a_list_does_not_widen_the_others():
     tracemalloc.stop()
     assert frame.iloc[-1].tolist() == ["b", 19_999]
     assert peak < 2e7
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("price", pa.float64()), ("colour", pa.string_view())], ids=str
+)
+def test_arrow_columns_with_nan_first_or_views_of_text(name, kind, shop_model, shop_test):
+    X = shop_test[0].sort_values(name, na_position="first")
+    values = X[name].to_numpy() if name == "price" else X[name].to_numpy(object, na_value=None)
+    arrow = X.assign(**{name: pd.arrays.ArrowExtensionArray(pa.array(values, kind))})
+    assert X[name].isna().iloc[0]
+    np.testing.assert_array_equal(shop_model.predict(arrow), shop_model.predict(X))
+    assert isinstance(arrow[name].dtype, pd.ArrowDtype)
