@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_dib._information import Floats
-from sklearn_dib._table.raw import MAX_LEVELS, RawColumn, RawLevels
+from sklearn_dib._table.raw import COMMON_ROWS, RawColumn, RawLevels
 from sklearn_dib._table.rows import MergedRows, merge_rows
 from sklearn_dib._warnings import warn
 
 MIN_PATTERNS = 20  # with fewer, nothing can be held out
-_FEW_PATTERNS = 64
+_FEW_PATTERNS, _MANY_PATTERNS = 64, 1_000
 _MAX_GRID_STEPS = 32
 _MANY_TARGETS = 200
 _LARGE_WEIGHT = 10
@@ -66,7 +66,8 @@ def _count_copies(
     if not _patterns_recur(rows, copies, columns):
         return Repeats(one_each, False, counted)
     closed = _few_patterns_recur(rows, copies, columns)
-    continuous = len(copies) > rows.n_patterns and _is_continuous(targets)
+    # A continuous target recurs by chance only where a few patterns fix it exactly.
+    continuous = (len(copies) > rows.n_patterns or not closed) and _is_continuous(targets)
     return Repeats(one_each if continuous else copies, closed, counted)
 
 
@@ -74,10 +75,10 @@ def _are_counts(rows: MergedRows, targets: NDArray[Any], weights: Floats, counts
     """Tell counts from a survey's whole weights. Warn where that is a guess, and matters."""
     merged = merge_rows(rows.pattern, targets.reshape(len(targets), -1).T, rows.weight)
     n_repeats, large = len(weights) - len(merged.weight), np.median(weights) >= _LARGE_WEIGHT
-    if not n_repeats:  # as after aggregating
-        too_few_for_a_survey = len(weights) < MIN_PATTERNS or len(weights) == rows.n_patterns
-        if too_few_for_a_survey or _expected_repeats(rows, targets) >= _EXPECTED_REPEATS:
-            return True
+    if not n_repeats and (  # as after aggregating
+        len(weights) < MIN_PATTERNS or _expected_repeats(rows, targets) >= _EXPECTED_REPEATS
+    ):
+        return True
     clearly_a_survey = large and n_repeats >= _EXPECTED_REPEATS
     matters = counts.closed and len(merged.weight) > rows.n_patterns
     if matters and counts.copies.sum() > 1.5 * len(weights) and not clearly_a_survey:
@@ -117,7 +118,9 @@ def _patterns_recur(rows: MergedRows, copies: Floats, columns: Sequence[RawColum
 
 def _few_patterns_recur(rows: MergedRows, copies: Floats, columns: Sequence[RawColumn]) -> bool:
     most_levels = max((len(c.levels) for c in columns if isinstance(c, RawLevels)), default=0)
-    few = rows.n_patterns <= max(_FEW_PATTERNS, min(2 * most_levels, MAX_LEVELS))
+    few = rows.n_patterns <= max(_FEW_PATTERNS, 2 * most_levels)
+    # Thousands of rare levels are pooled, and are more likely to be patients than products.
+    few &= rows.n_patterns <= max(_MANY_PATTERNS, copies.sum() / COMMON_ROWS)
     return few and _patterns_recur(rows, copies, columns)
 
 

@@ -131,3 +131,12 @@ def test_a_weighted_model_asks_for_weights_wherever_rows_are_averaged(two_slopes
         plt.close("all")
     assert "rises as the value grows" in DIBReport(model, X, y, sample_weight=weights).to_html()
     assert "falls as the value grows" in DIBReport(model, X, y, sample_weight=1).to_html()
+
+
+def test_whole_populations_are_no_counts_of_rows(quick_regressor):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"state": np.repeat(range(50), 12), "year": np.tile(range(12), 50)})
+    X["state"] = X["state"].astype("category")
+    y, people = 0.3 * X["year"] + rng.normal(size=600), rng.lognormal(15, 1, 50).round().repeat(12)
+    told = quick_regressor(weight_kind="sampling").fit(X, y, people)
+    np.testing.assert_array_equal(quick_regressor().fit(X, y, people).predict(X), told.predict(X))
