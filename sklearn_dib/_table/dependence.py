@@ -23,6 +23,7 @@ from sklearn_dib._warnings import DependentRowsWarning, warn
 _MIN_ROWS, _MAX_ROWS, _MAX_COLUMNS = 40, 5_000, 200
 _LEAST_INFLATION = 4.0  # of a variance, so that standard errors are half of what they should be
 _STANDARD_ERRORS = 4.0
+_BLOCK_COUNTS, _MAX_CLASSES = 2 ** np.arange(4, 11), 12
 _MIN_GROUPS, _MIN_GROUP_ROWS = 10, 4
 _APART = 4.0  # clusters are groups if they lie this many times their own radius apart
 _MAX_CLUSTERED_ROWS, _MAX_CLUSTERED_COLUMNS = 2_000, 20
@@ -41,12 +42,13 @@ def warn_if_dependent(table: Table, rows: DistinctRows, positions: Positions) ->
         return
     chosen = np.unique(np.linspace(0, len(table.columns) - 1, _MAX_COLUMNS).round().astype(int))
     columns, targets = [table.columns[c] for c in chosen], rows.targets
+    has_spells = _has_spells(targets.reshape(len(targets), -1)[passed, 0])
     # The first rows show what neighbours share, and evenly spaced ones what long runs do.
     stride = -(-len(passed) // _MAX_ROWS)
     for picks in [passed[:_MAX_ROWS], *[passed[::stride]] * (stride > 1)]:
         values = positions[np.ix_(picks, chosen)].astype(float)
         target = stats.rankdata(targets.reshape(len(targets), -1)[picks, 0])
-        if (found := _serial_column(columns, values, target)) is not None:
+        if (found := _serial_column(columns, values, target, has_spells)) is not None:
             problem = f"Neighbouring rows are alike in y and in column {columns[found].name!r}"
             remedy = f"If the rows are in time order, pass cv=TimeSeriesSplit(). {_GROUPS}"
         elif (found := _grouped_column(columns, values, target)) is not None:
@@ -72,7 +74,31 @@ def _in_passed_order(rows: DistinctRows) -> Integers:
     return runs if len(runs) == len(rows.weights) else of_row  # counts that were spelt out
 
 
-def _serial_column(columns: list[Column], values: Floats, target: Floats) -> int | None:
+def _has_spells(target: Floats) -> bool:
+    """Whether means over blocks of rows vary far more than those of independent rows would.
+
+    A rare class can come in spells, although two neighbouring rows are hardly alike. Second
+    differences leave out a smooth trend, and have 18/35 of a degree of freedom each.
+    """
+    distinct = np.unique(target)
+    series = (
+        target[:, None] == distinct if len(distinct) <= _MAX_CLASSES else stats.rankdata(target)
+    )
+    series = series.reshape(len(target), -1).astype(float)
+    of_rows = np.square(np.diff(series, 2, axis=0)).mean(axis=0) + 1e-300
+    for size in len(target) // _BLOCK_COUNTS[len(target) / _MIN_GROUP_ROWS >= _BLOCK_COUNTS]:
+        means = series[: len(series) // size * size].reshape(-1, size, series.shape[1]).mean(axis=1)
+        ratio = (np.square(np.diff(means, 2, axis=0)).mean(axis=0) * size / of_rows).max()
+        freedom = (len(means) - 2) * 18 / 35
+        chance = stats.chi2.sf(ratio * freedom, freedom) * series.shape[1]
+        if ratio > _LEAST_INFLATION / 2 and chance < stats.norm.sf(_STANDARD_ERRORS):
+            return True
+    return False
+
+
+def _serial_column(
+    columns: list[Column], values: Floats, target: Floats, has_spells: bool
+) -> int | None:
     """A column that, like the target, is correlated from row to row, other than by sorting."""
     both = np.column_stack([values, target])
     unordered = [not isinstance(column, NumberColumn) for column in columns]
@@ -85,6 +111,12 @@ def _serial_column(columns: list[Column], values: Floats, target: Floats) -> int
     correlations[:, [_is_a_cycle(column) for column in both.T]] = 0
     # Bartlett's formula: this is how many rows count as one in a correlation with the target.
     inflation = 1 + 2 * correlations[:, -1] @ correlations[:, :-1]
+    if has_spells and not is_key[-1]:  # which outlast any lag
+        # A column that seldom changes may only mark the parts of a table that is sorted.
+        moving = np.count_nonzero(np.diff(values, axis=0), axis=0) > len(values) / _MIN_GROUP_ROWS
+        inflation = np.maximum(
+            inflation, (1 + 2 * correlations[:, :-1].sum(0)) * (moving | is_date)
+        )
     return int(inflation.argmax()) if inflation.max() > _LEAST_INFLATION else None
 
 
