@@ -1,5 +1,6 @@
 """The package's own warnings, and a record of them that a report can show."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,11 +22,20 @@ class InputDriftWarning(UserWarning):
     """Far more of a column is unseen, missing or out of range than it was in ``fit``."""
 
 
+# Private characters that mark a value in a message, and what stands for it in the record.
+_EXAMPLE = re.compile("\U000f0001(.*?)\U000f0002(.*?)\U000f0003", re.DOTALL)
+
+
+def example(shown: str, recorded: str = "") -> str:
+    """Part of a message that quotes the data. Models and reports keep ``recorded`` in its place."""
+    return f"\U000f0001{shown}\U000f0002{recorded}\U000f0003"
+
+
 def warn(message: str, category: type[Warning], stacklevel: int) -> None:
     """Warn, and add the warning to this thread's record, whatever the filters say."""
     if (record := _record.get()) is not None:
-        record.append([category.__name__, message])
-    warnings.warn(message, category, stacklevel=stacklevel + 1)
+        record.append([category.__name__, _EXAMPLE.sub(r"\2", message)])
+    warnings.warn(_EXAMPLE.sub(r"\1", message), category, stacklevel=stacklevel + 1)
 
 
 @contextmanager

@@ -11,12 +11,24 @@ from scipy.special import bdtrc
 from sklearn_dib._labels import quote
 from sklearn_dib._table.columns import UNKNOWN, Column, NumberColumn
 from sklearn_dib._table.table import Table
-from sklearn_dib._warnings import InputDriftWarning, warn
+from sklearn_dib._warnings import InputDriftWarning, example, warn
 
 _MIN_ROWS, _MAX_ROWS, _MAX_NAMED = 4, 2_000, 5
 # What fit never saw may still be this common, or as common as five of its rows.
 _LEAST_RATE, _UNSEEN_ROWS, _ASSUMED_ROWS = 0.01, 5, 100
 _MARGIN, _CHANCE = 0.03, 1e-6
+
+
+_CHECK = "Check spellings, units and joins, or fit again on rows like these."
+_LATER = (
+    "A later date is predicted as the last date of fit: no trend or season is carried on. Fit "
+    "again on recent rows, and pass what recurs, such as the month or the weekday, as columns."
+)
+_EARLIER = "An earlier date is predicted as the first date of fit."
+_BEYOND = (
+    "A value out of range is predicted as the nearest end of the range: no trend is carried on. "
+    "Check the units, or fit again on rows like these."
+)
 
 
 def warn_about_drift(table: Table, frame: pd.DataFrame, columns: Sequence[int]) -> None:
@@ -26,17 +38,18 @@ def warn_about_drift(table: Table, frame: pd.DataFrame, columns: Sequence[int]) 
     if len(frame) > _MAX_ROWS:
         frame = frame.iloc[np.random.default_rng(0).choice(len(frame), _MAX_ROWS, replace=False)]
     least = max(_LEAST_RATE, _UNSEEN_ROWS / (table.n_rows or _ASSUMED_ROWS))
-    findings = []
+    findings, advice = [], dict[str, None]()
     for index in columns:
         column, values = table.columns[index], frame.iloc[:, index]
-        for odd, usual, what in _oddities(column, values):
+        for odd, usual, what, remedy in _oddities(column, values):
             count, expected = int(odd.sum()), min(usual + least, 1)
             threshold = min(2 * expected, (1 + expected) / 2) + _MARGIN
             if count > threshold * len(odd) and bdtrc(count - 1, len(odd), expected) < _CHANCE:
                 if values.nunique(dropna=False) == 1 and _in_partial_dependence():
                     continue
-                example = values[odd].iloc[0]
-                such_as = "" if pd.isna(example) else f", such as {quote(example)}"
+                first = values[odd].iloc[0]
+                such_as = "" if pd.isna(first) else example(f", such as {quote(first)}")
+                advice[remedy] = None
                 findings.append(
                     f"{column.name!r} is {what} in {odd.mean():.0%} of the rows{such_as} "
                     f"({usual:.0%} in fit)"
@@ -45,7 +58,7 @@ def warn_about_drift(table: Table, frame: pd.DataFrame, columns: Sequence[int]) 
         more = f"; and {len(findings) - _MAX_NAMED} more" * (len(findings) > _MAX_NAMED)
         warn(
             f"These rows are unlike those of fit: column {'; '.join(findings[:_MAX_NAMED])}{more}. "
-            "Check spellings, units and joins, or fit again on rows like these.",
+            + " ".join(advice),
             InputDriftWarning,
             stacklevel=2,
         )
@@ -57,22 +70,26 @@ def _in_partial_dependence() -> bool:
     return any(module.startswith("sklearn.inspection.") for module in modules)
 
 
-def _oddities(column: Column, values: pd.Series) -> Iterator[tuple[NDArray[np.bool_], float, str]]:
-    """Each way to be odd: which rows are, and what share was in ``fit``."""
+def _oddities(
+    column: Column, values: pd.Series
+) -> Iterator[tuple[NDArray[np.bool_], float, str, str]]:
+    """Each way to be odd: which rows are, what share was in ``fit``, its name, and the advice."""
     missing = values.isna().to_numpy()
-    yield missing, column.shares[-1] * column.has_missing, "missing"
+    yield missing, column.shares[-1] * column.has_missing, "missing", _CHECK
     if not isinstance(column, NumberColumn):
         positions = column.positions(values)
         unseen = ~missing & ((positions == UNKNOWN) | (positions >= len(column.levels)))
         pooled = column.shares[len(column.levels)] if column.has_rare else 0.0
-        yield unseen, pooled, "an unseen or rare level"
+        yield unseen, pooled, "an unseen or rare level", _CHECK
     elif len(column.knots):
         numbers = column.scale.to_numbers(values, column.name)
-        yield (numbers < column.knots[0]) | (numbers > column.knots[-1]), 0.0, "out of range"
+        below, above = numbers < column.knots[0], numbers > column.knots[-1]
+        if column.scale.content == "dates":
+            yield above, 0.0, "later than every date of fit", _LATER
+            yield below, 0.0, "earlier than every date of fit", _EARLIER
+            return
+        yield below | above, 0.0, "out of range", _BEYOND
         # Numbers in too large a unit can stay in range, by crowding into one end of it.
         if len(column.knots) > 16 and np.unique(numbers).size > 16:
-            yield (
-                numbers < column.knots[1],
-                column.shares[:2].sum(),
-                "at the very bottom of its range",
-            )
+            lowest = column.shares[:2].sum()
+            yield numbers < column.knots[1], lowest, "at the very bottom of its range", _CHECK

@@ -9,7 +9,7 @@ import numpy as np
 
 from sklearn_dib._information import Floats
 from sklearn_dib._labels import quote, shorten
-from sklearn_dib._warnings import warn
+from sklearn_dib._warnings import example, warn
 
 _UNIT = r"\s*[%$€£¥]?\s*"
 _NUMBER = re.compile(rf"[(+\-−]?{_UNIT}[+\-−]?[.,]?\d[\d.,'’\s]*(e[+-]?\d+)?{_UNIT}[)\-]?", re.I)
@@ -38,7 +38,7 @@ def warn_about_classes(classes: list[Any]) -> None:
     decimal = any(re.fullmatch(r"-?\d+[.,]\d+", text) for text in texts)
     if many and decimal and sum(bool(_NUMBER.fullmatch(t)) for t in texts) >= _MOST * len(texts):
         warn(
-            f"y is text that looks like numbers, such as {quote(texts[-1])}, and is used as "
+            f"y is text that looks like numbers{_such_as(texts[-1])}, and is used as "
             f"{len(texts):,} classes. If they are numbers, convert them with pandas.to_numeric or "
             "read_csv's decimal, and use DIBRegressor.",
             UserWarning,
@@ -46,6 +46,10 @@ def warn_about_classes(classes: list[Any]) -> None:
         )
     if problem := _near_duplicates(texts):
         warn(f"y {problem}", UserWarning, stacklevel=2)
+
+
+def _such_as(*levels: Any) -> str:
+    return example(f", such as {' and '.join(map(quote, levels))}")
 
 
 def _misread_type(levels: list[Any], counts: Floats) -> str | None:
@@ -61,8 +65,9 @@ def _misread_type(levels: list[Any], counts: Floats) -> str | None:
         if matches.mean() >= _MOST or most_rows:
             texts = np.array(inspected, dtype=object)
             others = f" beside {texts[~matches][:3].tolist()}" * (not matches.all())
+            examples = example(f", such as {texts[matches][-1]!r}{others}")
             return (
-                f"is text that looks like {kind}, such as {texts[matches][-1]!r}{others}, and is "
+                f"is text that looks like {kind}{examples}, and is "
                 f"used as unordered levels. If they are {kind}, convert them with {remedy}."
             )
     return None
@@ -72,15 +77,15 @@ def _mostly_pooled(levels: list[Any], counts: Floats, pooled: Any) -> str | None
     n_rows = counts.sum()
     if len(levels) >= max(_MIN_IDENTIFIER_LEVELS, 0.9 * n_rows):
         return (
-            f"looks like an identifier: {len(levels):,} different levels in {n_rows:,.0f} rows, "
-            f"such as {quote(levels[0])}. Rare levels are pooled, so it can add little. Drop it, "
+            f"looks like an identifier: {len(levels):,} different levels in {n_rows:,.0f} rows"
+            f"{_such_as(levels[0])}. Rare levels are pooled, so it can add little. Drop it, "
             "or pass it as groups. If it holds numbers, dates or times, convert it."
         )
     if counts[pooled].sum() > n_rows / 2:
         return (
-            f"has {counts[pooled].sum() / n_rows:.0%} of its rows in rare levels, such as "
-            f"{quote(levels[pooled[0]])}, which are pooled and cannot be told apart. If they are "
-            "numbers, dates or times, convert them; otherwise merge them into fewer levels."
+            f"has {counts[pooled].sum() / n_rows:.0%} of its rows in rare levels"
+            f"{_such_as(levels[pooled[0]])}, which are pooled and cannot be told apart. If they "
+            "are numbers, dates or times, convert them; otherwise merge them into fewer levels."
         )
     return None
 
@@ -91,8 +96,8 @@ def _near_duplicates(texts: list[str]) -> str | None:
         twin = seen.setdefault("".join(unicodedata.normalize("NFC", text).casefold().split()), text)
         if twin != text:
             return (
-                "has levels that differ only in case or spaces, or in how an accent is encoded, "
-                f"such as {quote(twin)} and {quote(text)}. They are kept apart; merge them if "
+                "has levels that differ only in case or spaces, or in how an accent is encoded"
+                f"{_such_as(twin, text)}. They are kept apart; merge them if "
                 "they mean the same."
             )
     return None
