@@ -10,6 +10,7 @@ import torch
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.runtime import inference_mode
+from sklearn_dib._parameters import check_values, instance
 from sklearn_dib._path.point import Point
 from sklearn_dib._table.table import Positions
 
@@ -34,6 +35,11 @@ class SurvivalCurve:
 
 def _read_times(times: Any) -> Floats:
     times = np.atleast_1d(times)
+    if pd.api.types.infer_dtype(times.ravel()) == "boolean":
+        raise ValueError(
+            "times must be numbers, not booleans. For an array of the curves at unique_times_, "
+            "pass return_array=True."
+        )
     if pd.api.types.infer_dtype(times.ravel()).startswith(("timedelta", "date")):
         raise ValueError(
             "times holds dates or durations, but must be numbers in the units of y. For days, "
@@ -43,6 +49,12 @@ def _read_times(times: Any) -> Floats:
     if times.ndim > 1 or not (times >= 0).all():
         raise ValueError("times must be a flat list of numbers, none negative or missing.")
     return times
+
+
+def times_asked(likelihood: Any, times: Any, return_array: Any) -> Any:
+    """The times to give an array at, or None for a function for each row."""
+    check_values({"return_array": instance(bool | np.bool_, "a bool")}, return_array=return_array)
+    return likelihood.times if times is None and return_array else times
 
 
 def survival_function(points: Sequence[Point], positions: Sequence[Positions], times: Any) -> Any:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from sklearn_dib._estimators.base import BaseDIB, ModuleFactory
-from sklearn_dib._estimators.curves import survival_function
+from sklearn_dib._estimators.curves import survival_function, times_asked
 from sklearn_dib._estimators.docs import with_shared_docs
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
@@ -150,7 +150,15 @@ class DIBSurvival(BaseDIB):
         point, positions = self._new_rows(X)
         return point.predictions(positions)[:, 0]
 
-    def predict_survival_function(self, X: Any, times: Any = None) -> NDArray[Any]:
+    @property
+    def unique_times_(self) -> Floats:
+        """The times at which the curves step: those of the events in ``fit``, up to 1,024."""
+        likelihood: Any = self._points()[0].model.likelihood
+        return likelihood.times.copy()
+
+    def predict_survival_function(
+        self, X: Any, times: Any = None, *, return_array: bool = False
+    ) -> NDArray[Any]:
         """Give the chance that each row's event comes after each time.
 
         Parameters
@@ -159,6 +167,8 @@ class DIBSurvival(BaseDIB):
             The rows.
         times : array-like of shape (n_times,), optional
             Numbers in the units of ``y``. Curves are flat after the last event seen in ``fit``.
+        return_array : bool, default=False
+            As in scikit-survival: without ``times``, give an array at ``unique_times_``.
 
         Returns
         -------
@@ -167,6 +177,7 @@ class DIBSurvival(BaseDIB):
             scikit-survival; its steps are the attributes ``x`` and ``y``.
         """
         point, positions = self._new_rows(X)
+        times = times_asked(point.model.likelihood, times, return_array)
         return survival_function([point], [positions], times)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -149,3 +149,12 @@ def as_times(y):
 @estimator_checks.parametrize_with_checks([OnAnyTarget(**QUICK)])
 def test_check_estimator(estimator, check):
     check(estimator)
+
+
+def test_return_array_is_scikit_survivals_keyword(trial):
+    X, y = trial[:2]
+    model = DIBSurvival(**QUICK).fit(X, y)
+    curves = [curve(model.unique_times_) for curve in model.predict_survival_function(X[:3])]
+    np.testing.assert_allclose(model.predict_survival_function(X[:3], return_array=True), curves)
+    with pytest.raises(ValueError, match=r"not booleans.*return_array"):
+        model.predict_survival_function(X, True)
