@@ -27,7 +27,7 @@ WITHOUT = {
     "faster steps once shrunk": patch.object(Recipe, "automatic", _even_steps),
     "the late start": patch("sklearn_dib._training.table_net._RAMP", (-1.0, 0.0)),
     "the sparse point's move": patch("sklearn_dib._path.path._UNPROVEN_SHARE", 1.0),
-    "shrinking importances": patch("sklearn_dib._readings.evidence._GARROTE", 1e-12),
+    "shrinking importances": patch("sklearn_dib._path.swaps._GARROTE", 1e-12),
     "the wider variance": patch("sklearn_dib._path.unit_means._INFLATION", 1.0),
 }
 

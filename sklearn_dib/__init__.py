@@ -9,6 +9,7 @@ from sklearn_dib._estimators.selector import DIBSelector
 from sklearn_dib._estimators.survival import DIBSurvival
 from sklearn_dib._l2x.table_explainer import L2XExplainer
 from sklearn_dib._l2x.text_explainer import L2XTextExplainer
+from sklearn_dib._storage.estimator import _blank_estimator  # noqa: F401 (pickles name it here)
 from sklearn_dib._warnings import DependentRowsWarning, InputDriftWarning, NoSignalWarning
 from sklearn_dib.plot._report import DIBReport
 
@@ -29,7 +30,3 @@ __all__ = [
     "L2XTextExplainer",
     "NoSignalWarning",
 ]
-
-# Pickles name a class by its module, and only this one is sure to stay.
-for _name in __all__:
-    globals()[_name].__module__ = __name__

@@ -11,11 +11,11 @@ from sklearn_dib._cards.dealer import Dealer, Draft
 from sklearn_dib._cards.lessons import Teacher
 from sklearn_dib._cards.outcomes import outcomes
 from sklearn_dib._information import Floats
+from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.point import Point
 from sklearn_dib._path.unit_means import UnitMeans
 from sklearn_dib._path.verdicts import UNPROVEN
 from sklearn_dib._readings.summary import combined_evidence
-from sklearn_dib._subsets.judge import Judge
 from sklearn_dib._table.folds import Folds
 
 # In the choice of a size, a line costs this many times what one parameter saves by chance.

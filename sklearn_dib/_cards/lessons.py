@@ -1,7 +1,7 @@
 """What a fitted bottleneck tells a search: where to look, and what is only noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,6 @@ import torch
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
-from sklearn_dib._path.batches import Batch
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
 from sklearn_dib._subsets.refit import Swept
@@ -38,24 +37,22 @@ class Teacher:
         pairs = zip(swept.members(), areas, strict=True)
         return [cls([(model, member)], own) for member, own in pairs]
 
-    def _batch(self, model: Model, rows: Rows) -> Batch:
-        narrow = replace(rows, positions=rows.positions[:, model.inputs])
-        return Batch(model.blueprint, model.likelihood, narrow)
-
     def outputs(self, rows: Rows) -> Floats:
         """The members' mean, ``(rows, outputs)``."""
-        each = [self._batch(model, rows).outputs(member).numpy() for model, member in self.members]
+        each = [member.outputs(_inputs(model, rows)).numpy() for model, member in self.members]
         return np.mean(each, axis=0, dtype=float)
 
     def codes(self, rows: Rows) -> Floats:
         """``(count, rows)``: the main directions of the main features' codes, standardised."""
         model, member = self.members[0]
-        means = torch.cat(
-            [mean for _, mean, _ in self._batch(model, rows).gaussians(member)], dim=2
-        )
+        means = member.means(_inputs(model, rows))
         found = []
         for rank, place in enumerate(np.argsort(-self.areas[member.features])[:_N_HINTS]):
             code = means[:, place].double().numpy()
             _, sizes, directions = np.linalg.svd(code - code.mean(axis=1, keepdims=True), False)
             found += list(directions[sizes > 0.2 * sizes[0] + 1e-9][: 1 + (2 * rank < _N_HINTS)])
         return np.reshape(found, (-1, len(rows))) * np.sqrt(len(rows))
+
+
+def _inputs(model: Model, rows: Rows) -> torch.Tensor:
+    return torch.tensor(rows.positions[:, model.inputs])

@@ -148,8 +148,8 @@ class Objective:
             variance = (squares / self.shares[:, None].clip(min=1e-300)).sum(axis=0)
             usual = variance * n_columns / (2 * likelihood.noise(loss) + 1e-12)
             return np.broadcast_to(usual.clip(1e-3, 1e3), sums.shape)
-        each = likelihood.curvature(torch.from_numpy(outputs), self.encoded)
-        return np.broadcast_to(2 / n_columns if each is None else each.numpy()[:, None], sums.shape)
+        hessian = likelihood.hessian(torch.from_numpy(outputs), self.encoded).numpy()
+        return np.broadcast_to(hessian[:, :n_columns], sums.shape)
 
     def _density(self, sums: Floats) -> Floats:
         """The pinball loss bends with the density of the targets at the prediction.

@@ -9,8 +9,8 @@ from sklearn_dib._cards.objective import Link
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._likelihoods.tails import quantiles
+from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.unit_means import UnitMeans
-from sklearn_dib._subsets.judge import Judge
 from sklearn_dib._table.rows import Integers
 
 _MAX_BANDS, _ROWS_A_BAND = 8, 30

@@ -210,8 +210,8 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                 rows, splits, numbered = draft._merge_rows(frame, targets, weights, groups)
                 likelihood = draft._fit_likelihood(rows.targets, rows.weights)
                 table, positions = fit_table(rows, likelihood.observed(rows.targets))
-                self._check_against(table, likelihood)
-                folds, noise = self._split(
+                draft._check_against(table, likelihood)
+                folds, noise = draft._split(
                     table, likelihood, rows, positions, splits, numbered, X_val is None, seeds
                 )
                 if X_val is not None:
@@ -223,7 +223,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                 if folds.held_out and not folds.grouped and folds.stretches is None:
                     warn_if_dependent(table, rows, positions)
                 model, training = fit_model(
-                    self, table, target, likelihood, folds, noise, device, seeds[1], relays
+                    draft, table, target, likelihood, folds, noise, device, seeds[1], relays
                 )
             draft._choose_checkpoint(
                 replace(model, weighted=bool(np.ptp(weights)), cautions=cautions[:])
@@ -243,7 +243,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         sample_weight_val: Any = None,
     ) -> Folds:
         """Folds of any rows, as a fitted model would split and read them."""
-        plain = self._fitted()
+        plain = self._fitted()._with_lists()
         if X_val is not None:
             plain.cv = None  # it has done its job, and a frozen model's cannot be changed
         plain._check_settings(X_val, y_val, sample_weight_val)
@@ -317,8 +317,9 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         """The folds, and the table's noise. A pilot measures it, and may call for more folds."""
         split = partial(
             make_folds,
-            replace(rows, targets=likelihood.tamed(rows.targets, rows.weights)),
+            rows,
             positions,
+            likelihood.winsorised(rows.targets, rows.weights),
             likelihood.strata(rows.targets),
             likelihood.outcome(rows.targets),
             cv=self.cv,

@@ -16,7 +16,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._likelihoods.classes import Classes
 from sklearn_dib._path.model import Target
-from sklearn_dib._path.point import Point, chunks
+from sklearn_dib._path.point import Point
 from sklearn_dib._table.lint import warn_about_classes
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Positions
@@ -27,7 +27,7 @@ def likeliest_classes(points: Sequence[Point], positions: Sequence[Positions]) -
     """By the mean probability, a chunk at a time: all rows by all classes may not fit in memory."""
     model = points[0].model
     numbers = np.empty(len(positions[0]), dtype=np.intp)
-    for rows in chunks(model.blueprint, len(numbers)):
+    for rows in model.blueprint.chunks(len(numbers)):
         each = (point.predictions(own[rows]) for point, own in zip(points, positions, strict=True))
         numbers[rows] = np.argmax(sum(each), axis=1)
     return np.asarray(model.target.classes)[numbers]

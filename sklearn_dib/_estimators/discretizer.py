@@ -1,18 +1,22 @@
 """Hard bins from the codes of a fitted model."""
 
+import warnings
 from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
 from sklearn_dib import _parameters as rule
 from sklearn_dib._estimators.meta import MAYBE_FROZEN, Wrapper, unfrozen
-from sklearn_dib._readings.bins import find_bins
+from sklearn_dib._path.model import Model
+from sklearn_dib._readings.bins import Bins, find_bins
 from sklearn_dib._table.drift import warn_about_drift
 from sklearn_dib._table.frame import read_frame
+from sklearn_dib._table.rows import read_weights
 
 _RULES = {
     "estimator": MAYBE_FROZEN,
@@ -100,7 +104,24 @@ class DIBDiscretizer(OneToOneFeatureMixin, TransformerMixin, Wrapper):
             )
             draft._bins = find_bins(point, int(self.max_bins))
             draft._target = point.model.target.column(None)
+            if not isinstance(self.estimator, FrozenEstimator):
+                draft._measure_bins(point.model, X, y, sample_weight)
         return self
+
+    def _measure_bins(self, model: Model, X: Any, y: Any, sample_weight: Any) -> None:
+        frame = self.estimator_._read(X)[1]
+        weights = read_weights(sample_weight, len(frame), "sample_weight")
+        if len(used := np.flatnonzero(weights)) < len(weights):
+            frame, y, weights = frame.iloc[used], np.asarray(y)[used], weights[used]
+        with warnings.catch_warnings(action="ignore"):  # the estimator has given them
+            targets = self.estimator_._read_targets(
+                model.target, model.likelihood, y, len(used), "y"
+            )
+        observed = model.likelihood.observed(targets)
+        self._bins: list[Bins] = [
+            bins if bins.column.means is None else bins.measured(values, observed, weights)
+            for bins, (_, values) in zip(self._bins, frame.items(), strict=True)
+        ]
 
     @property
     def bins_(self) -> dict[Hashable, pd.DataFrame]:

@@ -12,7 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from sklearn_dib import _parameters as rule
 from sklearn_dib._estimators.classifier import likeliest_classes
-from sklearn_dib._estimators.curves import survival_function
+from sklearn_dib._estimators.curves import survival_function, times_asked
 from sklearn_dib._estimators.explaining import Explaining
 from sklearn_dib._estimators.fitting import warn_of_no_signal
 from sklearn_dib._estimators.intervals import prediction_intervals
@@ -20,7 +20,7 @@ from sklearn_dib._estimators.meta import DIB, Predicting, is_survival
 from sklearn_dib._information import ACTIVE_BITS, Floats
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
-from sklearn_dib._readings.subsets import commonest
+from sklearn_dib._readings.subsets import aligned_subsets, commonest
 from sklearn_dib._table.table import Positions
 from sklearn_dib._warnings import NoSignalWarning
 
@@ -114,7 +114,7 @@ class DIBEnsemble(Explaining, Predicting):
                     delayed(member.fit)(X, y, **metadata) for member in members
                 )
             draft._adopt_columns(draft.estimators_[0])
-            if not draft.feature_importances_.any():
+            if not draft._has_signal():
                 warn_of_no_signal(draft._models()[0])
         return self
 
@@ -124,12 +124,16 @@ class DIBEnsemble(Explaining, Predicting):
 
     def _points(self) -> list[Point]:
         points = [member._points()[0] for member in self._members]
-        place = points[0].subset
-        if place is None:
+        if all(point.subset is None for point in points):
             return points
         # Members may have chosen different lists, which together would hold too many features.
-        agreeing = commonest([(point.model.subsets or [])[place] for point in points])
-        return [points[number] for number in agreeing]
+        chosen = [(p.model.subsets or [])[-1 if p.subset is None else p.subset] for p in points]
+        shared = [len(each[0].features) for each in aligned_subsets(self._models())]
+        size = max(size for size in shared if size <= min(len(s.features) for s in chosen))
+        if any(len(subset.features) != size for subset in chosen):
+            points = [Point.choose(point.model, "auto", None, size) for point in points]
+            chosen = [(p.model.subsets or [])[p.subset or 0] for p in points]
+        return [points[number] for number in commonest(chosen)]
 
     def _models(self) -> list[Model]:
         return [member._points()[0].model for member in self._members]
@@ -142,6 +146,11 @@ class DIBEnsemble(Explaining, Predicting):
     def classes_(self) -> NDArray[Any]:
         """The labels, for a classifier."""
         return self._members[0].classes_
+
+    @property
+    def unique_times_(self) -> Floats:
+        """For a survival model, the times at which the curves step."""
+        return self._members[0].unique_times_
 
     @property
     def feature_importances_std_(self) -> Floats:
@@ -253,12 +262,14 @@ class DIBEnsemble(Explaining, Predicting):
         return prediction_intervals(*self._read_checked(X), coverage)
 
     @available_if(is_survival)
-    def predict_survival_function(self, X: Any, times: Any = None) -> NDArray[Any]:
+    def predict_survival_function(
+        self, X: Any, times: Any = None, *, return_array: bool = False
+    ) -> NDArray[Any]:
         """Average the members' survival curves.
 
         Parameters
         ----------
-        X, times : array-like
+        X, times, return_array
             As for :meth:`DIBSurvival.predict_survival_function`.
 
         Returns
@@ -266,4 +277,6 @@ class DIBEnsemble(Explaining, Predicting):
         ndarray of shape (n_samples, n_times), or (n_samples,)
             Probabilities or, without ``times``, a function of time for each row.
         """
-        return survival_function(*self._new_rows(X), times)
+        points, positions = self._new_rows(X)
+        times = times_asked(points[0].model.likelihood, times, return_array)
+        return survival_function(points, positions, times)

@@ -7,13 +7,13 @@ import pandas as pd
 
 from sklearn_dib._export.extra import exporter
 from sklearn_dib._information import Floats
-from sklearn_dib._path.model import Model
+from sklearn_dib._path.model import Evidence, Model
 from sklearn_dib._path.point import Point
 from sklearn_dib._readings.contributions import contributions
 from sklearn_dib._readings.effects import effects
 from sklearn_dib._readings.interactions import interactions
 from sklearn_dib._readings.subsets import overlap_table, subset_path
-from sklearn_dib._readings.summary import by_column, combined_evidence, feature_summary
+from sklearn_dib._readings.summary import by_column, combined_evidence, evidence_at, feature_summary
 from sklearn_dib._table.drift import warn_about_drift
 from sklearn_dib._table.rows import read_weights
 from sklearn_dib._warnings import warn
@@ -29,6 +29,13 @@ class Explaining:
     def _models(self) -> list[Model]:
         """All the models that have evidence, whether they predict or not."""
         return [point.model for point in self._points()]
+
+    def _has_signal(self) -> bool:
+        """Whether the fit found anything, even if a limit keeps it from predicting."""
+        return bool(combined_evidence(self._models()).importance.any())
+
+    def _evidence(self) -> Evidence:
+        return evidence_at(self._points(), self._models())
 
     def _read(self, X: Any, argument: str = "X") -> tuple[list[Point], pd.DataFrame]:
         """The same, with ``X`` checked against them."""
@@ -74,7 +81,7 @@ class Explaining:
         "unproven". A given feature is "given". Where nothing was held out, ``importance`` is the
         area under the bits, ``explained_alone`` is of the training rows, and the rest is missing.
         """
-        return feature_summary(self._models())
+        return feature_summary(self._evidence(), self._points()[0].model.table.feature_labels)
 
     @property
     def subset_path_(self) -> pd.DataFrame:
@@ -103,10 +110,10 @@ class Explaining:
     def feature_importances_(self) -> Floats:
         """The ``importance`` of each column. A group's is split evenly among its columns.
 
-        They sum to 1, or are all 0, and then ``fit`` gave a :class:`NoSignalWarning`.
+        They sum to 1, and a column that the model does not read has 0. They are all 0 after a
+        :class:`NoSignalWarning`, or if a limit leaves the model no column that tells anything.
         """
-        models = self._models()
-        return by_column(models[0].table, combined_evidence(models).importance)
+        return by_column(self._points()[0].model.table, self._evidence().importance)
 
     def effects(
         self,

@@ -204,7 +204,7 @@ class FittedPath(Explaining, StoredEstimator):
             A scikit-learn scorer. By default, the estimator's ``score``.
         max_rows : int or None, default=20000
             Of more rows, a sample of this size is measured, stratified by the target. A given
-            ``scoring``, and a model that release 0.1 stored, always get every row.
+            ``scoring`` always gets every row.
 
         Returns
         -------
@@ -223,7 +223,7 @@ class FittedPath(Explaining, StoredEstimator):
             np.ones(n_rows) if weights is None else weights,
         )
         weighting = {} if sample_weight is None else {"sample_weight": rows.weights}
-        if max_rows is not None and model.fitted_format > 1:
+        if max_rows is not None:
             rows = rows.take(*rows.sample(np.arange(n_rows), rows.weights, max_rows))
         if scoring is None:
             scores = evaluation.scores(model, rows).tolist()

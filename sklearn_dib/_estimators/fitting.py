@@ -13,14 +13,15 @@ from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._network.member import Member
 from sklearn_dib._path.calibration import calibrated
+from sklearn_dib._path.judge import Judge, held_out_rows
 from sklearn_dib._path.measure import PathEvaluator
 from sklearn_dib._path.model import Evidence, Model, Target
 from sklearn_dib._path.path import Path
+from sklearn_dib._readings.contradictions import warn_of_contradictions
 from sklearn_dib._readings.evidence import weigh_evidence
 from sklearn_dib._readings.residuals import residuals_by_slot
 from sklearn_dib._readings.summary import ranking
 from sklearn_dib._subsets.alone import with_alone
-from sklearn_dib._subsets.judge import Judge
 from sklearn_dib._subsets.refit import Swept, with_subsets
 from sklearn_dib._subsets.regressions import Regressions
 from sklearn_dib._table.folds import Folds
@@ -76,6 +77,7 @@ def fit_model(
             model = _with_overlaps(model, swept, folds, empty)
             model = calibrated(model, evaluator).with_members(folds.predicting)
             model = replace(model, residuals=residuals_by_slot(model, narrow))
+            warn_of_contradictions(model, narrow)
     return _thinned(model, int(settings.n_checkpoints)), Training(folds, swept)
 
 
@@ -123,7 +125,8 @@ def _with_evidence(model: Model, swept: Swept, folds: Folds, trim: bool) -> Mode
 
 def _with_overlaps(model: Model, swept: Swept, folds: Folds, empty: list[Member]) -> Model:
     """With what each feature tells alone, and what the main pairs tell twice."""
-    judge = Judge(model.likelihood, swept.evaluator.folds, capped=True)
+    narrow = swept.evaluator.folds
+    judge = Judge(model.likelihood, narrow, held_out_rows(narrow, capped=True))
     # At the sparse point, codes hold what is real, and little that was fitted by chance.
     coders = [Member(model.blueprint, w, torch.float32) for w in model.path.weights[model.sparse()]]
     return with_alone(

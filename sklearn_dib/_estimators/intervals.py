@@ -9,6 +9,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._parameters import check_values, number
 from sklearn_dib._path.model import NotStoredError
 from sklearn_dib._path.point import Point
+from sklearn_dib._warnings import warn
 
 _RULES = {"coverage": number(lambda value: 0 < value < 1, "a number in (0, 1)")}
 
@@ -17,16 +18,26 @@ def prediction_intervals(points: Sequence[Point], frame: pd.DataFrame, coverage:
     """The mean of the models' bounds."""
     check_values(_RULES, coverage=coverage)
     model = points[0].model
-    if model.fitted_format < 3:
-        raise NotStoredError(
-            "What predict_interval needs was not stored by the release that fitted this model. "
-            "Fit it again."
-        )
-    if not all(point.spreads for point in points):
+    if not model.held_out:
         raise ValueError(
             "predict_interval needs held-out rows, and this fit had none: misses on training rows "
             "would be too small. Fit with cv=5, or with X_val and y_val."
         )
-    first, *others = (own.intervals(own.model.positions(frame), coverage) for own in points)
-    mean = np.asarray(first + sum((other - first) / len(points) for other in others))
+    if not all(point.spreads for point in points):
+        raise NotStoredError(
+            "What predict_interval needs was not stored by the release that fitted this model. "
+            "Fit it again."
+        )
+    weakest = min((s for point in points for s in point.spreads), key=lambda s: s.n_rows)
+    if coverage > weakest.most_coverage:
+        warn(
+            f"The held-out rows tell as much as {weakest.n_rows:,.0f} independent ones, too few to "
+            f"support coverage={coverage:g}. The intervals are as wide as the target can be. Ask "
+            f"for less than {weakest.most_coverage:.4g}, or fit on more rows.",
+            UserWarning,
+            stacklevel=3,
+        )
+    each = np.array([point.intervals(point.model.positions(frame), coverage) for point in points])
+    # Equal ends, such as a natural bound, must stay exactly what they are.
+    mean = np.where((each == each[0]).all(axis=0), each[0], (each / len(each)).sum(axis=0))
     return mean.reshape(len(frame), *model.target.shape, 2)

@@ -149,8 +149,7 @@ class DIBRegressor(RegressorMixin, BaseDIB):
         [n_targets] = target.shape or [1]
         if targets.shape[1] != n_targets:
             raise ValueError(f"{argument} has {targets.shape[1]} targets; fit had {n_targets}.")
-        if isinstance(likelihood, Deviance):
-            check_range(targets, likelihood.power, argument)
+        likelihood.check_targets(targets, argument)
         return targets
 
     def _fit_likelihood(self, targets: Floats, weights: Floats) -> Likelihood:
@@ -184,8 +183,10 @@ class DIBRegressor(RegressorMixin, BaseDIB):
     def predict_interval(self, X: Any, *, coverage: float = 0.9) -> Floats:
         """Give a range that holds each row's target, from the misses of held-out rows.
 
-        It is wider where rows are noisier, and never leaves the range of ``y`` in ``fit``. As many
-        targets lie above it as below. It assumes that new rows are like the held-out ones.
+        It is wider where rows are noisier, and as many targets lie above it as below. It stops at
+        0 for a target of one sign, and at an end of the range where rows pile up, such as a cap.
+        It assumes that new rows are like the held-out ones. If those were too few for the
+        coverage, it warns, and its ends are those bounds or infinite.
 
         Parameters
         ----------

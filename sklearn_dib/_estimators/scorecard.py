@@ -193,7 +193,7 @@ class DIBScorecard(Predicting):
                 UserWarning,
                 stacklevel=3,
             )
-        if not self.estimator_.feature_importances_.any():
+        if not self.estimator_._has_signal():
             if frozen:  # otherwise the teacher has just said so
                 warn_of_no_signal(self._model)
         elif not self._judged.card.lines and self.max_lines and self._limits().max_features:

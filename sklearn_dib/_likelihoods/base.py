@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.optimize import minimize
 from torch import Tensor
 
 from sklearn_dib._information import Floats
@@ -28,10 +29,21 @@ class Likelihood:
     # What the link is the logarithm of: "odds", "rate" or "hazard". None, if there is no link.
     logarithm_of: ClassVar[str | None] = None
     shown_sign: ClassVar[int] = 1  # what figures multiply predictions by
+    score_is_skill: ClassVar[bool] = False  # whether ``score`` is also the report's measure
 
     @property
     def n_outputs(self) -> int:
         raise NotImplementedError
+
+    @property
+    def n_free(self) -> int:
+        """The outputs that do not follow from the others."""
+        return self.n_outputs
+
+    @property
+    def quantile_level(self) -> float | None:
+        """Which quantile is predicted. None for a mean."""
+        return None
 
     @property
     def error_name(self) -> str:
@@ -46,11 +58,14 @@ class Likelihood:
         """What a prediction of the target of this name is, as figures show it."""
         return f"predicted {target}"
 
+    def check_targets(self, targets: NDArray[Any], argument: str) -> None:
+        """Refuse targets for which the loss is not defined."""
+
     def encode(self, targets: NDArray[Any]) -> NDArray[Any]:
         """The targets as ``losses`` takes them."""
         raise NotImplementedError
 
-    def tamed(self, targets: NDArray[Any], weights: Floats) -> NDArray[Any]:
+    def winsorised(self, targets: NDArray[Any], weights: Floats) -> NDArray[Any]:
         """The targets of ``fit`` as they are trained on and judged."""
         return targets
 
@@ -90,6 +105,14 @@ class Likelihood:
         """What is averaged over members, ``(rows, columns)``, in the target's units."""
         raise NotImplementedError
 
+    def exported_predictions(self, outputs: Any) -> Any:
+        """The same for a value in an ONNX graph, which has the arithmetic of an array."""
+        raise NotImplementedError
+
+    def outputs_for(self, predictions: Floats) -> Floats:
+        """The outputs that give these predictions."""
+        return self.encode(predictions)
+
     def link(self, outputs: Tensor, column: int) -> Tensor:
         """One column of the predictions, ``(rows,)``, on the scale on which effects add up."""
         return outputs[:, column]
@@ -97,6 +120,21 @@ class Likelihood:
     def score(self, predictions: Floats, targets: NDArray[Any], weights: Floats) -> float:
         """What the estimator's ``score`` gives."""
         raise NotImplementedError
+
+    def skill(self, predictions: Floats, targets: NDArray[Any], weights: Floats) -> float:
+        """A report's measure: the score, or the share of a constant's error that is removed."""
+        if self.score_is_skill:
+            return self.score(predictions, targets, weights)
+        outputs, encoded = map(torch.tensor, (self.outputs_for(predictions), self.encode(targets)))
+        error, empty = (
+            np.average(self.error_losses(each, encoded).numpy(), axis=0, weights=weights)
+            for each in (outputs, torch.zeros_like(outputs))
+        )
+        return float(np.mean((empty - error) / (np.abs(empty) + 1e-300)))
+
+    def statistic(self, targets: NDArray[Any], column: int, shares: Floats) -> float:
+        """What would be the right prediction for all these rows, whose ``shares`` sum to 1."""
+        return float(shares @ targets[:, column])
 
     def observed(self, targets: NDArray[Any]) -> Any:
         """What ``mean_target`` averages, ``(rows, columns)``, dense or sparse."""
@@ -110,34 +148,51 @@ class Likelihood:
         """One number a row, whose tails say how many rows carry the target's variance."""
         return targets[:, 0]
 
-    def residuals(self, targets: NDArray[Any]) -> Floats:
-        """What the empty model leaves to be explained, ``(rows, columns)``: its loss's slope."""
-        outputs = torch.zeros(len(targets), self.n_outputs)
-        return self.descent(outputs, targets)
+    def residuals(self, targets: NDArray[Any], outputs: Tensor | None = None) -> Floats:
+        """Minus the gradient of each row's loss, ``(rows, outputs)``. By default, at zero."""
+        outputs = torch.zeros(len(targets), self.n_outputs) if outputs is None else outputs
+        encoded = torch.tensor(self.encode(targets))
+        return -self.losses_and_gradient(outputs.double(), encoded)[1].numpy()
 
-    def descent(self, outputs: Tensor, targets: NDArray[Any]) -> Floats:
-        """Minus the slope of each row's loss at these outputs, ``(rows, outputs)``."""
-        with torch.enable_grad():
-            outputs = outputs.detach().double().requires_grad_()
-            losses = self.losses(outputs, torch.tensor(self.encode(targets)))
-            return -torch.autograd.grad(losses.sum(), outputs)[0].numpy()
+    def hessian(self, outputs: Tensor, encoded: Tensor) -> Tensor | None:
+        """The diagonal of each row's expected Hessian, ``(rows, outputs)``.
 
-    def curvature(self, outputs: Tensor, encoded: Tensor) -> Tensor | None:
-        """How sharply each row's loss bends, ``(rows,)``. None where all rows are alike in that."""
+        Where all outputs share it, ``(rows, 1)`` will do. None if it has no closed form.
+        """
         return None
+
+    def curvature_along(self, outputs: Tensor, encoded: Tensor, change: Tensor) -> Tensor | None:
+        """Each row's ``changeᵀ H change``, with the whole Hessian."""
+        hessian = self.hessian(outputs, encoded)
+        return None if hessian is None else (hessian * change.square()).sum(dim=1)
 
     def chance_variance(
         self, outputs: Tensor, encoded: Tensor, change: Tensor, loss: float
-    ) -> Tensor | None:
+    ) -> Tensor:
         """If ``outputs`` are right, how much a ``change`` of them moves each row's loss by luck.
 
         Rows cannot show that themselves where events are rare: a few rows without one all look
-        alike. None, as for ``curvature``. ``loss`` is the mean loss.
+        alike. Without a link there are no events, and this is 0. ``loss`` is the mean loss.
         """
-        curvature = self.curvature(outputs, encoded)
-        if curvature is None:
-            return None
-        return 2 * self.noise(loss) * curvature * change.square().sum(dim=1)
+        curvature = self.curvature_along(outputs, encoded, change) if self.logarithm_of else None
+        return 0 * outputs[:, 0] if curvature is None else 2 * self.noise(loss) * curvature
+
+    def intercept(self, targets: NDArray[Any], weights: Floats) -> Floats:
+        """The outputs that suit all these rows best, ``(outputs,)``.
+
+        A prior as strong as one row keeps them finite where a class has no row.
+        """
+        encoded, shares = torch.tensor(self.encode(targets)), torch.tensor(weights / weights.sum())
+
+        def penalised(constant: Floats) -> tuple[float, Floats]:
+            outputs = torch.tensor(constant).expand(len(shares), -1)
+            losses, gradient = self.losses_and_gradient(outputs, encoded)
+            prior = constant / len(shares)
+            loss = float(shares @ losses.mean(dim=1)) + float(prior @ constant) / 2
+            return loss, (shares @ gradient).numpy() + prior
+
+        start, options = np.zeros(self.n_outputs), {"ftol": 1e-6}
+        return minimize(penalised, start, jac=True, method="L-BFGS-B", options=options).x
 
     def row_weights(self, targets: NDArray[Any]) -> Floats:
         return np.ones(len(targets))
@@ -146,6 +201,15 @@ class Likelihood:
         """The summed loss that one useless parameter saves by chance, at this mean loss."""
         return loss
 
-    def shift(self, outputs: Tensor, weights: Tensor, mean_target: Floats) -> Floats:
-        """What to add to the outputs so that predictions average to ``mean_target``."""
-        raise NotImplementedError
+    def shift(self, outputs: Tensor, encoded: Tensor, shares: Tensor) -> Floats:
+        """What to add to the outputs so that their level suits these rows: a Newton step."""
+        gradient, hessian = (
+            self.losses_and_gradient(outputs, encoded)[1],
+            self.hessian(outputs, encoded),
+        )
+        if hessian is None:
+            return np.zeros(self.n_outputs)
+        step = -(shares @ gradient) / (shares @ hessian + 1 / len(shares))
+        # The outputs move together, so the diagonal gives the direction and not the length.
+        curvature: Any = self.curvature_along(outputs, encoded, step.expand_as(outputs))
+        return (step * -(shares @ gradient @ step) / (shares @ curvature + 1e-300)).numpy()

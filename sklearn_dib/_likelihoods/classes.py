@@ -12,6 +12,8 @@ from torch import Tensor
 from sklearn_dib._information import LN2, Floats
 from sklearn_dib._likelihoods.base import Likelihood, beside
 
+_MAX_RANKED_CLASSES = 50
+
 
 @dataclass(frozen=True)
 class Classes(Likelihood):
@@ -32,6 +34,10 @@ class Classes(Likelihood):
     @property
     def n_outputs(self) -> int:
         return len(self.class_weights)
+
+    @property
+    def n_free(self) -> int:
+        return self.n_outputs - 1
 
     @property
     def error_name(self) -> str:
@@ -67,12 +73,24 @@ class Classes(Likelihood):
     def predictions(self, outputs: Tensor) -> Tensor:
         return self._logits(outputs).softmax(dim=0).T
 
+    def exported_predictions(self, outputs: Any) -> Any:
+        return (outputs + self.prior).apply("Softmax")
+
     def link(self, outputs: Tensor, column: int) -> Tensor:
         logits = self._logits(outputs)
         return logits[column] - torch.cat([logits[:column], logits[column + 1 :]]).logsumexp(dim=0)
 
     def score(self, predictions: Floats, targets: NDArray[Any], weights: Floats) -> float:
         return float(np.average(predictions.argmax(axis=1) == targets, weights=weights))
+
+    def skill(self, predictions: Floats, targets: NDArray[Any], weights: Floats) -> float:
+        """The mean AUC of each class against the rest."""
+        commonest = np.argsort(-self.prior, kind="stable")[:_MAX_RANKED_CLASSES]
+        aucs = [_auc(predictions[:, label], targets == label, weights) for label in commonest]
+        return float(np.nanmean(aucs)) if np.isfinite(aucs).any() else np.nan
+
+    def statistic(self, targets: NDArray[Any], column: int, shares: Floats) -> float:
+        return float(shares @ (targets == column))
 
     def observed(self, targets: NDArray[Any]) -> Any:
         return sparse.eye_array(self.n_outputs, format="csr")[targets]
@@ -83,13 +101,11 @@ class Classes(Likelihood):
     def outcome(self, targets: NDArray[Any]) -> Floats:
         return (targets != np.bincount(targets).argmax()).astype(float)
 
-    def curvature(self, outputs: Tensor, encoded: Tensor) -> Tensor:
-        impurity = 1 - self._logits(outputs).softmax(dim=0).square().sum(dim=0)
-        return impurity.clamp(min=1e-6) / max(self.n_outputs - 1, 1)
+    def hessian(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        chances = self.predictions(outputs)[:, : 1 if self.n_outputs == 2 else None]
+        return chances * (1 - chances)
 
-    def chance_variance(
-        self, outputs: Tensor, encoded: Tensor, change: Tensor, loss: float
-    ) -> Tensor:
+    def curvature_along(self, outputs: Tensor, encoded: Tensor, change: Tensor) -> Tensor:
         chances, change = self._logits(outputs).softmax(dim=0), change.T
         return (chances * (change - (chances * change).sum(dim=0)).square()).sum(dim=0)
 
@@ -98,3 +114,11 @@ class Classes(Likelihood):
 
     def noise(self, loss: Any) -> Any:
         return 0.5
+
+
+def _auc(chances: Floats, is_case: np.ndarray, weights: Floats) -> float:
+    """scikit-learn's spends a millisecond on checks, and a fit needs hundreds."""
+    ranks = np.unique(chances, return_inverse=True)[1]
+    cases, others = (np.bincount(ranks, weights * side) for side in (is_case, ~is_case))
+    n_pairs = cases.sum() * others.sum()
+    return float(cases @ (others.cumsum() - others / 2) / n_pairs) if n_pairs else np.nan

@@ -1,7 +1,7 @@
 """Counts and costs: Tweedie deviances with a log link. Power 1 is Poisson, and 2 is gamma."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood, beside
 from sklearn_dib._likelihoods.numbers import r_squared
 from sklearn_dib._table.targets import standardization
-from sklearn_dib._warnings import warn
+from sklearn_dib._warnings import example, warn
 
 MAX_LOG = 30.0  # keeps exponentials finite in single precision
 # The few largest values are wild if they are many times the next, and visibly raise the mean.
@@ -80,16 +80,20 @@ class Deviance(Likelihood):
     def error_name(self) -> str:
         return f"{_name(self.power)} deviance"
 
-    def tamed(self, targets: Floats, weights: Floats) -> Floats:
+    def check_targets(self, targets: Floats, argument: str) -> None:
+        check_range(targets, self.power, argument)
+
+    def winsorised(self, targets: Floats, weights: Floats) -> Floats:
         capped = _capped(targets, weights)
         for before, after in zip(targets.T, capped.T, strict=True):
             if after.max() < before.max():
                 typical = before.argsort()[-_MAX_WILD - 1]
                 warn(
-                    f"y holds {before.max():g}, so far above the other values that it would hide "
-                    "every pattern. Its excess is spread over all rows, which multiplies the "
-                    f"predictions by {after[typical] / before[typical]:.3g}, and errors on the "
-                    "path are those of that target. If the value is a mistake, drop its row.",
+                    f"y holds {example(f'{before.max():g},', 'a value')} so far above the other "
+                    "values that it would hide every pattern. Its excess is spread over all rows, "
+                    f"which multiplies the predictions by {after[typical] / before[typical]:.3g}, "
+                    "and errors on the path are those of that target. If the value is a mistake, "
+                    "drop its row.",
                     UserWarning,
                     stacklevel=2,
                 )
@@ -117,17 +121,23 @@ class Deviance(Likelihood):
         outputs = outputs.double()
         return outputs.clamp(-MAX_LOG, MAX_LOG).exp() * beside(outputs, self.mean)
 
+    def exported_predictions(self, outputs: Any) -> Any:
+        return outputs.clip(-MAX_LOG, MAX_LOG).apply("Exp") * self.mean
+
+    def outputs_for(self, predictions: Floats) -> Floats:
+        return np.log(np.maximum(self.encode(predictions), np.exp(-MAX_LOG)))
+
     def link(self, outputs: Tensor, column: int) -> Tensor:
         return outputs[:, column] + np.log(self.mean[column])
 
     def score(self, predictions: Floats, targets: Floats, weights: Floats) -> float:
         return r_squared(predictions, targets, weights)
 
-    def curvature(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+    def hessian(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         each = ((2 - self.power) * outputs.clamp(-MAX_LOG, MAX_LOG)).exp()
-        return (each * beside(each, 2 / self.scale)).mean(dim=1) / self.n_outputs
+        return each * beside(each, 2 / self.scale / self.n_outputs)
 
-    def shift(self, outputs: Tensor, weights: Tensor, mean_target: Floats) -> Floats:
+    def shift(self, outputs: Tensor, encoded: Tensor, shares: Tensor) -> Floats:
         # The decoder is fitted to noisy codes, and the exponential of a mean is too low.
-        predicted = (weights.double() @ self.predictions(outputs) / weights.sum()).numpy()
-        return np.log(np.where(mean_target > 0, mean_target, self.mean) / predicted)
+        predicted, seen = shares @ outputs.clamp(-MAX_LOG, MAX_LOG).exp(), shares @ encoded
+        return (torch.where(seen > 0, seen, 1) / predicted).log().numpy()

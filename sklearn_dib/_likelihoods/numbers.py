@@ -13,6 +13,7 @@ from torch.nn import functional
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood, beside
 from sklearn_dib._likelihoods.tails import Tails, quantiles, robust_spread
+from sklearn_dib._likelihoods.ties import catchments
 from sklearn_dib._table.targets import standardization
 
 UserLoss = Callable[[Tensor, Tensor], Tensor]
@@ -31,25 +32,17 @@ def r_squared(predictions: Floats, targets: Floats, weights: Floats) -> float:
 
 
 @dataclass(frozen=True)
-class SquaredError(Likelihood):
-    """The network predicts standardised targets."""
+class Standardised(Likelihood):
+    """The network predicts standardised targets. A subclass says how to compare them."""
 
     centre: Floats
     std: Floats
 
     has_intervals = True
 
-    @classmethod
-    def fit(cls, targets: Floats, weights: Floats) -> Self:
-        return cls(*standardization(targets, weights))
-
     @property
     def n_outputs(self) -> int:
         return len(self.centre)
-
-    @property
-    def error_name(self) -> str:
-        return "RMSE"
 
     def encode(self, targets: Floats) -> Floats:
         return (targets / 2 - self.centre / 2) / np.where(self.std > 0, self.std / 2, 0.5)
@@ -58,38 +51,75 @@ class SquaredError(Likelihood):
         outputs = outputs.double()
         return beside(outputs, self.centre) + outputs * beside(outputs, self.std)
 
+    def exported_predictions(self, outputs: Any) -> Any:
+        return outputs * self.std + self.centre
+
     def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         if not self.std.all():  # a constant target is predicted exactly, whatever the output
             outputs = outputs * beside(outputs, self.std > 0)
         return self._compare(outputs, encoded)
 
     def _compare(self, outputs: Tensor, encoded: Tensor) -> Tensor:
-        return functional.mse_loss(outputs, encoded, reduction="none")
-
-    def losses_and_gradient(self, outputs: Tensor, encoded: Tensor) -> tuple[Tensor, Tensor]:
-        if type(self) is not SquaredError or not self.std.all():
-            return super().losses_and_gradient(outputs, encoded)
-        errors = outputs - encoded
-        return errors.square(), errors * (2 / self.n_outputs)
-
-    def error(self, mean_losses: Floats) -> float:
-        return float(np.mean(np.sqrt(mean_losses) * self.std))
+        raise NotImplementedError
 
     def score(self, predictions: Floats, targets: Floats, weights: Floats) -> float:
         return r_squared(predictions, targets, weights)
 
 
 @dataclass(frozen=True)
-class _Quantile(SquaredError):
+class SquaredError(Standardised):
+    """The mean."""
+
+    score_is_skill = True
+
+    @classmethod
+    def fit(cls, targets: Floats, weights: Floats) -> Self:
+        return cls(*standardization(targets, weights))
+
+    @property
+    def error_name(self) -> str:
+        return "RMSE"
+
+    def _compare(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        return functional.mse_loss(outputs, encoded, reduction="none")
+
+    def losses_and_gradient(self, outputs: Tensor, encoded: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.std.all():
+            return super().losses_and_gradient(outputs, encoded)
+        errors = outputs - encoded
+        return errors.square(), errors * (2 / self.n_outputs)
+
+    def hessian(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        return torch.full_like(outputs[:, :1], 2 / self.n_outputs)
+
+    def error(self, mean_losses: Floats) -> float:
+        return float(np.mean(np.sqrt(mean_losses) * self.std))
+
+
+@dataclass(frozen=True)
+class _Quantile(Standardised):
     """The network learns, and is tested, on the scale of ``tails``. Errors are in y's units."""
 
-    tails: Tails | None = field(default=None, kw_only=True)  # formats 1 and 2 had none
+    tails: Tails | None = field(default=None, kw_only=True)
 
     @classmethod
     def _fit_level(cls, targets: Floats, weights: Floats, level: float, bounded: bool) -> Self:
         centre = np.array([quantiles(column, weights, level) for column in targets.T])
         plain = cls(centre, np.array([robust_spread(column, weights) for column in targets.T]))
-        return replace(plain, tails=Tails.fit(plain.encode(targets), weights, bounded))
+        tails = Tails.fit(plain.encode(targets), weights, bounded)
+        ties = catchments(targets, weights) if bounded else None
+        return replace(plain, tails=replace(tails, catchments=ties))
+
+    @property
+    def quantile_level(self) -> float:
+        return 0.5
+
+    def shift(self, outputs: Tensor, encoded: Tensor, shares: Tensor) -> Floats:
+        misses = (encoded - outputs).numpy()
+        return np.array([self.statistic(misses, t, shares.numpy()) for t in range(self.n_outputs)])
+
+    def statistic(self, targets: Floats, column: int, shares: Floats) -> float:
+        return float(quantiles(targets[:, column], shares, self.quantile_level))
 
     @property
     def in_own_units(self) -> bool:
@@ -110,7 +140,25 @@ class _Quantile(SquaredError):
         predictions = super().predictions(self.tails.bound(outputs.double()))
         # Rounding must not take a target that starts at 0 below it.
         rounding = beside(predictions, 1e-15 * np.abs(self.centre))
-        return predictions.masked_fill(predictions.abs() < rounding, 0)
+        predictions = predictions.masked_fill(predictions.abs() < rounding, 0)
+        if self.tails.catchments is None:
+            return predictions
+        low, high, tied = beside(predictions, self.tails.catchments)[:, :, None]
+        caught = (low <= predictions) & (predictions < high)  # (tied values, rows, targets)
+        return torch.where(caught.any(dim=0), (tied * caught).sum(dim=0), predictions)
+
+    def exported_predictions(self, outputs: Any) -> Any:
+        if (tails := self.tails) is None:
+            return super().exported_predictions(outputs)
+        if tails.bent:
+            angle = outputs * tails.unit + tails.origin
+            sinh = (angle.apply("Exp") - (-angle).apply("Exp")) / 2.0
+            outputs = sinh * tails.width + tails.anchor
+        found = super().exported_predictions(outputs.clip(tails.lowest, tails.highest))
+        found = (abs(found) >= 1e-15 * np.abs(self.centre)).where(found, 0.0)
+        for low, high, tied in [] if tails.catchments is None else tails.catchments.swapaxes(0, 1):
+            found = ((found >= low) & ~(found >= high)).where(tied, found)
+        return found
 
 
 @dataclass(frozen=True)
@@ -149,6 +197,10 @@ class Pinball(_Quantile):
     def error_name(self) -> str:
         return f"pinball loss at {self.quantile:g}"
 
+    @property
+    def quantile_level(self) -> float:
+        return self.quantile
+
     def describe(self, target: str) -> str:
         return f"{self.quantile:g} quantile of {target}"
 
@@ -165,7 +217,7 @@ class Pinball(_Quantile):
 
 
 @dataclass(frozen=True)
-class CustomLoss(SquaredError):
+class CustomLoss(Standardised):
     """A user's loss, which sees predictions and targets in the units of ``y``."""
 
     loss: Any = None

@@ -1,9 +1,10 @@
 """Censored times: a hazard for each of a few intervals, so that curves may cross."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import torch
 from numpy.polynomial.legendre import legvander
 from torch import Tensor
 
@@ -36,6 +37,7 @@ class Survival(Likelihood):
 
     logarithm_of = "hazard"
     shown_sign = -1
+    score_is_skill = True
 
     @classmethod
     def fit(cls, targets: Floats, weights: Floats) -> Self:
@@ -118,6 +120,18 @@ class Survival(Likelihood):
         mean = self.curves(outputs, self.cell_reach) @ beside(outputs, shares)
         return mean.double() * -self.cell_lengths.sum()
 
+    def exported_predictions(self, outputs: Any) -> Any:
+        rates = (outputs @ self.basis).clip(-MAX_LOG, MAX_LOG).apply("Exp")
+        exposures = self.exposures(torch.tensor(self.cell_reach)).numpy()
+        return (rates @ -exposures.T).apply("Exp") @ -self.cell_lengths[:, None]
+
+    def statistic(self, targets: Floats, column: int, shares: Floats) -> float:
+        """Minus the area under the Kaplan–Meier curve."""
+        times, which = np.unique(targets[:, 0].clip(max=self.horizon), return_inverse=True)
+        at_risk = np.bincount(which, shares)[::-1].cumsum()[::-1]
+        curve = np.cumprod(1 - np.bincount(which, shares * targets[:, 1]) / (at_risk + 1e-300))
+        return -float(np.append(1, curve) @ np.diff(times, prepend=0, append=self.horizon))
+
     def score(self, predictions: Floats, targets: Floats, weights: Floats) -> float:
         return concordance(predictions[:, 0], targets[:, 0], targets[:, 1] > 0, weights)
 
@@ -136,10 +150,18 @@ class Survival(Likelihood):
         reach = encoded[:, 0] + encoded[:, 2] * widths / 2
         return (self._rates(outputs) * self.exposures(reach)).sum(dim=1)
 
-    def curvature(self, outputs: Tensor, encoded: Tensor) -> Tensor:
-        # The events that the row was due, and some for the interval in which it ended.
-        due = (self._rates(outputs) * self.exposures(encoded[:, 0])).sum(dim=1)
-        return (due + encoded[:, 2] / (2 * len(self.bounds) - 2)) / self.event_share
+    def _expected_events(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        """``(rows, intervals)``: those that a row was due, and some for the one it ended in."""
+        due = self._rates(outputs) * self.exposures(encoded[:, 0])
+        return due.scatter_add(1, encoded[:, 1:2].long(), encoded[:, 2:] / (2 * due.shape[1]))
+
+    def hessian(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        squares = beside(outputs, self.basis.T**2 / self.event_share)
+        return self._expected_events(outputs, encoded) @ squares
+
+    def curvature_along(self, outputs: Tensor, encoded: Tensor, change: Tensor) -> Tensor:
+        squares = (change @ beside(change, self.basis)).square() / self.event_share
+        return (self._expected_events(outputs, encoded) * squares).sum(dim=1)
 
     def noise(self, loss: object) -> float:
         return 0.5 / self.event_share

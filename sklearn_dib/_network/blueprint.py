@@ -1,6 +1,6 @@
 """A plain description of a table model, from which its torch modules are built."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,6 +36,7 @@ from sklearn_dib._slots import Slots
 
 State = dict[str, np.ndarray]
 _CPU = torch.device("cpu")
+_CHUNK_ROWS, _CHUNK_NUMBERS = 2_048, 2**20
 
 
 def load_state(module: nn.Module, state: Mapping[str, np.ndarray]) -> None:
@@ -88,6 +89,12 @@ class Blueprint:
     @cached_property
     def first_columns(self) -> NDArray[np.intp]:
         return np.array([own[0] if own else -1 for own in self.features], dtype=np.intp)
+
+    def chunks(self, n_rows: int) -> Iterator[slice]:
+        """Runs of rows whose codes stay in the processor's cache."""
+        width = max(len(self.columns) * self.latent_dim, 1)
+        size = max(min(_CHUNK_ROWS, _CHUNK_NUMBERS // width), 16)
+        return (slice(start, start + size) for start in range(0, n_rows, size))
 
     def seeded(self, device: torch.device = _CPU) -> AbstractContextManager[Any]:
         """The context in which users' modules, if there are any, are built and trained."""

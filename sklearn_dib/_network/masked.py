@@ -19,7 +19,7 @@ from sklearn_dib._network.decoders import StackedDense, initial_layers
 from sklearn_dib._network.member import Weights, extract
 from sklearn_dib._network.randomness import Randomness
 
-_CONTEXT = 24
+_CONTEXT, _CHUNK_NUMBERS = 24, 2**19
 _SOFTPLUS_OF_ONE = math.log(math.e - 1)
 
 
@@ -86,6 +86,12 @@ class MaskedBottleneck(nn.Module):
             return (of_scaled * gains[..., None]).flatten(3)
 
         return outputs, backward
+
+    def under(self, masks: NDArray[np.bool_], means: Tensor) -> Tensor:
+        """As ``forward``, for any number of ``(members, count, features)`` without given ones."""
+        floats = torch.tensor(masks | self.is_given, dtype=torch.float32).mT
+        size = max(_CHUNK_NUMBERS // (len(masks) * means.shape[4] * max(self.sizes)), 1)
+        return torch.cat([self(means, part) for part in floats.split(size, dim=2)], dim=1)
 
     def means(self, positions: Tensor) -> Tensor:
         """``(members, rows, columns)`` to ``(members, features, latent, 1, rows)``."""

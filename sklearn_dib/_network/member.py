@@ -3,12 +3,14 @@
 Only the features that are alive are stored, encoded or decoded.
 """
 
+import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from sklearn_dib._information import EMPTY_BITS, Floats, gaussian_kl
 from sklearn_dib._network.blueprint import Blueprint, State, load_state
@@ -36,12 +38,16 @@ class Weights:
     shift: Floats | None = None  # (outputs,)
     gain: float = 1.0
 
-    def emptied(self) -> "Weights":
-        """If no feature is left, exactly the model that knows nothing. Ours alone can be set so."""
+    def emptied(self, constant: Floats) -> "Weights":
+        """If no feature is left, exactly the ``constant`` outputs. Ours alone can be set so."""
         if len(self.features):
             return self
-        last = [name for name in self.decoder if name.startswith(("output", "base"))]
-        return replace(self, decoder=self.decoder | {n: 0 * self.decoder[n] for n in last})
+        last = {n: 0 * a for n, a in self.decoder.items() if n.startswith(("output", "base"))}
+        if last:
+            last["base" if "base" in last else "output.bias"] = constant.astype(np.float32)[
+                None, :, None
+            ]
+        return replace(self, decoder=self.decoder | last)
 
 
 def _arrays(tensors: Tensors) -> State:
@@ -132,15 +138,22 @@ class Member:
         self.features = weights.features
         sizes = blueprint.n_entries[self.features]
         on_knots = sizes > 0
-        self._table = torch.tensor(np.pad(weights.table, [(0, 0), (0, 2)]), dtype=dtype)
-        self._columns = torch.tensor(blueprint.first_columns[self.features[on_knots]])
-        self._starts = torch.tensor((sizes.cumsum() - sizes + 1)[on_knots, None])
-        self._order = torch.tensor(np.argsort(np.argsort(~on_knots, kind="stable")))
+        self._table = functional.pad(torch.tensor(weights.table, dtype=dtype), (0, 2))
+        self._columns = torch.from_numpy(blueprint.first_columns[self.features[on_knots]])
+        self._starts = torch.from_numpy((sizes.cumsum() - sizes + 1)[on_knots, None])
+        self._order = torch.from_numpy(np.argsort(np.argsort(~on_knots, kind="stable")))
         self._shift = None if weights.shift is None else torch.tensor(weights.shift, dtype=dtype)
         with blueprint.seeded():
             pairs = zip(self.features[~on_knots], weights.encoders, strict=True)
             self.networks = [self._encoder(feature, state) for feature, state in pairs]
-            self.decoder = self._decoder().eval().requires_grad_(False)
+            self.decoder = self._decoder().requires_grad_(False)
+
+    def shifted(self, shift: Floats) -> "Member":
+        """With this added to the outputs that are decoded from means."""
+        other = copy.copy(self)
+        other.weights = replace(self.weights, shift=shift)
+        other._shift = torch.tensor(shift, dtype=self.dtype)
+        return other
 
     def _encoder(self, feature: int, state: State) -> torch.nn.Module:
         network = (
@@ -161,7 +174,7 @@ class Member:
         decoder = self.blueprint.user_decoder(1, torch.tensor(arrays["fed"]))
         own = {name.removeprefix("network."): a for name, a in arrays.items() if name != "fed"}
         load_state(decoder.networks[0], own)
-        return decoder
+        return decoder.eval()
 
     def encode(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         """``(rows, columns)`` to means and log deviations, each ``(latent, features, rows)``."""
@@ -174,6 +187,16 @@ class Member:
             gaussians = torch.cat([gaussians, others], dim=1).index_select(1, self._order)
         mean, log_std = gaussians.chunk(2)
         return mean, log_std
+
+    def means(self, positions: Tensor) -> Tensor:
+        """Those of any number of rows."""
+        chunks = self.blueprint.chunks(len(positions))
+        return torch.cat([self.encode(positions[rows])[0] for rows in chunks], dim=2)
+
+    def outputs(self, positions: Tensor) -> Tensor:
+        """``(rows, outputs)`` for any number of rows, from the codes' means."""
+        chunks = self.blueprint.chunks(len(positions))
+        return torch.cat([self.decode(self.encode(positions[rows])[0]) for rows in chunks])
 
     def total(self, codes: Tensor) -> Tensor:
         """Codes ``(latent, features, rows)`` to the sum of their parts, ``(width, rows)``."""

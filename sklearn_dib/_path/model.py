@@ -65,9 +65,6 @@ class Evidence:
     p_value_unique: Floats
     stand_in: list[Any]  # a feature's name, or None
     p_model: float  # does the model as a whole beat chance?
-    # Of format 2: the share of the empty model's loss that is removed by the first 0, 1, 2, ...
-    # features of the ranking alone. NaN for the counts that were not measured.
-    nested_scores: Floats
     explained_alone: Floats
     p_value_alone: Floats
     verdicts: list[Any]  # as in ``find_verdicts``
@@ -75,20 +72,8 @@ class Evidence:
     @classmethod
     def untested(cls, importance: Floats) -> "Evidence":
         low, high, p_value, unique, explained, alone = np.full((6, len(importance)), np.nan)
-        nothing, empty = [None] * len(low), np.empty(0)
-        return cls(
-            importance,
-            low,
-            high,
-            p_value,
-            unique,
-            nothing,
-            np.nan,
-            empty,
-            explained,
-            alone,
-            nothing,
-        )
+        nobody = [None] * len(importance)
+        return cls(importance, low, high, p_value, unique, nobody, np.nan, explained, alone, nobody)
 
     def judged(self, given: Any = False) -> "Evidence":
         """With the verdicts that follow from its p-values."""
@@ -139,8 +124,6 @@ class Model:
     overlaps: Overlaps | None = None
     refitted: bool = False  # whether it is a compact copy of one of the subsets
     cautions: Cautions | None = None  # the warnings of its fit
-    # The format of the release that fitted it. A model keeps that release's readings.
-    fitted_format: int = 3
 
     def whole_path(self, reading: str) -> Path:
         if self.origin is not None:
@@ -177,8 +160,7 @@ class Model:
     def sparse(self, max_bits: float | None = None, max_features: int | None = None) -> int:
         """The checkpoint to read. Without a signal, that is the emptiest."""
         real = self.evidence.real & ~self.blueprint.is_given
-        # Earlier releases went by importance alone, and their models keep their predictions.
-        if self.fitted_format < 3 or not real.any():
+        if not real.any():
             real = self.importances > 0
         checkpoint = self.path.sparse(self.empty_loss, real, max_bits, max_features)
         return checkpoint if real.any() else self.path.emptiest()

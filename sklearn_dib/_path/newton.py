@@ -1,4 +1,9 @@
-"""Many small penalised regressions at once, under any of the likelihoods."""
+"""Many small ridge regressions at once, under any of the likelihoods.
+
+With several outputs, Newton's exact step is too dear. So the Hessian is taken to be a Kronecker
+product: a Gram matrix of the terms, times a scale for each output. That step preconditions
+conjugate gradients (Nocedal and Wright, 2006, section 5.2), and is exact for a single output.
+"""
 
 from dataclasses import dataclass
 
@@ -8,8 +13,8 @@ from torch import Tensor
 from sklearn_dib._likelihoods.base import Likelihood
 
 _SCALES = (0.003, 0.03, 0.1, 0.3, 1.0, 3.0)  # the prior standard deviations to choose from
-_MAX_ROUNDS, _SETTLED = 10, 3e-4  # the second is a share of the loss at the start
-_LONGEST_STEP = 2.0  # the root mean square of a change of the outputs
+_MAX_ROUNDS, _MAX_HALVINGS = 40, 8
+_SETTLED = 3e-4  # a round that saves less than this share of the first loss is the last
 
 
 @dataclass(frozen=True)
@@ -17,43 +22,49 @@ class Expansion:
     """The losses of several models, to second order in their outputs."""
 
     loss: Tensor  # (models,)
-    descent: Tensor  # (models, rows, outputs): minus the slope, times the row's share
-    curvature: Tensor  # (models, rows), times the row's share
+    gradient: Tensor  # (models, rows, outputs), times the row's share
+    hessian: Tensor  # its diagonal, likewise; with one column if all outputs share it
     noise: Tensor  # (models,): what one useless coefficient saves by chance, times the rows
 
 
 @dataclass(frozen=True)
 class Objective:
-    """The mean loss of some rows."""
+    """The mean loss of some rows, for the outputs ``(models, rows, outputs)`` of several models."""
 
     likelihood: Likelihood
     encoded: Tensor
     shares: Tensor  # (rows,)
 
+    def _flat(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        encoded = self.encoded.expand(len(outputs), *self.encoded.shape)
+        return outputs.flatten(0, 1), encoded.flatten(0, 1)
+
+    def loss(self, outputs: Tensor) -> Tensor:
+        losses = self.likelihood.losses(*self._flat(outputs))
+        return losses.mean(dim=1).view(outputs.shape[:2]) @ self.shares
+
     def expand(self, outputs: Tensor) -> Expansion:
-        """At ``(models, rows, outputs)``."""
-        shape, shares = outputs.shape, self.shares.to(outputs.dtype)
-        encoded = self.encoded.expand(shape[0], *self.encoded.shape).flatten(0, 1)
-        with torch.enable_grad():
-            flat = outputs.detach().flatten(0, 1).requires_grad_()
-            losses = self.likelihood.losses(flat, encoded)
-            by_row = losses.mean(dim=1)
-            slopes = torch.autograd.grad(by_row.sum(), flat)[0].view(shape)
-        loss = by_row.detach().view(shape[:2]) @ shares
+        shape, flat, shares = outputs.shape, self._flat(outputs), self.shares[:, None]
+        losses, gradient = self.likelihood.losses_and_gradient(*flat)
+        loss, gradient = losses.mean(dim=1).view(shape[:2]) @ self.shares, gradient.reshape(shape)
         noise = (self.likelihood.noise(loss) + 0 * loss).clamp(min=1e-6) / losses.shape[1]
-        curvature = self.likelihood.curvature(flat.detach(), encoded)
-        if curvature is None:  # as for a log-likelihood, it follows from the slopes' variance
-            usual = slopes.square().mean(dim=2) @ shares / (2 * noise)
-            curvature = usual.clamp(min=1e-3)[:, None].expand(shape[:2])
-        return Expansion(
-            loss, -slopes * shares[:, None], curvature.reshape(shape[:2]) * shares, noise
-        )
+        hessian = self.likelihood.hessian(*flat)
+        if hessian is None:  # as for a log-likelihood, it follows from the gradient's variance
+            usual = gradient.square().mean(dim=2) @ self.shares / (2 * noise)
+            hessian = usual.clamp(min=1e-3)[:, None].expand(shape[:2])
+        return Expansion(loss, gradient * shares, hessian.reshape(*shape[:2], -1) * shares, noise)
+
+    def curvature_along(self, outputs: Tensor, change: Tensor, at: Expansion) -> Tensor:
+        by_row = self.likelihood.curvature_along(*self._flat(outputs), change.flatten(0, 1))
+        if by_row is None:
+            return (at.hessian * change.square()).sum(dim=(1, 2))
+        return by_row.view(outputs.shape[:2]) @ self.shares
 
 
 def fit_ridges(
     objective: Objective, terms: Tensor, variances: Tensor, offsets: Tensor, n_rows: Tensor
 ) -> Tensor:
-    """Coefficients ``(models, terms, outputs)``, by Newton's method.
+    """Coefficients ``(models, terms, outputs)``.
 
     ``terms`` is ``(models, terms, rows)``, and their sum is added to ``offsets (models, rows,
     outputs)``. ``variances (2, models, terms)`` gives each coefficient's prior variance as
@@ -61,38 +72,97 @@ def fit_ridges(
     observations likeliest (empirical Bayes).
     """
     found = terms.new_zeros(*terms.shape[:2], offsets.shape[2])
-    steps, active = torch.zeros_like(found), torch.arange(len(terms))
-    before = first = objective.shares.new_full((len(terms),), torch.inf).float()
+    active, outputs, coefficients = torch.arange(len(terms)), offsets, found.clone()
+    direction, last_gradient, last_decrement = found.clone(), found.clone(), found[:, 0, 0] + 1
     for number in range(_MAX_ROUNDS):
-        own, now = terms[active], found[active]
-        at = objective.expand(torch.baddbmm(offsets[active], own.mT, now))
-        first = at.loss.abs() if number == 0 else first
-        gram = ((own * at.curvature[:, None]) @ own.mT).double()
-        sums = (own @ at.descent).double() + gram @ now.double()
-        ridge = 2 * at.noise / n_rows[active]
-        step = _likeliest(gram, sums, ridge.double(), variances[:, active].double()) - now
-        gain = (step * (gram @ step)).sum(dim=(1, 2)).float() / 2
-        length = (2 * gain / at.curvature.sum(dim=1) / step.shape[2]).sqrt()
-        step = step.float() / (length / _LONGEST_STEP).clamp(min=1)[:, None, None]
-        overshot = ~(at.loss <= before[active] + 0.02 * first[active])
-        back = steps[active] / 2
-        steps[active] = torch.where(overshot[:, None, None], back, step)
-        found[active] = now + torch.where(overshot[:, None, None], -back, step)
-        before[active] = torch.where(overshot, before[active], at.loss)
-        active = active[overshot | (gain > _SETTLED * first[active] * (1 if number else 10))]
-        if not len(active):
+        at = objective.expand(outputs)
+        if not number:
+            settled = _SETTLED * at.loss.abs()
+        of_loss = terms @ at.gradient
+        strength = 2 * at.noise / n_rows[active]
+        step, ridge = _newton_step(
+            objective.likelihood, terms, at, of_loss, coefficients, strength, variances[:, active]
+        )
+        gradient = of_loss + ridge * coefficients
+        memory = (_dot(step, last_gradient - gradient) / last_decrement).clamp(
+            0, 2
+        )  # Polak–Ribière
+        direction = step + memory[:, None, None] * direction
+        direction = torch.where(_dot(direction, gradient)[:, None, None] < 0, direction, step)
+        last_gradient, last_decrement = gradient, (-_dot(step, gradient)).clamp(min=1e-20)
+        change = terms.mT @ direction
+        length, saved = _search_line(objective, at, outputs, change, coefficients, direction, ridge)
+        coefficients, outputs = coefficients + length * direction, outputs + length * change
+        found[active], going = coefficients, saved > settled[active]
+        if not going.any():
             break
+        if not going.all():
+            state = active, terms, outputs, coefficients, direction, last_gradient, last_decrement
+            active, terms, outputs, coefficients, direction, last_gradient, last_decrement = (
+                part[going] for part in state
+            )
     return found.nan_to_num()
 
 
-def _likeliest(gram: Tensor, sums: Tensor, ridge: Tensor, variances: Tensor) -> Tensor:
-    """Solve ``(gram + ridge / variance) x = sums`` at each scale, and take the likeliest."""
+def _dot(first: Tensor, second: Tensor) -> Tensor:
+    return (first * second).sum(dim=(1, 2))
+
+
+def _newton_step(
+    likelihood: Likelihood,
+    terms: Tensor,
+    at: Expansion,
+    gradient: Tensor,
+    coefficients: Tensor,
+    strength: Tensor,
+    variances: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """The step ``(models, terms, outputs)`` at the likeliest scale, and that scale's ridge.
+
+    In units of the prior, the Gram matrix has eigenvalues λ, and the data's pull is s. The log
+    evidence is then Σ s² / (1 + λ) − ln(1 + λ), up to a factor (Bishop, 2006, section 3.5).
+    """
+    by_output = at.hessian.sum(dim=1, keepdim=True).clamp(min=1e-12)
+    by_row = at.hessian.sum(dim=2) / by_output.sum(dim=2)
+    # Outputs that are tied, as logits are, each move the loss more than the diagonal says.
+    by_output = by_output.double() * (likelihood.n_outputs / likelihood.n_free)
+    gram = ((terms * by_row[:, None]) @ terms.mT).double()
+    pull = by_output * (gram @ coefficients.double()) - gradient
     squares = torch.tensor(_SCALES, dtype=torch.float64).square()[:, None, None]
-    penalties = ridge[:, None] / (variances[0] + squares * variances[1] + 1e-12)
-    penalties = penalties + 1e-6 * gram.diagonal(dim1=1, dim2=2)  # it was summed in float32
-    factors = torch.linalg.cholesky_ex(gram + torch.diag_embed(penalties)).L
-    whitened = torch.linalg.solve_triangular(factors, sums, upper=False)
-    size = (2 * factors.diagonal(dim1=2, dim2=3).log() - penalties.log()).sum(dim=2)
-    evidence = whitened.square().sum(dim=(2, 3)) / ridge - size * sums.shape[2]
-    best = evidence.nan_to_num(-torch.inf).argmax(dim=0), torch.arange(len(gram))
-    return torch.linalg.solve_triangular(factors[best].mT, whitened[best], upper=True).nan_to_num()
+    ridges = strength[:, None] / (variances[0] + squares * variances[1] + 1e-12)
+    # The Gram matrix was summed in single precision.
+    ridges = ridges + 1e-6 * gram.diagonal(dim1=1, dim2=2) * by_output.mean(dim=2)
+    units = ridges.rsqrt()[..., None]  # (scales, models, terms, 1)
+    values, vectors = torch.linalg.eigh((units * gram * units.mT).nan_to_num())
+    spread, turned = 1 + values.clamp(min=0)[..., None] * by_output, vectors.mT @ (units * pull)
+    evidence = turned.square() / (spread * strength[:, None, None]) - spread.log()
+    best = evidence.sum(dim=(2, 3)).nan_to_num(-torch.inf).argmax(dim=0), torch.arange(len(gram))
+    solution = units[best] * (vectors[best] @ (turned[best] / spread[best]))
+    return solution.float().nan_to_num() - coefficients, ridges[best][..., None].float()
+
+
+def _search_line(
+    objective: Objective,
+    at: Expansion,
+    outputs: Tensor,
+    change: Tensor,
+    coefficients: Tensor,
+    direction: Tensor,
+    ridge: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """How far to go, ``(models, 1, 1)``, and what that saves of the penalised loss.
+
+    It starts from the minimum of the quadratic, and halves that until the loss falls.
+    """
+    pulled, bent = _dot(ridge * coefficients, direction), _dot(ridge * direction, direction)
+    curvature = objective.curvature_along(outputs, change, at) + bent
+    length = (-(_dot(at.gradient, change) + pulled) / curvature).nan_to_num(0, 0, 0)
+    saved, trying = torch.zeros_like(length), torch.arange(len(length))
+    for _ in range(_MAX_HALVINGS):
+        tried = length[trying]
+        loss = objective.loss(outputs[trying] + tried[:, None, None] * change[trying])
+        saved[trying] = at.loss[trying] - loss - tried * (pulled[trying] + tried * bent[trying] / 2)
+        if not len(trying := trying[~(saved[trying] >= -1e-6 * loss.abs().nan_to_num(0, 0))]):
+            break
+        length[trying] /= 2
+    return torch.where(saved > 0, length, 0)[:, None, None], saved

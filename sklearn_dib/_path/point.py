@@ -1,7 +1,7 @@
 """One choice of checkpoint, ready to encode and decode in chunks of bounded size."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,21 +11,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from sklearn_dib._information import Floats, gaussian_kl
-from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._network.member import Member, Weights
 from sklearn_dib._network.runtime import inference_mode
-from sklearn_dib._path.model import Model, Residuals
+from sklearn_dib._path.model import Evidence, Model, Residuals
 from sklearn_dib._path.path import Path
 from sklearn_dib._path.spreads import Spread
 from sklearn_dib._table.table import Positions
-
-_CHUNK_ROWS, _CHUNK_NUMBERS = 2_048, 2**20
-
-
-def chunks(blueprint: Blueprint, n_rows: int) -> Iterator[slice]:
-    width = max(len(blueprint.columns) * blueprint.latent_dim, 1)
-    size = max(min(_CHUNK_ROWS, _CHUNK_NUMBERS // width), 16)
-    return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
 @dataclass(frozen=True)
@@ -37,19 +28,50 @@ class Point:
     only_active: bool = False  # whether features with hardly any bits send zeros
     dtype: str = "float64"
     subset: int | None = None  # one of the model's, which predicts in place of the checkpoint
+    # (3, features), as in ``Evidence``. None if the model's own describe this point.
+    importance: Floats | None = None
 
     @classmethod
     def choose(
         cls, model: Model, beta: float | str, max_bits: float | None, max_features: int | None
     ) -> "Point":
         if not isinstance(beta, str):
-            return cls(model, model.path.nearest(beta))
-        if model.subsets and max_features is not None and max_bits is None and beta == "auto":
+            point = cls(model, model.path.nearest(beta))
+        elif model.subsets and max_features is not None and max_bits is None and beta == "auto":
             place = sum(len(subset.features) <= max_features for subset in model.subsets) - 1
             whole = place == len(model.subsets) - 1
-            return cls(model, model.path.best(), subset=None if whole else place)
-        choose = model.sparse if beta == "sparse" else model.path.best
-        return cls(model, choose(max_bits, max_features), max_features is not None)
+            point = cls(model, model.path.best(), subset=None if whole else place)
+        else:
+            choose = model.sparse if beta == "sparse" else model.path.best
+            point = cls(model, choose(max_bits, max_features), max_features is not None)
+        return replace(point, importance=point._importance())
+
+    def _importance(self) -> Floats | None:
+        """A feature that this point does not use has none, and the others' are rescaled."""
+        evidence, used = self.model.evidence, self.used_features
+        shares = np.array([evidence.importance, evidence.importance_low, evidence.importance_high])
+        kept = np.isin(np.arange(shares.shape[1]), used)
+        subset = None if self.subset is None else (self.model.subsets or [])[self.subset]
+        if subset is not None and subset.importance is not None:
+            # A copy may stand in for what the full model uses. Noise got in only by luck.
+            kept &= (evidence.importance > 0) | evidence.real | evidence.covered
+            kept &= evidence.importance.any()
+            shares[:, subset.features] = subset.importance
+        elif subset is None and kept[evidence.importance > 0].all():
+            return None
+        elif not evidence.importance[kept].any() and evidence.importance.any():
+            shares[:] = self.feature_bits / (self.feature_bits.sum() or 1) * evidence.covered
+        return np.minimum(shares * kept / (shares[0] @ kept or 1), 1)
+
+    @property
+    def evidence(self) -> Evidence:
+        """The model's tests, with the importances of this point."""
+        if self.importance is None:
+            return self.model.evidence
+        shares, low, high = self.importance
+        return replace(
+            self.model.evidence, importance=shares, importance_low=low, importance_high=high
+        )
 
     def as_path(self) -> Path:
         """A path of this point alone. What was not measured for a subset is missing."""
@@ -136,7 +158,7 @@ class Point:
         """Apply a function of ``(rows, columns)`` a chunk at a time."""
         result = np.empty(0)
         with inference_mode():
-            for rows in chunks(self.model.blueprint, len(positions)):
+            for rows in self.model.blueprint.chunks(len(positions)):
                 part = function(torch.tensor(positions[rows])).numpy()
                 if not rows.start:
                     result = np.empty((len(positions), *part.shape[1:]), dtype=part.dtype)

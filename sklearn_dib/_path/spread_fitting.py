@@ -6,9 +6,12 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.tails import quantiles
+from sklearn_dib._likelihoods.ties import catchments, natural_bounds
+from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.spreads import PREDICTION, Spread, normal_scores
 from sklearn_dib._slots import Slots
-from sklearn_dib._table.rows import Integers, Rows, spread_sample
+from sklearn_dib._table.rows import Integers, spread_sample
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_LEVELS = 5_000, 4, 24
 _FALSE_ALARMS = 0.02  # the chance that an idle column gets a curve
@@ -49,27 +52,34 @@ def _corners(values: Floats, ladder: Floats) -> Floats:
 
 
 class SpreadFitter:
-    """Fits spreads to predictions of the same held-out ``rows``, whose clusters are ``units``.
+    """Fits spreads to predictions of the rows of one ``judge``.
 
-    The roots of the misses' sizes get a gamma regression, which wild misses hardly move.
+    The roots of the misses' sizes get a gamma regression, which wild misses hardly move. A spread
+    fits its own rows too well. So each half of the rows gets a spread from the other half, and the
+    quantiles come from those (cross-conformal prediction; Vovk, 2015).
     """
 
-    def __init__(
-        self, columns: Sequence[Slots], rows: Rows, units: Integers, all_targets: Floats
-    ) -> None:
-        order = np.random.default_rng(0).permutation(len(rows))
+    def __init__(self, columns: Sequence[Slots], judge: Judge) -> None:
+        rows, folds, rng = judge.seen, judge.folds, np.random.default_rng(0)
+        order = rng.permutation(len(rows))
         picks, self.shares = spread_sample(rows.weights[order], _MAX_ROWS)
         self.picks = order[picks]
-        self.targets, self.units = rows.targets[self.picks], units[self.picks]
-        self.ranges = np.column_stack([all_targets.min(axis=0), all_targets.max(axis=0)])
+        self.targets, positions = rows.targets[self.picks], rows.positions[self.picks].astype(float)
+        self.units = np.unique(judge.means.units[self.picks], return_inverse=True)[1]
+        self.half = rng.permutation(self.units.max() + 1)[self.units] % 2
+        self.split = judge.fold[self.picks] if folds.chains_forward else None
+        self.bounds = list(map(natural_bounds, folds.passed_targets.T))
+        self.ties = [
+            catchments(column[:, None], folds.rows.weights) for column in folds.passed_targets.T
+        ]
+        if judge.likelihood.quantile_level is None:  # only a quantile's misses come in steps
+            self.ties = [None if ties is None else ties[[2, 2, 2]] for ties in self.ties]
         self.n_rows = 1 / np.square(self.shares).sum()
-        self.ladder = np.linspace(0, 1, int(np.clip(self.n_rows**0.25, 2, 6)))
+        self.ladder = np.linspace(0, 1, int(np.clip((self.n_rows / 2) ** 0.25, 2, 6)))
         self.curves = {
-            number: _Curve.of_column(
-                own, self.ladder, rows.positions[self.picks, number], self.shares
-            )
-            for number, own in enumerate(columns)
-            if own.varies and (rows.positions[self.picks, number] >= 0).any()
+            number: _Curve.of_column(slots, self.ladder, positions[:, number], self.shares)
+            for number, slots in enumerate(columns)
+            if slots.varies and (positions[:, number] >= 0).any()
         }
         tests = [self._orthonormal(curve.terms) for curve in self.curves.values()]
         self.owners = np.repeat(list(self.curves), list(map(len, tests))).astype(np.intp)
@@ -83,63 +93,89 @@ class SpreadFitter:
     def fit(self, predictions: Floats, allowed: Sequence[int]) -> list[Spread]:
         """One for each target, from the ``allowed`` columns."""
         tested = np.isin(self.owners, allowed)
-        each = zip(predictions[self.picks].T, self.targets.T, self.ranges, strict=True)
-        return [self._fit_one(*own, self.tests[tested], self.owners[tested]) for own in each]
+        tests = self.tests[tested], self.owners[tested]
+        return [
+            self._fit_one(t, column, *tests) for t, column in enumerate(predictions[self.picks].T)
+        ]
 
     def _fit_one(
-        self,
-        predictions: Floats,
-        targets: Floats,
-        ends: Floats,
-        tests: np.ndarray,
-        owners: Integers,
+        self, target: int, predictions: Floats, tests: np.ndarray, owners: Integers
     ) -> Spread:
-        misses, corners = targets - predictions, _corners(predictions, self.ladder)
-        roots = np.sqrt(np.abs(misses))
+        misses, drift = self._less_drift(self.targets[:, target] - predictions)
+        corners, roots = _corners(predictions, self.ladder), np.sqrt(np.abs(misses))
         typical = self.shares @ roots or 1e-150
         roots = roots / typical + 0.05  # a miss of exactly 0 must not make a spread of 0
-        curves = {PREDICTION: _Curve(corners, corners, predictions, self.shares)}
-        while True:
-            coefficients, fitted = self._regress(roots, [own.terms for own in curves.values()])
-            excess = self.shares * ((roots / np.exp(fitted)).clip(max=_MAX_RATIO) - 1)
-            inflation = self._inflation(excess)
-            column = self._clearest(excess, inflation, tests, owners)
-            if column is None or column in curves or len(curves) > _MAX_COLUMNS:
-                break
-            curves[column] = self.curves[column]
-        logs = [
-            2 * curve.logs(own)
-            for curve, own in zip(curves.values(), coefficients[1:], strict=True)
-        ]
-        logs[0] += 2 * (coefficients[0] + np.log(typical))
-        scores = misses / np.exp(2 * (fitted + np.log(typical)))
-        n_rows = max(
-            self.n_rows / max(inflation, self._inflation(self.shares * np.sign(misses))), 1
+        curves = {PREDICTION: _Curve(corners, corners, predictions, self.shares), **self.curves}
+        logs = {PREDICTION: np.full(len(corners), 2 * np.log(typical))}
+        unseen = np.zeros(len(roots))  # each row's logarithm, as the other half has it
+        for inside in (self.half == 0, self.half == 1) if self.half.any() else ():
+            found, fitted = self._choose(roots, self.shares * inside, curves, tests, owners)
+            unseen[~inside] = fitted[~inside]
+            for source, values in found.items():  # the mean of the two, for squares of the roots
+                logs[source] = logs.get(source, 0) + values
+        alike = (
+            self.shares * (roots / np.exp(unseen)).clip(max=_MAX_RATIO),
+            self.shares * np.sign(misses),
         )
+        n_rows = max(self.n_rows / max(self._inflation(each, self.shares) for each in alike), 1)
+        scores = misses / np.exp(2 * (unseen + np.log(typical)))
         return Spread(
-            np.repeat(list(curves), list(map(len, logs))).astype(np.int16),
-            np.array(
-                [np.concatenate([own.corners for own in curves.values()]), np.concatenate(logs)]
-            ),
+            np.repeat(list(logs), list(map(len, logs.values()))).astype(np.int16),
+            np.hstack([[curves[source].corners, values] for source, values in logs.items()]),
             self._quantiles(scores, n_rows).astype(np.float32),
             float(n_rows),
-            *map(float, ends),
+            *self.bounds[target],
+            ties=None if (ties := self.ties[target]) is None else ties[..., 0],
+            drift=drift,
         )
 
-    def _regress(self, roots: Floats, blocks: list[Floats]) -> tuple[list[Floats], Floats]:
+    def _less_drift(self, misses: Floats) -> tuple[Floats, float | None]:
+        """In time, each split's misses less the median of the split before; and the last median."""
+        if self.split is None:
+            return misses, None
+        splits, which = np.unique(self.split, return_inverse=True)
+        each = (self.split == split for split in splits)
+        medians = [float(quantiles(misses[rows], self.shares[rows], 0.5)) for rows in each]
+        return misses - np.append(0, medians)[which], medians[-1]
+
+    def _choose(
+        self,
+        roots: Floats,
+        shares: Floats,
+        curves: dict[int, _Curve],
+        tests: np.ndarray,
+        owners: Integers,
+    ) -> tuple[dict[int, Floats], Floats]:
+        """The logarithms at the corners of each curve that helps, and their sum for every row."""
+        sources = [PREDICTION]
+        while True:
+            (level, *found), fitted = self._regress(
+                roots, shares, [curves[s].terms for s in sources]
+            )
+            excess = shares * ((roots / np.exp(fitted)).clip(max=_MAX_RATIO) - 1)
+            column = self._clearest(excess, self._inflation(excess, shares), tests, owners)
+            if column is None or column in sources or len(sources) > _MAX_COLUMNS:
+                break
+            sources.append(column)
+        logs = {s: curves[s].logs(values) for s, values in zip(sources, found, strict=True)}
+        return logs | {PREDICTION: logs[PREDICTION] + level}, fitted
+
+    def _regress(
+        self, roots: Floats, shares: Floats, blocks: list[Floats]
+    ) -> tuple[list[Floats], Floats]:
         """The constant's and each block's coefficients, and the fitted logarithms."""
         terms = np.vstack([np.ones(len(roots)), *blocks])
-        ridge = np.append(0, np.full(len(terms) - 1, _RIDGE / self.n_rows))
-        inverse, found = np.linalg.inv((terms * self.shares) @ terms.T + np.diag(ridge)), 0 * ridge
+        ridge = np.append(1e-12, np.full(len(terms) - 1, _RIDGE / self.n_rows))
+        inverse, found = np.linalg.inv((terms * shares) @ terms.T + np.diag(ridge)), 0 * ridge
         for number in range(_N_ROUNDS):  # the first is least squares, which cannot overshoot
             ratios = roots / np.exp(found @ terms)
             excess = ratios.clip(max=_MAX_RATIO) - 1 if number else np.log(ratios)
-            found = found + inverse @ (terms @ (self.shares * excess) - ridge * found)
+            found = found + inverse @ (terms @ (shares * excess) - ridge * found)
         return np.split(found, np.cumsum([1, *map(len, blocks)])[:-1]), found @ terms
 
-    def _inflation(self, values: Floats) -> float:
+    def _inflation(self, values: Floats, shares: Floats) -> float:
         """How many rows count as one, where those of a cluster are alike."""
-        values = values - self.shares * values.sum()
+        values = values - shares * (values.sum() / shares.sum())
         return max(np.square(np.bincount(self.units, values)).sum() / (values @ values + 1e-300), 1)
 
     def _clearest(

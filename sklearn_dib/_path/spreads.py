@@ -15,6 +15,7 @@ from sklearn_dib._table.rows import Integers
 PREDICTION = -1  # the source of the curve that is in no column
 _N_QUANTILES = 41
 _SLACK = 1e-3  # of the spread, so that rounding does not shut out a target at the very end
+_NEARLY = 0.03  # of the width: an end this near to a tied value takes in all the rows there
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,16 @@ class Spread:
     corners: Floats  # (2, corners): a position or a prediction, and the logarithm there
     quantiles: Floats  # of the misses over the spread, at even steps of the normal score
     n_rows: float  # as many independent rows would tell as much
-    lowest: float  # of the targets in fit
+    lowest: float  # the bounds that the target has by nature
     highest: float
+    # (3, values that many targets share): from where and to where an end is taken for which.
+    ties: Floats | None = None
+    drift: float | None = None  # in time: by how much the latest rows lay above their predictions
+
+    @property
+    def most_coverage(self) -> float:
+        """The rows were too few to bound the tails of any wider interval."""
+        return (self.n_rows - 1) / (self.n_rows + 1)
 
     @property
     def columns(self) -> Integers:
@@ -38,7 +47,7 @@ class Spread:
         return replace(self, sources=sources)
 
     def bounds(self, predictions: Floats, positions: np.ndarray, coverage: float) -> Floats:
-        """``(rows, 2)``. Where the rows were too few to bound a tail, the target's range does."""
+        """``(rows, 2)``. Past ``most_coverage``, the target's natural bounds."""
         logs = np.zeros(len(predictions))
         for source in np.unique(self.sources):
             values = predictions if source == PREDICTION else positions[:, source]
@@ -46,7 +55,15 @@ class Spread:
         wanted = ndtri((1 + coverage) / 2) * np.array([-1, 1])
         ends = np.interp(wanted, normal_scores(self.n_rows), self.quantiles, -np.inf, np.inf)
         misses = np.outer(np.exp(logs), ends + _SLACK * np.array([-1, 1]))
-        return (predictions[:, None] + misses).clip(self.lowest, self.highest)
+        low, high = predictions + (self.drift or 0) + misses.T
+        if self.drift is not None:  # a drift may end at any time
+            low, high = np.minimum(low, predictions), np.maximum(high, predictions)
+        if self.ties is not None and np.isfinite(ends).all():
+            margin = _NEARLY * (high - low)
+            for start, end, tied in self.ties.T:
+                low = np.where((tied < low) & (low - margin < end), tied, low)
+                high = np.where((high < tied) & (high + margin >= start), tied, high)
+        return np.column_stack([low, high]).clip(self.lowest, self.highest)
 
 
 def normal_scores(n_rows: float) -> Floats:

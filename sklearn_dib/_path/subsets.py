@@ -26,6 +26,7 @@ class Subset:
     beta: float = np.nan
     spreads: list[Spread] | None = None  # one for each target
     quality: Quality | None = None
+    importance: Floats | None = None  # (3, features): the shares, and the ends of their intervals
 
 
 @dataclass(frozen=True)

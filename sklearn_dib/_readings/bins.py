@@ -1,6 +1,6 @@
 """Hard bins of a column: the runs of its slots whose codes the decoder treats most alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +16,7 @@ from sklearn_dib._readings.runs import Runs
 from sklearn_dib._table.columns import Column, NumberColumn, pool_slots
 from sklearn_dib._table.raw import COMMON_ROWS, COMMON_SHARE
 from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.slot_means import slot_means
 
 # One more bin must explain this share of the variance of a column's effect, and must be worth
 # this many times the loss that one parameter saves by chance.
@@ -29,6 +30,12 @@ class Bins:
 
     column: Column
     of_slot: Integers
+    means: Floats | None = None  # (bins, columns of the target), where the rows were at hand
+
+    def measured(self, values: pd.Series, observed: Any, weights: Floats) -> "Bins":
+        """With exact means. The column's own pool its smallest cells, which a cut may part."""
+        n_bins = self.of_slot.max() + 1
+        return replace(self, means=slot_means(observed, weights, self.apply(values), n_bins))
 
     @property
     def default(self) -> int:
@@ -43,6 +50,8 @@ class Bins:
 
     def describe(self, target: int) -> pd.DataFrame:
         shares, means = pool_slots(self.column, self.of_slot)
+        if self.means is not None and means is not None:  # a weight may stand for many rows
+            means = np.where(np.isnan(self.means), means, self.means)
         labels, bounds = self._ranges() if isinstance(self.column, NumberColumn) else self._levels()
         # Levels such as 1 and "1" read alike, and categories must differ.
         labels = [
@@ -110,11 +119,13 @@ def find_bins(point: Point, max_bins: int) -> list[Bins]:
 
 def _decoded(predictor: Predictor, background: Background, feature: int) -> Floats:
     """What the decoder makes of each slot's code in several rows, ``(slots, rows, outputs)``."""
-    totals = background.at_each_value(predictor.places[feature])
-    outputs = predictor.member.finish(totals.flatten(1))
-    if predictor.model.target.classes is not None:  # logits can differ where nothing is at stake
-        outputs = predictor.model.likelihood.predictions(outputs)
-    return outputs.unflatten(0, totals.shape[1:]).numpy()
+    found = []
+    for totals in background.at_each_value(predictor.places[feature]):
+        outputs = predictor.member.finish(totals.flatten(1))
+        if predictor.model.target.classes is not None:  # logits may differ with nothing at stake
+            outputs = predictor.model.likelihood.predictions(outputs)
+        found.append(outputs.unflatten(0, totals.shape[1:]).numpy())
+    return np.concatenate(found)
 
 
 def _bin_slots(
@@ -154,6 +165,6 @@ def _slot_order(column: Column, codes: Floats, shares: Floats) -> Integers:
         return np.arange(len(codes))
     codes = codes - shares @ codes
     along = codes @ np.linalg.svd(codes * np.sqrt(shares)[:, None], full_matrices=False)[2][0]
-    if column.means is not None and along @ (shares * column.means[: len(codes), -1]) < 0:
+    if column.means is not None and np.nansum(along * shares * column.means[: len(codes), -1]) < 0:
         along = -along  # so that the numbers of the bins rise with the target
     return np.argsort(along, kind="stable")

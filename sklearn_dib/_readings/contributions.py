@@ -101,7 +101,7 @@ class _Walker:
             [self._walk(own) for own in others.parts.split(self.chunk_rows, dim=2)]
         ).mean(axis=0)
         for place, (picks, shares) in enumerate(zip(others.picks, others.shares, strict=True)):
-            effect = self.predictor.predict(background.at_each_value(place)).mean(dim=1).numpy()
+            effect = background.effect(self.predictor, place)
             offsets[place] += effect[picks].mean() - effect @ shares
         return offsets
 

@@ -2,14 +2,13 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
 from sklearn_dib._network.runtime import inference_mode
-from sklearn_dib._path.batches import MIN_DRAWS, Batch
+from sklearn_dib._path.measure import MIN_DRAWS
 from sklearn_dib._path.model import Model
-from sklearn_dib._path.point import Point, chunks
+from sklearn_dib._path.point import Point
 from sklearn_dib._table.rows import Integers, Rows
 
 
@@ -22,16 +21,20 @@ def sampled_errors(model: Model, rows: Rows) -> Floats:
     generator, n_members = torch.Generator().manual_seed(blueprint.seed), len(blueprint.layout)
     losses = [0.0] * len(model.path)
     with inference_mode():
-        for number, own in enumerate(blueprint.layout):
+        for number, features in enumerate(blueprint.layout):
             members = [Member(blueprint, at[number], torch.float32) for at in model.path.weights]
             turns = np.arange(number, len(picks), n_members)
-            for chunk in (turns[part] for part in chunks(blueprint, len(turns))):
-                batch = Batch(blueprint, likelihood, rows.take(picks[chunk], weights[chunk]))
-                shape = (blueprint.latent_dim, len(own), len(chunk))
+            for chunk in (turns[part] for part in blueprint.chunks(len(turns))):
+                positions = torch.tensor(rows.positions[picks[chunk]])
+                encoded = torch.tensor(likelihood.encode(rows.targets[picks[chunk]]))
+                shape = (blueprint.latent_dim, len(features), len(chunk))
                 noise = torch.randn(shape, generator=generator, dtype=torch.float32)
                 for checkpoint, member in enumerate(members):
-                    outputs = _sampled_outputs(batch, member, noise, own)
-                    losses[checkpoint] += shares[chunk] @ batch.error_losses(outputs)
+                    mean, log_std = member.encode(positions)
+                    places = torch.tensor(np.searchsorted(features, member.features))
+                    outputs = member.decode_sample(mean.addcmul(log_std.exp(), noise[:, places]))
+                    errors = likelihood.error_losses(outputs.double(), encoded)
+                    losses[checkpoint] += shares[chunk] @ errors.numpy()
     return np.array([likelihood.error(np.asarray(loss)) for loss in losses])
 
 
@@ -42,16 +45,6 @@ def _repeats_for(weights: Floats, n_draws: int) -> tuple[Integers, Floats]:
     repeats = np.maximum(np.round(weights / weights.sum() * n_draws), 1).astype(int)
     picks = np.repeat(np.arange(len(weights)), repeats)
     return picks, (weights / repeats)[picks]
-
-
-def _sampled_outputs(batch: Batch, member: Member, noise: Tensor, own: Integers) -> Tensor:
-    """From one sampled code a row. ``noise`` is ``(latent, own features, rows)``."""
-    noise = noise.index_select(1, torch.tensor(np.searchsorted(own, member.features)))
-    outputs = [
-        member.decode_sample(torch.addcmul(mean, log_std.exp(), noise[:, :, rows]))
-        for rows, mean, log_std in batch.gaussians(member)
-    ]
-    return torch.cat(outputs)
 
 
 def scores(model: Model, rows: Rows) -> Floats:

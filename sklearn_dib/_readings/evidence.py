@@ -4,27 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy import stats
 from torch import Tensor
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
-from sklearn_dib._path.batches import Batch, judged_rows
+from sklearn_dib._path.judge import Judge, held_out_rows
 from sklearn_dib._path.model import Evidence, Model
+from sklearn_dib._path.swaps import Swapper, draw_donors, importance_shares
 from sklearn_dib._path.unit_means import UnitMeans, inflation_of
 from sklearn_dib._path.verdicts import SIGNAL_LEVEL
 from sklearn_dib._readings.conditional import Conditional
 from sklearn_dib._readings.stand_ins import find_stand_ins
-from sklearn_dib._readings.swaps import Swapper, draw_donors
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Positions
 
-# An importance is shrunk by this over its squared z-score (the non-negative garrote).
-_GARROTE = 2.5
-# Each row enters an importance twice: its loss is measured, and its code is lent to other rows.
-# The standard error covers only the first. The second is as large and goes the same way.
-_INTERVAL_FACTOR = 2.0
 _TOTAL_DRAWS, _MIN_DRAWS, _MAX_DRAWS, _CONTROL_ROWS = 8_192, 2, 16, 4_096
 _MIN_DONOR_UNITS = 5
 _UNDECIDED = (0.5, 4.0)  # z-scores that are worth the most draws, as few draws add noise
@@ -38,35 +32,35 @@ def weigh_evidence(
 
     Each member is judged at its own entry of ``checkpoints``.
     """
-    trial, given = _Trial(model, folds, checkpoints), model.blueprint.is_given
-    p_model = trial.test_model()
-    swaps = trial.swap_features(trial.used, trial.n_draws, for_testing=False)
-    z_scores = trial.test_features(swaps)
+    tests, given = _SwapTests(model, folds, checkpoints), model.blueprint.is_given
+    p_model = tests.test_model()
+    swaps = tests.swap_features(tests.used, tests.n_draws, for_testing=False)
+    z_scores = tests.test_features(swaps)
     if given.any():
         # A plain swap would credit a feature for what it only echoes of the given ones.
-        swaps = trial.redraw_features(np.arange(len(swaps)), positions, np.flatnonzero(given))
-        z_scores = np.minimum(z_scores, trial.z_scores(swaps))
-        [together] = trial.means.p_values(trial.z_scores(swaps.sum(axis=0, keepdims=True)))
+        swaps = tests.redraw_features(np.arange(len(swaps)), positions, np.flatnonzero(given))
+        z_scores = np.minimum(z_scores, tests.z_scores(swaps))
+        [together] = tests.means.p_values(tests.z_scores(swaps.sum(axis=0, keepdims=True)))
         p_model = max(p_model, float(together))
-    p_value = np.maximum(trial.means.p_values(z_scores), p_model)
+    p_value = np.maximum(tests.means.p_values(z_scores), p_model)
     stand_ins = find_stand_ins(model.table, positions, np.unique(model.blueprint.layout))
-    unique = trial.test_uniqueness(p_value, z_scores, positions, stand_ins)
+    unique = tests.test_uniqueness(p_value, z_scores, positions, stand_ins)
     shares = np.array([[0.0], [0.0], [1.0]]) * ~given
     if p_model < SIGNAL_LEVEL and (z_scores > 0).any():
-        shares = trial.shares(swaps[:, 0], swaps[:, 1], z_scores) * ~given
+        shares = tests.shares(swaps[:, 0], swaps[:, 1], z_scores) * ~given
     names = model.table.feature_names
     return replace(
         Evidence.untested(shares[0]),
         importance_low=shares[1],
         importance_high=shares[2],
-        p_value=np.where(given, np.nan, trial.by_feature(p_value, 1.0)),
-        p_value_unique=np.where(given, np.nan, trial.by_feature(unique, 1.0)),
+        p_value=np.where(given, np.nan, tests.by_feature(p_value, 1.0)),
+        p_value_unique=np.where(given, np.nan, tests.by_feature(unique, 1.0)),
         stand_in=[None if feature < 0 else names[feature] for feature in stand_ins],
         p_model=p_model,
     )
 
 
-class _Trial:
+class _SwapTests:
     """Every member at its checkpoint, on the rows that it did not train on."""
 
     def __init__(self, model: Model, folds: Folds, checkpoints: Integers) -> None:
@@ -79,17 +73,12 @@ class _Trial:
         # Only these are swapped, and arrays by feature have a row for each of them.
         used = np.unique(np.concatenate([member.features for member in self.members]))
         self.used = used[~model.blueprint.is_given[used]]
-        judged = judged_rows(folds, capped=True)
-        self.tests = [self._swapper(m, *rows) for m, rows in zip(self.members, judged, strict=True)]
-        self.picks = np.concatenate([picks for picks, _ in judged])
-        weights = np.concatenate([test.batch.weights for test in self.tests])
-        self.means = UnitMeans.of(folds.clusters[self.picks], weights)
-        ends = np.cumsum([len(picks) for picks, _ in judged])
-        self.spans = [
-            slice(end - len(own), end) for end, (own, _) in zip(ends, judged, strict=True)
-        ]
+        self.judge = judge = Judge(model.likelihood, folds, held_out_rows(folds, capped=True))
+        self.picks, self.means, self.spans = judge.picks, judge.means, judge.spans
+        pairs = zip(self.members, self.spans, strict=True)
+        self.swappers = [Swapper(member, judge, span) for member, span in pairs]
         self.n_draws = int(np.clip(_TOTAL_DRAWS / len(self.picks), _MIN_DRAWS, _MAX_DRAWS))
-        self.donors = list(map(self._donor_pool, self.tests, self.spans))
+        self.donors = list(map(self._donor_pool, self.swappers, self.spans))
 
     def by_feature(self, values: Floats, unused: float) -> Floats:
         result = np.full(len(self.model.table.features), unused)
@@ -97,8 +86,7 @@ class _Trial:
         return result
 
     def _swapper(self, member: Member, picks: Integers, weights: Floats) -> Swapper:
-        rows = self.folds.rows.take(picks, weights)
-        return Swapper(member, Batch(self.model.blueprint, self.model.likelihood, rows))
+        return Swapper(member, Judge(self.model.likelihood, self.folds, [(picks, weights)]))
 
     def _donor_pool(self, test: Swapper, span: slice) -> Swapper:
         """A member's own test rows are exchangeable with each other, but may be too few."""
@@ -111,7 +99,7 @@ class _Trial:
         )
 
     def _draw(self, test: Swapper, pool: Swapper, n_draws: int) -> Tensor:
-        return draw_donors(pool.batch.weights, (n_draws, len(test.losses)), self.rng)
+        return draw_donors(pool.weights, (n_draws, len(test.losses)), self.rng)
 
     def _draw_for_test(self, test: Swapper, pool: Swapper, span: slice, n_draws: int) -> Tensor:
         """In a series, donors come from a row's own stretch of time.
@@ -124,26 +112,28 @@ class _Trial:
         stretches = self.means.units[span]
         donors = torch.empty(n_draws, len(stretches), dtype=torch.long)
         for stretch in np.unique(stretches):
-            own = np.flatnonzero(stretches == stretch)
-            drawn = draw_donors(test.batch.weights[own] + 1e-300, (n_draws, len(own)), self.rng)
-            donors[:, own] = torch.tensor(own)[drawn]
+            rows = np.flatnonzero(stretches == stretch)
+            drawn = draw_donors(test.weights[rows] + 1e-300, (n_draws, len(rows)), self.rng)
+            donors[:, rows] = torch.tensor(rows)[drawn]
         return donors
 
     def z_scores(self, swaps: Floats) -> Floats:
-        return np.array([self.means.z_score(own[0], own[2], self.inflation) for own in swaps])
+        return np.array(
+            [self.means.z_score(rises, chance, self.inflation) for rises, _, chance in swaps]
+        )
 
     def test_model(self) -> float:
         """The p-value for rows faring worse with other rows' predictions."""
         swaps = [
             test.swap_all(pool.outputs, self._draw_for_test(test, pool, span, 4 * self.n_draws))
-            for test, pool, span in zip(self.tests, self.donors, self.spans, strict=True)
+            for test, pool, span in zip(self.swappers, self.donors, self.spans, strict=True)
         ]
         return float(self.means.p_values(self.z_scores(np.hstack(swaps)[None]))[0])
 
     def swap_features(self, features: Integers, n_draws: int, for_testing: bool) -> Floats:
         """``(features, 3, rows)``, as from ``Swapper.swap``."""
         swaps: Floats = np.zeros((len(features), 3, len(self.picks)), dtype=np.float32)
-        for test, pool, span in zip(self.tests, self.donors, self.spans, strict=True):
+        for test, pool, span in zip(self.swappers, self.donors, self.spans, strict=True):
             if for_testing:
                 donors = self._draw_for_test(test, pool, span, n_draws)
             else:
@@ -183,7 +173,9 @@ class _Trial:
         """``(tested, 3, rows)``, when each is redrawn to agree with the ``others``."""
         rows, which = np.unique(self.picks, return_inverse=True)
         conditional = Conditional(self.model.table, positions[rows], self.folds.units[rows], others)
-        everyone = [self._swapper(m, rows, np.ones(len(rows))).codes for m in self.members]
+        everyone = [
+            m.means(torch.from_numpy(self.folds.rows.positions[rows])) for m in self.members
+        ]
         found = np.zeros((len(tested), 3, len(self.picks)))
         for feature, swaps in zip(tested, found, strict=True):
             places = [
@@ -194,32 +186,19 @@ class _Trial:
             codes = torch.cat([everyone[m][:, place] for m, place in users]).T.double().numpy()
             drawn = conditional.redraw(self.used[feature], codes, self.n_draws, self.rng)
             redrawn = torch.tensor(drawn, dtype=torch.float32)
-            for (m, place), own in zip(users, redrawn.chunk(len(users), dim=2), strict=True):
-                own = own[:, which[self.spans[m]]].permute(2, 0, 1)
-                swaps[:, self.spans[m]] = self.tests[m].swap(place, own)
+            for (m, place), code in zip(users, redrawn.chunk(len(users), dim=2), strict=True):
+                code = code[:, which[self.spans[m]]].permute(2, 0, 1)
+                swaps[:, self.spans[m]] = self.swappers[m].swap(place, code)
         return found
 
     def shares(self, rises: Floats, moves: Floats, z_scores: Floats) -> Floats:
         """``(3, the table's features)``: importances, and the ends of their intervals."""
         gains, influences = self._gains(rises, moves)
-        real = (gains > 0) & (z_scores > 0)
-        shrunk = np.where(real, gains * (1 - _GARROTE / np.maximum(z_scores**2, _GARROTE)), 0)
-        if not shrunk.any():  # the whole is clear, but none of its parts
-            shrunk = np.maximum(z_scores, 0) * np.abs(gains)
-        total = max(gains[gains > 0].sum(), shrunk.sum())
-        plain = np.maximum(gains, 0) / total
-        influences = influences - np.outer(plain, influences[gains > 0].sum(axis=0))
-        critical = stats.t.isf(0.025, max(self.means.n_units - 1, 1))
-        margin = critical * _INTERVAL_FACTOR * np.linalg.norm(influences, axis=1) / total
-        importance, plain, margin = (
-            self.by_feature(values, 0.0) for values in (shrunk / shrunk.sum(), plain, margin)
-        )
-        # Training leaves out what is not worth its price, so a feature's true rise can be higher
-        # by the price of a nat: beta, and the toll.
         toll = self.model.settings["toll"] * self.model.likelihood.noise(self.model.path.loss.min())
-        low = np.minimum(plain - margin, importance)
-        high = np.maximum(plain + margin + (self.beta + toll) / total, importance)
-        return np.clip([importance, low, high], 0, 1)
+        # One more feature, with no gain, stands for all those that were not swapped.
+        padded = np.append(gains, 0), np.pad(influences, [(0, 1), (0, 0)]), np.append(z_scores, 0)
+        found = importance_shares(*padded, self.judge.critical, price=self.beta + toll)
+        return np.array([self.by_feature(row[:-1], row[-1]) for row in found])
 
     def _gains(self, rises: Floats, moves: Floats) -> tuple[Floats, Floats]:
         """Each feature's mean rise, and the influences on it, ``(features, units)``.
@@ -227,12 +206,12 @@ class _Trial:
         Much of a hold-out's luck lies in how far its own values move the outputs. That needs
         no target, so the training rows can say how far is usual: a control variate.
         """
-        if len(self.tests) > 1 or not self.folds.shuffled or self.model.blueprint.given:
+        if len(self.swappers) > 1 or not self.folds.shuffled or self.model.blueprint.given:
             gains, influences = zip(*map(self.means.influences, rises), strict=True)
             return np.array(gains), np.array(influences)
         picks, weights = self.folds.rows.sample(*self.folds.trained_on(0), _CONTROL_ROWS)
         control = self._swapper(self.members[0], picks, weights)
-        usual = UnitMeans.of(self.folds.units[picks], control.batch.weights)
+        usual = UnitMeans.of(self.folds.units[picks], control.weights)
         donors = self._draw(control, control, _MIN_DRAWS)
         found = np.zeros(len(rises))
         stacked = np.zeros((len(rises), self.means.units.max() + usual.units.max() + 2))

@@ -20,9 +20,8 @@ def information_table(
     rng = np.random.default_rng(model.blueprint.seed)
     kl = np.average(point.bits(positions), axis=0, weights=weights)
     shares = None if weights is None or not np.ptp(weights) else weights / weights.sum()
-    n_batches = np.full(len(kl), n_samples / BOUND_BATCH / len(members))
-    if model.fitted_format > 1:
-        n_batches *= np.minimum(kl, 1)  # the variance of a sample grows with the bits
+    # The variance of a sample grows with the bits.
+    n_batches = n_samples / BOUND_BATCH / len(members) * np.minimum(kl, 1)
     n_batches = np.where(kl >= _NEGLIGIBLE_BITS, np.ceil(n_batches), 0).astype(int)
     bounds = np.column_stack([np.zeros_like(kl), np.where(n_batches, 0, kl)])
     for batch in range(n_batches.max()):

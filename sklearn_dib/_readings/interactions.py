@@ -72,8 +72,6 @@ def _draw_pairs(shares: Floats) -> Tensor:
 
 def _support(model: Model, frame: pd.DataFrame, shares: Floats, features: list[int]) -> Support:
     table, groups = model.table, list(model.table.features.values())
-    if model.fitted_format < 3:  # it took all features for independent, and keeps its numbers
-        groups = [[] for _ in groups]
     slots = {
         feature: [
             (table.columns[c], table.columns[c].slots(frame.iloc[:, c])) for c in groups[feature]

@@ -1,6 +1,6 @@
 """The members behind a prediction, of one model or of several, as readings vary them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -91,9 +91,17 @@ class Background:
         constant = predictor.member.total(unknown) - predictor.parts(unknown).sum(dim=1)
         self.totals = constant + self.parts.sum(dim=1)  # (width, rows)
 
-    def at_each_value(self, place: int) -> Tensor:
-        """The totals with one feature's code swapped, ``(width, values, rows)``."""
-        return self._at_values[place][:, :, None] + (self.totals - self.parts[:, place])[:, None]
+    def at_each_value(self, place: int) -> Iterator[Tensor]:
+        """The totals with one feature's code swapped, ``(width, values, rows)``, in chunks."""
+        rest = (self.totals - self.parts[:, place])[:, None]
+        chunks = self._at_values[place].split(max(_CHUNK_NUMBERS // rest.numel(), 1), dim=1)
+        return (parts[:, :, None] + rest for parts in chunks)
+
+    def effect(self, predictor: Predictor, place: int) -> Floats:
+        """The mean prediction at each of a feature's values."""
+        return torch.cat(
+            [predictor.predict(t).mean(dim=1) for t in self.at_each_value(place)]
+        ).numpy()
 
 
 def predictors_of(points: Sequence[Point], column: int, link: bool = False) -> list[Predictor]:

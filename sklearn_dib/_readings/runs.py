@@ -5,6 +5,8 @@ import numpy as np
 from sklearn_dib._information import Floats
 from sklearn_dib._table.rows import Integers
 
+_MAX_CUTS = 1_001  # places to choose from: the work grows with their square
+
 
 class Runs:
     """For ``vectors (slots, dimensions)``: up to ``most`` runs, each of at least ``least_share``.
@@ -15,8 +17,10 @@ class Runs:
     def __init__(self, vectors: Floats, shares: Floats, most: int, least_share: float) -> None:
         centred = vectors - shares @ vectors
         self.variance = float(shares @ np.square(centred).sum(axis=1))
-        mass = np.append(0, shares.cumsum())
+        self._ends = np.unique(np.linspace(0, len(shares), _MAX_CUTS).round().astype(np.intp))
+        mass = np.append(0, shares.cumsum())[self._ends]
         sums = np.vstack([np.zeros(centred.shape[1]), (centred * shares[:, None]).cumsum(axis=0)])
+        sums = sums[self._ends]
         squares = np.square(sums).sum(axis=1)
         spans = mass - mass[:, None]  # from the row's slot up to the column's
         allowed = spans > least_share * (1 - 1e-9)
@@ -40,7 +44,8 @@ class Runs:
         cuts = [len(self._explained) - 1]
         for previous in reversed(self._previous[:n_cuts]):
             cuts.append(previous[cuts[-1]])
-        return np.array([0, *cuts[:0:-1]])
+        return self._ends[[0, *cuts[:0:-1]]]
 
     def explained(self, starts: Integers) -> float:
-        return float(self._explained[starts, np.append(starts[1:], -1)].sum())
+        places = self._ends.searchsorted(starts)
+        return float(self._explained[places, np.append(places[1:], -1)].sum())

@@ -26,7 +26,7 @@ def fewest_features(models: Sequence[Model], tolerance: float) -> Integers:
     """The smallest subset that explains nearly as much as any."""
     evidence = combined_evidence(models)
     if models[0].subsets is None:
-        sets, scores = _sets_of_an_earlier_release(models[0])
+        sets, scores = _sets_along_the_path(models[0])
     else:
         subsets = combined_subsets(models, "DIBSelector")
         # A feature that shows nothing on held-out rows can have helped a subset only by luck.
@@ -35,22 +35,16 @@ def fewest_features(models: Sequence[Model], tolerance: float) -> Integers:
         scores = np.array([subset.explained[0] for subset in subsets])
     good = scores >= np.nanmax(scores) - tolerance
     sizes = np.where(good, [len(features) for features in sets], np.inf)
-    if not evidence.importance.any() and models[0].subsets is not None:
+    if not evidence.importance.any():
         return np.empty(0, dtype=np.intp)
-    if evidence.importance.any() and tolerance < 1:  # a weak signal is still a signal
+    if tolerance < 1:  # a weak signal is still a signal
         sizes[sizes == 0] = np.inf
     return (
         sets[np.lexsort((-scores, sizes))[0]] if np.isfinite(sizes).any() else ranking(models)[:1]
     )
 
 
-def _sets_of_an_earlier_release(model: Model) -> tuple[list[Integers], np.ndarray]:
-    """The path's own sets and, from format 2, the heads of the ranking; and what each explains."""
-    sets = [np.flatnonzero(active) for active in model.path.active]
-    scores = (model.empty_loss - model.path.loss_of_active) / (abs(model.empty_loss) or 1)
-    if model.fitted_format == 1:
-        return sets, scores
-    nested, ranked = model.evidence.nested_scores, ranking([model])
-    credible = [model.importances[features].all() for features in sets]
-    scores = np.append(np.where(credible, scores, np.nan), nested)
-    return sets + [ranked[:count] for count in range(len(nested))], scores
+def _sets_along_the_path(model: Model) -> tuple[list[Integers], np.ndarray]:
+    """For a stored model without subsets: each checkpoint's features, and what they explain."""
+    sets = [np.flatnonzero(active & (model.importances > 0)) for active in model.path.active]
+    return sets, (model.empty_loss - model.path.loss_of_active) / (abs(model.empty_loss) or 1)

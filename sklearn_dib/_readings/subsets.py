@@ -27,11 +27,21 @@ def commonest(subsets: Sequence[Subset]) -> list[int]:
     return [number for number, own in enumerate(lists) if own == best]
 
 
+def aligned_subsets(models: Sequence[Model]) -> list[list[Subset]]:
+    """For each size that all the models have, each one's subset. Screens can differ in width."""
+    by_size = [{len(subset.features): subset for subset in m.subsets or []} for m in models]
+    return [
+        [each[size] for each in by_size]
+        for size in by_size[0]
+        if all(size in each for each in by_size)
+    ]
+
+
 def combined_subsets(models: Sequence[Model], reading: str) -> list[Subset]:
     """For each size, the commonest list and the models' mean figures. They have no weights."""
     _check_stored(models[0], reading)
     combined = []
-    for each in zip(*(model.subsets or [] for model in models), strict=True):
+    for each in aligned_subsets(models):
         explained = np.mean([subset.explained for subset in each], axis=0)
         score = float(np.mean([subset.validation_score for subset in each]))
         combined.append(Subset(each[commonest(each)[0]].features, explained, score))

@@ -1,6 +1,7 @@
 """Evidence as users see it, for one model or for several."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from sklearn_dib._information import Floats
 from sklearn_dib._path.model import Evidence, Model
+from sklearn_dib._path.point import Point
 from sklearn_dib._path.verdicts import COVERED
 from sklearn_dib._table.table import Table
 
@@ -15,14 +17,27 @@ _NUMBERS = ["importance", "importance_low", "importance_high", "p_value", "p_val
 
 
 def combined_evidence(models: Sequence[Model]) -> Evidence:
+    return _combine([model.evidence for model in models], models[0].blueprint.is_given)
+
+
+def evidence_at(points: Sequence[Point], models: Sequence[Model]) -> Evidence:
+    """The tests of all the ``models``, with the importances of the ``points`` that predict."""
+    evidence = combined_evidence(models)
+    if all(point.importance is None for point in points):
+        return evidence
+    limited = _combine([point.evidence for point in points], models[0].blueprint.is_given)
+    shares = {name: getattr(limited, name) * evidence.importance.any() for name in _NUMBERS[:2]}
+    return replace(evidence, **shares, importance_high=limited.importance_high)
+
+
+def _combine(each: Sequence[Evidence], given: Any) -> Evidence:
     """Models that share rows are not independent, but twice their median p-value is valid."""
-    each = [model.evidence for model in models]
     if len(each) == 1:
         return each[0]
     shares, low, high, plain, unique = ([getattr(e, name) for e in each] for name in _NUMBERS)
     importance = np.sum(shares, axis=0)
     tested = not np.isnan(each[0].p_model)
-    if tested and 2 * sum(own.any() for own in shares) <= len(each):
+    if tested and 2 * sum(map(np.any, shares)) <= len(each):
         importance[:] = 0  # one member in several can find something by chance
     importance /= importance.sum() or 1
     return Evidence(
@@ -33,19 +48,17 @@ def combined_evidence(models: Sequence[Model]) -> Evidence:
         np.minimum(2 * np.median(unique, axis=0), 1),
         list(map(_commonest, zip(*(e.stand_in for e in each), strict=True))),
         float(np.minimum(2 * np.median([e.p_model for e in each]), 1)),
-        np.empty(0),
         np.mean([e.explained_alone for e in each], axis=0),
         np.minimum(2 * np.median([e.p_value_alone for e in each], axis=0), 1),
         [],
-    ).judged(models[0].blueprint.is_given)
+    ).judged(given)
 
 
 def _commonest(names: Sequence[Any]) -> Any:
     return max(names, key=lambda name: (name is not None, names.count(name)))
 
 
-def feature_summary(models: Sequence[Model]) -> pd.DataFrame:
-    evidence, index = combined_evidence(models), models[0].table.feature_labels
+def feature_summary(evidence: Evidence, index: pd.Index) -> pd.DataFrame:
     summary = pd.DataFrame({name: getattr(evidence, name) for name in _NUMBERS}, index, copy=True)
     return summary.assign(
         stand_in=pd.Series(evidence.stand_in, index, dtype=object),

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -10,11 +11,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_dib._storage import format_1, format_2
+from sklearn_dib._storage import format_1, format_2, format_3
 from sklearn_dib._storage.codec import decode, encode
 
 # Raise this, and migrate older states in __setstate__, when stored attributes change.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def check_format(version: int) -> None:
@@ -35,14 +36,34 @@ def _without_owner(request: MetadataRequest, name: str) -> MetadataRequest:
     return fresh
 
 
+def _blank_estimator(name: str) -> Any:
+    """Pickles call this by its place in the top module, the only one that is sure to stay."""
+    return object.__new__(getattr(sys.modules[_PACKAGE], name))
+
+
+_PACKAGE = _blank_estimator.__module__ = "sklearn_dib"
+
+
 class StoredEstimator(BaseEstimator):
     """An estimator whose pickles are numbered plain data, and whose fits are all or nothing."""
 
     _sklearn_output_config: dict[str, str]
     _metadata_request: MetadataRequest
 
+    _listed: dict[Iterator[Any], list[Any]]  # what each generator among the parameters gave
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        name = type(self).__name__
+        if getattr(sys.modules[_PACKAGE], name, None) is not type(self):  # a user's subclass
+            return super().__reduce_ex__(protocol)
+        return _blank_estimator, (name,), self.__getstate__()
+
+    def __sklearn_clone__(self) -> Self:
+        return BaseEstimator.__sklearn_clone__(self._with_lists())
+
     def __getstate__(self) -> dict[str, Any]:
-        state = {k: encode(v) if k[0] == "_" else v for k, v in super().__getstate__().items()}
+        plain = BaseEstimator.__getstate__(self._with_lists())
+        state = {k: encode(v) if k[0] == "_" else v for k, v in plain.items() if k != "_listed"}
         return {"_format_version": FORMAT_VERSION, **state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -52,7 +73,7 @@ class StoredEstimator(BaseEstimator):
         if version == 1:
             state = format_1.migrate(state)
         else:
-            read = format_2.migrate if version == 2 else decode
+            read = {2: format_2.migrate, 3: format_3.migrate}.get(version, decode)
             state = {k: read(v) if k[0] == "_" else v for k, v in state.items()}
         parameters = inspect.signature(type(self)).parameters.values()
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
@@ -67,21 +88,26 @@ class StoredEstimator(BaseEstimator):
             other._metadata_request = _without_owner(self._metadata_request, type(self).__name__)
         return other
 
-    def _keep_generators(self) -> None:
-        """Put lists in place of parameters that one use would spend, and that cannot be stored."""
-        for name, value in self.get_params(deep=False).items():
-            if isinstance(value, Iterator):
-                setattr(self, name, list(value))
-            elif isinstance(value, StoredEstimator):
-                value._keep_generators()
+    def _generators(self) -> dict[str, Iterator[Any]]:
+        parameters = self.get_params(deep=False).items()
+        return {name: value for name, value in parameters if isinstance(value, Iterator)}
+
+    def _with_lists(self) -> Self:
+        """A copy with lists for the parameters that one use would spend, and no pickle can hold."""
+        other = copy.copy(self)
+        for name, generator in self._generators().items():
+            listed = other._listed = self.__dict__.setdefault("_listed", {})
+            if generator not in listed:
+                listed[generator] = list(generator)
+            setattr(other, name, listed[generator])
+        return other
 
     @contextmanager
     def _draft(self) -> Iterator[Self]:
         """A copy to fit. If the block succeeds, its state replaces this one's in one step."""
-        self._keep_generators()
-        draft = copy.copy(self)
+        draft = self._with_lists()
         yield draft
-        self.__dict__ = draft.__dict__
+        self.__dict__ = draft.__dict__ | self._generators()
 
     def _fitted(self) -> Self:
         """A copy of the estimator as it is now, whatever another thread goes on to fit."""

@@ -127,7 +127,6 @@ def _model(state: dict[str, Any], old: Any) -> Model:
             "hidden_layer_sizes": plan.hidden_layer_sizes,
             "dropout": plan.dropout,
         },
-        fitted_format=1,
     ).untested()
 
 

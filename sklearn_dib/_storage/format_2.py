@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_dib._path.point import Point
+from sklearn_dib._storage import format_3
 from sklearn_dib._storage.codec import decode
 
 
@@ -21,11 +22,11 @@ def migrate(data: Any) -> Any:
         untested = np.full(len(evidence["importance"]), np.nan)
         alone = {"explained_alone": untested, "p_value_alone": untested, "verdicts": []}
         stored["evidence"] = evidence | alone
-    point: Point = decode({**data, "model": stored})
-    model = replace(point.model, fitted_format=2)
+    point: Point = format_3.migrate({**data, "model": stored})
+    model = point.model
     # Release 0.2 stored a model of format 1 without evidence, unless it was compact.
     if model.evidence is None:
-        model = replace(model, fitted_format=1).untested()
+        model = model.untested()
     return replace(point, model=replace(model, evidence=model.evidence.judged()))
 
 

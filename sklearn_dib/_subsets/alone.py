@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from sklearn_dib._information import Floats
+from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.subsets import Overlaps, main_features
 from sklearn_dib._path.unit_means import chosen_without_each, inflation_of
 from sklearn_dib._path.verdicts import COVERED, SIGNAL_LEVEL
-from sklearn_dib._subsets.judge import Judge
 from sklearn_dib._subsets.regressions import Regressions, Single
 from sklearn_dib._table.rows import Integers
 
@@ -67,13 +67,12 @@ def _test(effects: Tensor, empty: Tensor, judge: Judge) -> Floats:
 
     This is the projected covariance measure of Lundborg, Kim, Shah and Samworth (2024).
     """
-    misses = judge.likelihood.descent(empty, judge.rows.targets)
+    misses = judge.likelihood.residuals(judge.rows.targets, empty)
     products = (effects.double() * torch.tensor(misses)).sum(dim=2).numpy()
     loss, z_scores = float(judge.means.shares @ judge.losses(empty[None])[0]), []
     for effect, own in zip(effects.double(), products, strict=True):
         chance = judge.likelihood.chance_variance(empty.double(), judge.encoded, effect, loss)
-        variances = 0 * own if chance is None else chance.numpy()
-        z_scores.append(judge.means.z_score(own, variances, inflation_of(judge.folds)))
+        z_scores.append(judge.means.z_score(own, chance.numpy(), inflation_of(judge.folds)))
     return judge.means.p_values(np.array(z_scores))
 
 

@@ -4,23 +4,24 @@ Every member chooses its own subsets from its own training rows, and held-out ro
 The subsets that predict are the best of the members' choices, and every member is refitted to them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sklearn_dib._information import Floats
+from sklearn_dib._information import Floats, gaussian_kl
 from sklearn_dib._network.masked import MaskedBottleneck
 from sklearn_dib._network.member import Member
-from sklearn_dib._path.batches import Batch
+from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.measure import PathEvaluator
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.subsets import Subset
+from sklearn_dib._path.swaps import subset_importance
 from sklearn_dib._path.unit_means import chosen_without_each
-from sklearn_dib._subsets.judge import Judge
-from sklearn_dib._subsets.member_rows import MemberRows
 from sklearn_dib._subsets.search import (
+    EVERY_SIZE_TO,
     Masks,
     Search,
     consensus,
@@ -80,9 +81,9 @@ def with_subsets(
 ) -> tuple[Model, list[Member]]:
     """The model with its subsets, and each member's empty model. ``whole`` has every column."""
     refit = _Refit(swept, _propose(swept, whole), recipe, learning_rate, device)
-    own, common = refit.search()
-    refit.focus(own, common)
-    subsets, empty, empty_loss = refit.judge(own, common)
+    by_member, common = refit.search()
+    refit.focus(by_member, common)
+    subsets, empty, empty_loss = refit.judge(by_member, common)
     model = replace(swept.model, subsets=subsets)
     return replace(model, empty_loss=empty_loss) if model.blueprint.given else model, empty
 
@@ -127,11 +128,8 @@ class _Refit:
             network, self.model.likelihood, self.folds, recipe, learning_rate, self.beta, device
         )
         self.snapshots = [self.trainer.snapshot()]
-        each = map(self.folds.trained_on, range(n_members))
-        sampled = [
-            self.folds.rows.sample(*own, max(_SEARCH_ROWS // n_members, 256)) for own in each
-        ]
-        self.rows = MemberRows(self.model.likelihood, self.folds, sampled)
+        self.n_each = max(_SEARCH_ROWS // n_members, 256)
+        self.rows = Judge.on_training_rows(self.model.likelihood, self.folds, self.n_each)
         self.proposals = np.hstack([self.proposals, self._by_need()[:, None]])
 
     def _by_need(self) -> Integers:
@@ -139,13 +137,33 @@ class _Refit:
 
         Features that matter only in a large group lose their bits early, and show nothing alone.
         """
-        network, own = self.snapshots[0], self.proposals[:, 0]
-        masks = ~np.eye(len(self.features), dtype=bool)[own[:, :_FORWARD_STEPS]]
-        losses = self.rows.mean_losses(
-            self.rows.outputs(network, network.means(self.rows.positions), masks)
-        )
-        head = np.take_along_axis(own, np.argsort(-losses, axis=1, kind="stable"), axis=1)
-        return np.hstack([head, own[:, _FORWARD_STEPS:]])
+        by_area = self.proposals[:, 0]
+        masks = ~np.eye(len(self.features), dtype=bool)[by_area[:, :_FORWARD_STEPS]]
+        losses = self._losses(self.snapshots[0], self.rows)(masks)
+        head = np.take_along_axis(by_area, np.argsort(-losses, axis=1, kind="stable"), axis=1)
+        return np.hstack([head, by_area[:, _FORWARD_STEPS:]])
+
+    def _losses(self, network: MaskedBottleneck, judge: Judge) -> Callable[[Masks], Floats]:
+        """From masks ``(members, count, features)`` to mean losses ``(members, count)``."""
+        places, shares = judge.padded
+        means, encoded = network.means(judge.positions[places]), judge.encoded[places]
+        encoded = encoded.float() if encoded.is_floating_point() else encoded
+
+        def mean_losses(masks: Masks) -> Floats:
+            outputs = network.under(masks, means)
+            targets = encoded[:, None].expand(-1, masks.shape[1], *encoded.shape[1:])
+            losses = self.model.likelihood.losses(outputs.flatten(0, 2), targets.flatten(0, 2))
+            by_row = losses.mean(dim=1).view(outputs.shape[:3]).double()
+            return (by_row @ shares[..., None])[..., 0].numpy()
+
+        return mean_losses
+
+    def _bits(self, network: MaskedBottleneck) -> Floats:
+        """Of each feature, on the training rows of the members that predict."""
+        places, shares = self.rows.padded
+        bits = gaussian_kl(*network.plain.encoder(self.rows.positions[places]).chunk(2)).double()
+        by_member = (bits.unflatten(0, (len(shares), -1)) @ shares[..., None])[..., 0]
+        return by_member[self.folds.predicting].mean(dim=0).numpy()
 
     def _n_masks(self, share: float) -> int:
         return max(round(share * self.n_steps), 1) * MASKS_A_STEP if len(self.trained) else 0
@@ -156,12 +174,12 @@ class _Refit:
             count, sizes = self._n_masks(_EXPLORING), self.sizes[self.trained]
             masks = masks_near(self.proposals, sizes, count, len(self.features), self.rng)
             self.trainer.train(masks)
-        network, likelihood, rows = self.trainer.snapshot(), self.model.likelihood, self.rows
-        codes = network.means(rows.positions)
-        n_free = max(likelihood.n_outputs - (self.model.target.classes is not None), 1)
+        network, likelihood = self.trainer.snapshot(), self.model.likelihood
+        mean_losses, n_free = self._losses(network, self.rows), likelihood.n_free
         chance = likelihood.noise(self.model.path.loss.min()) / self.folds.n_observations
         tolls = count_tolls(network.blueprint, likelihood, self.folds, _LEVELS_A_PRICE)
         prices = _PRICE * chance * tolls[:, None]
+        optimism = self._optimism(network)[:, None]
         ranks = np.full(tolls.shape, np.inf)
         np.put_along_axis(ranks, self.proposals[:, 1], np.arange(self.proposals.shape[2]), axis=1)
 
@@ -169,60 +187,82 @@ class _Refit:
             # The network fits more by chance than least squares does, so to overrule it costs more.
             overruling = ranks[:, None] >= masks.sum(axis=2, keepdims=True)
             paid = (masks * prices * (1 + _OVERRULING * n_free * overruling)).sum(axis=2)
-            return rows.mean_losses(rows.outputs(network, codes, masks)) + paid
+            return mean_losses(masks) + paid + (masks * optimism).sum(axis=2)
 
         def pooled(masks: Masks) -> Floats:
-            return loss(np.tile(masks, (len(own), 1, 1)))[self.folds.predicting].sum(axis=0)
+            return loss(np.tile(masks, (len(by_member), 1, 1)))[self.folds.predicting].sum(axis=0)
 
-        own = Search(loss, self.proposals, self.sizes, len(self.features)).run()
-        return own, consensus(pooled, own[self.folds.predicting], self.sizes)
+        by_member = Search(loss, self.proposals, self.sizes, len(self.features)).run()
+        return by_member, consensus(pooled, by_member[self.folds.predicting], self.sizes)
 
-    def focus(self, own: Masks, common: Masks) -> None:
+    def _optimism(self, network: MaskedBottleneck) -> Floats:
+        """``(members, features)``: how much more a feature gains on training rows than on new ones.
+
+        It is measured for a feature with a network of its own, such as a group, which can memorise
+        far more than any count of levels says. Each member goes by the other members' rows.
+        """
+        n_members, n_features = len(self.proposals), len(self.features)
+        flexible = (network.blueprint.n_entries[self.features] == 0) & ~network.is_given
+        optimism = np.zeros((n_members, n_features))
+        if not (flexible.any() and self.folds.held_out):
+            return optimism
+        single, nothing = np.eye(n_features, dtype=bool)[flexible], np.zeros(n_features, dtype=bool)
+        masks = np.tile(np.vstack([nothing, single, ~nothing, ~single]), (n_members, 1, 1))
+        test = self.swept.evaluator.test.sampled(self.n_each)
+        gaps = self._losses(network, test)(masks) - self._losses(network, self.rows)(masks)
+        gaps = gaps[: len(test.spans)].reshape(len(test.spans), 2, -1)
+        # Alone, and as the last one in.
+        each = np.maximum(gaps[:, 0, 1:] - gaps[:, 0, :1], gaps[:, 1, :1] - gaps[:, 1, 1:])
+        others = 1 - np.eye(n_members, len(each)) * (len(each) > 1)
+        optimism[:, flexible] = (others @ each / others.sum(axis=1, keepdims=True)).clip(min=0)
+        return optimism
+
+    def focus(self, by_member: Masks, common: Masks) -> None:
         """Train on the chosen subsets alone."""
-        both = np.stack([own, np.broadcast_to(common, own.shape)], axis=1)[:, :, self.trained]
+        both = np.stack([by_member, np.broadcast_to(common, by_member.shape)], axis=1)[
+            :, :, self.trained
+        ]
         count = self._n_masks((1 - _EXPLORING) / len(_PACES))
         for pace in _PACES if count else ():
             places = draw_sizes(self.sizes[self.trained], (count,), self.rng)
             masks = both[:, self.rng.integers(2, size=count), places]
             self.snapshots.append(self.trainer.train(masks, pace))
 
-    def judge(self, own: Masks, common: Masks) -> tuple[list[Subset], list[Member], float]:
+    def judge(self, by_member: Masks, common: Masks) -> tuple[list[Subset], list[Member], float]:
         """Each size takes its best snapshot. A fold is judged at the one that the others choose."""
-        judge = Judge(self.model.likelihood, self.folds)
-        test = MemberRows(self.model.likelihood, self.folds, judge.by_member)
-        outputs = torch.stack([test.joined(network, own) for network in self.snapshots], dim=1)
+        judge = self.swept.evaluator.test
+        outputs = torch.stack([self._held_out(net, by_member) for net in self.snapshots], dim=1)
         if not self.model.blueprint.given:
-            outputs[0] = 0
+            outputs[0] = torch.from_numpy(self.swept.evaluator.intercepts[judge.fold])
         by_fold = [judge.by_fold(judge.losses(each)) for each in outputs]
         chosen = [chosen_without_each(each) for each in by_fold]
         rows = np.arange(len(judge.fold))
-        honest = [each[own[judge.fold], rows] for each, own in zip(outputs, chosen, strict=True)]
+        honest = [each[at[judge.fold], rows] for each, at in zip(outputs, chosen, strict=True)]
         [empty] = judge.losses(honest[0][None])
-        bits = [self.rows.bits(net)[self.folds.predicting].mean(axis=0) for net in self.snapshots]
+        bits, fewer = list(map(self._bits, self.snapshots)), judge.sampled(self.n_each)
         subsets = []
         for kept, held_out, losses in zip(common, honest, by_fold, strict=True):
             best = losses.sum(axis=1).argmin()
-            members = self._members(self.snapshots[best], kept)[self.folds.predicting]
+            members = self._members(self.snapshots[best], kept)
             feature_bits = np.zeros(len(self.model.table.features))
             feature_bits[self.features] = bits[best] * kept
-            figures = judge.figures(held_out, empty)
-            weights = [member.weights for member in members]
             features = self.features[kept]
             in_use = np.isin(range(len(feature_bits)), features) | self.model.blueprint.is_given
-            spreads = self.swept.evaluator.spreads(held_out, in_use)
+            is_small = 0 < len(features) <= EVERY_SIZE_TO and self.folds.held_out
             subsets.append(
                 Subset(
                     features,
-                    *figures,
-                    weights,
+                    *judge.figures(held_out, empty),
+                    [member.weights for member in members[self.folds.predicting]],
                     feature_bits,
                     self.beta,
-                    spreads,
+                    self.swept.evaluator.spreads(held_out, in_use),
                     judge.quality(held_out),
+                    subset_importance(members, fewer, self.rng) if is_small else None,
                 )
             )
         everything = np.flatnonzero(~self.model.blueprint.is_given)
-        of_all = self._outputs_of_all(judge)
+        of_all = judge.outputs(self.swept.members())
         subsets.append(
             Subset(everything, *judge.figures(of_all, empty), quality=judge.quality(of_all))
         )
@@ -230,27 +270,31 @@ class _Refit:
         members = [empties[at][member] for member, at in enumerate(chosen[0])]
         return subsets, members, float(judge.means.shares @ empty)
 
+    def _held_out(self, network: MaskedBottleneck, masks: Masks) -> Tensor:
+        """All members' outputs for their held-out rows, ``(count, rows, outputs)``."""
+        evaluator = self.swept.evaluator
+        outputs = _outputs(network, evaluator.test, masks)
+        if not self.folds.shuffled:
+            trained = _outputs(network, evaluator.level, masks)
+            for member, held_out in enumerate(outputs):
+                shifts = np.array([evaluator.shift(each, member) for each in trained[member]])
+                held_out += torch.from_numpy(shifts)[:, None]
+        return torch.cat(outputs, dim=1)
+
     def _members(self, network: MaskedBottleneck, kept: Masks) -> list[Member]:
-        blueprint, members = self.model.blueprint, []
+        evaluator, members = self.swept.evaluator, []
         for number, weights in enumerate(network.fold(kept | network.is_given)):
-            member = Member(blueprint, weights, torch.float32)
-            if not len(weights.features):  # exactly the model that knows nothing
-                member = Member(blueprint, weights.emptied())
-                constant = member.decode(
-                    torch.zeros(blueprint.latent_dim, 0, 1, dtype=member.dtype)
-                )
-                weights = replace(member.weights, shift=-constant[0].numpy())
-                members.append(Member(blueprint, weights, torch.float32))
-            else:
-                members.append(self.swept.evaluator.shifted(member, number))
+            member = evaluator.member(weights, number)
+            if not len(weights.features):  # exactly the intercept, whatever the decoder
+                member = member.shifted(np.zeros(evaluator.likelihood.n_outputs))
+                constant = member.outputs(self.rows.positions[:1])[0].numpy()
+                member = member.shifted(evaluator.intercepts[number] - constant)
+            members.append(member)
         return members
 
-    def _outputs_of_all(self, judge: Judge) -> Tensor:
-        blueprint, likelihood = self.model.blueprint, self.model.likelihood
-        pairs = zip(self.swept.members(), judge.by_member, strict=False)
-        return torch.cat(
-            [
-                Batch(blueprint, likelihood, self.folds.rows.take(*own)).outputs(m)
-                for m, own in pairs
-            ]
-        )
+
+def _outputs(network: MaskedBottleneck, judge: Judge, masks: Masks) -> list[Tensor]:
+    """Each member's for its rows, ``(count, rows, outputs)``."""
+    outputs = network.under(masks, network.means(judge.positions[judge.padded[0]]))
+    pairs = zip(outputs, judge.spans, strict=False)
+    return [padded[:, : span.stop - span.start] for padded, span in pairs]

@@ -6,7 +6,7 @@ that the sweep has found.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -15,10 +15,9 @@ from torch import Tensor
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
-from sklearn_dib._path.batches import Batch
+from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.newton import Objective, fit_ridges
-from sklearn_dib._subsets.judge import Judge
 from sklearn_dib._table.basis import feature_terms, smooth_terms
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
@@ -64,14 +63,13 @@ class Regressions:
         picks = np.unique(np.concatenate(both))
         self.rows = folds.rows.take(picks, folds.rows.weights[picks])
         self.given = _Given(model, self.rows.positions, self.rows.weights)
-        narrow = replace(self.rows, positions=self.rows.positions[:, model.inputs])
-        batch = Batch(model.blueprint, likelihood, narrow)
+        positions = torch.from_numpy(self.rows.positions[:, model.inputs])
         self.members = [
             _MemberFits(
                 model,
                 folds,
                 m,
-                batch,
+                positions,
                 np.searchsorted(picks, both[m]),
                 trained[m],
                 coders[m],
@@ -171,7 +169,7 @@ class _MemberFits:
         model: Model,
         folds: Folds,
         number: int,
-        batch: Batch,
+        positions: Tensor,
         rows: Integers,
         trained: tuple[Integers, Floats],
         coder: Member,
@@ -181,19 +179,18 @@ class _MemberFits:
         likelihood, targets = model.likelihood, folds.rows.targets[trained[0]]
         self.rows, self.given, self.n_trained = torch.tensor(rows), given, len(targets)
         weights = trained[1] * likelihood.row_weights(targets)
-        shares = torch.tensor(weights / (weights.sum() or 1))
+        shares = torch.tensor(weights / (weights.sum() or 1), dtype=torch.float32)
         self.objective = Objective(
             likelihood, torch.tensor(likelihood.training_targets(targets)), shares
         )
-        self.offsets = batch.outputs(empty)[self.rows]  # (rows, outputs)
-        codes = torch.cat([mean for _, mean, _ in batch.gaussians(coder)], dim=2)[:, :, self.rows]
+        self.offsets = empty.outputs(positions[self.rows])  # (rows, outputs)
+        codes = coder.means(positions[self.rows])
         codes = _main_directions(codes.transpose(0, 1), 2)
         # A code that hardly rises above its noise has been fitted by chance.
         spreads = codes.square().mean(dim=2, keepdim=True).sqrt()
         codes = codes / spreads[:, :1].clamp(min=_LEAST_SPREAD) * (spreads >= _LEAST_SPREAD)
         self.codes = dict(zip(coder.features, codes, strict=True))
-        implied = model.target.classes is not None  # one logit follows from the others
-        self.n_directions = int(np.clip(likelihood.n_outputs - implied, 1, _DIRECTIONS))
+        self.n_directions = int(np.clip(likelihood.n_free, 1, _DIRECTIONS))
         everyone = np.count_nonzero(folds.train[number])
         self.n_rows = folds.n_observations * len(targets) / everyone
         self.design_effects = np.ones(folds.rows.positions.shape[1])

@@ -15,7 +15,7 @@ from sklearn_dib._table.rows import Integers
 Masks = NDArray[np.bool_]
 Loss = Callable[[Masks], Floats]  # (members, count, features) to (members, count)
 
-_EVERY_SIZE_TO = 20
+EVERY_SIZE_TO = 20
 _LARGER_SIZES = (25, 30, 40, 50, 75, 100, 150, 200)
 # A step of the search tries this many features over the size, from the head of each proposal.
 _TRIED, _LEAST_TRIED = 12, 2
@@ -24,7 +24,7 @@ _MOST_TO_DROP_FROM = 12
 
 
 def subset_sizes(most: int) -> Integers:
-    sizes = np.array([*range(_EVERY_SIZE_TO + 1), *_LARGER_SIZES])
+    sizes = np.array([*range(EVERY_SIZE_TO + 1), *_LARGER_SIZES])
     return sizes[sizes <= most]
 
 

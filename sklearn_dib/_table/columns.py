@@ -227,6 +227,10 @@ def pool_slots(slots: Column | Shown, pools: NDArray[np.intp]) -> tuple[Floats, 
     shares = np.bincount(pools, slots.shares).astype(float)
     if slots.means is None:
         return shares, None
-    means = np.zeros((len(shares), slots.means.shape[1]))
-    np.add.at(means, pools, slots.means * (slots.shares / (shares[pools] + 1e-300))[:, None])
-    return shares, np.where(shares[:, None] > 0, means, np.nan)  # a stated level may have no rows
+    # A slot with very few rows, or none, has no mean.
+    known = np.where(np.isnan(slots.means[:, 0]), 0, slots.shares)
+    totals, means = np.bincount(pools, known), np.zeros((len(shares), slots.means.shape[1]))
+    np.add.at(
+        means, pools, np.nan_to_num(slots.means) * (known / (totals[pools] + 1e-300))[:, None]
+    )
+    return shares, np.where(totals[:, None] > 0, means, np.nan)

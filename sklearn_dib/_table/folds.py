@@ -35,6 +35,7 @@ class Folds:
     """
 
     rows: Rows
+    passed_targets: NDArray[Any]  # of those rows, before any wild value was winsorised
     train: Counts
     test: Counts
     units: Integers  # rows of one unit are one observation
@@ -51,6 +52,11 @@ class Folds:
     @property
     def chains_forward(self) -> bool:
         return len(self.train) > len(self.test)
+
+    @property
+    def share_one_level(self) -> bool:
+        """Whether the target's level is the same in every member's training rows."""
+        return self.shuffled and not self.grouped
 
     @property
     def predicting(self) -> slice:
@@ -105,6 +111,7 @@ class Folds:
             self,
             shuffled=False,
             rows=Rows(*(np.concatenate(pair) for pair in parts)),
+            passed_targets=np.concatenate([self.passed_targets, rows.targets]),
             train=np.hstack([self.train, 0 * extra]),
             test=np.hstack([self.test, extra]),
             units=np.append(self.units, self.units.max() + 1 + units),
@@ -114,6 +121,7 @@ class Folds:
 def make_folds(
     distinct: DistinctRows,
     positions: Positions,
+    targets: NDArray[Any],
     strata: Integers,
     outcome: Floats,
     *,
@@ -124,12 +132,12 @@ def make_folds(
     seed: int,
     noisy: bool = False,
 ) -> Folds:
-    """Split the distinct rows. ``outcome`` is the target as one number a row.
+    """Split the distinct rows, to train on these ``targets``. ``outcome`` is one number a row.
 
     With ``cv="auto"``, a ``noisy`` table is cross-fitted whatever its size.
     """
     rng = np.random.default_rng(seed)
-    rows, copies = Rows(positions, distinct.targets, distinct.weights), distinct.repeats.copies
+    rows, copies = Rows(positions, targets, distinct.weights), distinct.repeats.copies
     units = distinct.merged.pattern
     n_patterns = distinct.merged.n_patterns
     splittable = n_patterns >= MIN_PATTERNS and not distinct.repeats.closed
@@ -172,8 +180,18 @@ def make_folds(
                 _warn_if_weights_pass_for_repeats(distinct)
         train, test = (~held).astype(np.uint8), held.astype(np.uint8)
     n_observations = float(np.mean([copies[own > 0].sum() for own in train]))
-    shuffled, grouped = splits is None, groups is not None
-    return Folds(rows, train, test, units, n_observations, n_patterns, shuffled, grouped, stretches)
+    return Folds(
+        rows,
+        distinct.targets[picks],
+        train,
+        test,
+        units,
+        n_observations,
+        n_patterns,
+        shuffled=splits is None,
+        grouped=groups is not None,
+        stretches=stretches,
+    )
 
 
 def _spell_out(copies: Floats) -> tuple[Integers, Floats]:

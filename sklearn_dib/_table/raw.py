@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from category_encoders import OrdinalEncoder
 from numpy.typing import NDArray
-from scipy import sparse
 
 from sklearn_dib._information import Floats
-from sklearn_dib._limits import check_limit
+from sklearn_dib._limits import MAX_LEVELS, MIN_STORED_ROWS, check_limit
 from sklearn_dib._table.columns import LevelColumn, NumberColumn
 from sklearn_dib._table.knots import place_knots, round_edges
 from sklearn_dib._table.lint import warn_about_levels
+from sklearn_dib._table.slot_means import slot_means
 from sklearn_dib._table.values import (
     Scale,
     as_levels,
@@ -25,7 +25,7 @@ from sklearn_dib._table.values import (
 )
 
 MIN_KNOTS, MAX_KNOTS, _ROWS_A_KNOT = 32, 128, 8
-MAX_LEVELS = 1_000
+_MAX_CONSTRAINED_LEVELS = 1_000  # each is a knot
 # A level is common from this many rows or, in a small table, from this share of them.
 COMMON_ROWS = 10
 COMMON_SHARE = 0.02
@@ -41,16 +41,11 @@ class RowFacts:
     observed: Any  # (rows, columns of the target), dense or sparse; or None
     max_knots: int
 
-    def means(self, slots: NDArray[np.intp], n_slots: int) -> Floats | None:
+    def means(self, slots: NDArray[np.intp], n_slots: int, n_ordered: int = 0) -> Floats | None:
         """The mean of what is observed in each slot, ``(slots, columns)``."""
         if self.observed is None:
             return None
-        shares = self.weight / np.bincount(slots, self.weight)[slots]
-        members = sparse.csc_array(
-            (shares, slots, np.arange(len(slots) + 1)), (n_slots, len(slots))
-        )
-        means = members @ self.observed
-        return np.asarray(means.toarray() if sparse.issparse(means) else means)
+        return slot_means(self.observed, self.weight, slots, n_slots, n_ordered, self.evidence)
 
 
 def max_knots(n_rows: float, n_columns: int) -> int:
@@ -90,7 +85,7 @@ class RawNumbers:
             edges=edges,
             pure=np.diff(cell_ends, prepend=0)[: len(knots)] == 1,
             whole=self.scale.content == "numbers" and bool((distinct == distinct.round()).all()),
-            means=rows.means(slots, len(shares)),
+            means=rows.means(slots, len(shares), len(knots)),
             direction=self.direction,
         )
 
@@ -130,7 +125,7 @@ class RawLevels:
         if self.stated_order:
             check_limit(
                 len(self.stated_order),
-                MAX_LEVELS,
+                _MAX_CONSTRAINED_LEVELS,
                 f"The number of levels of the constrained column {self.name!r}",
                 "Pass it as numbers.",
             )
@@ -149,9 +144,13 @@ class RawLevels:
         codes, n_codes = self.codes[rows.source], len(self.levels) + 1
         weight = np.bincount(codes, rows.weight, n_codes)
         evidence = np.bincount(codes, rows.evidence, n_codes).astype(float)
-        enough = 0 if self.direction else min(COMMON_ROWS, COMMON_SHARE * evidence.sum())
-        commonest = np.argsort(-evidence[:-1], kind="stable")[:MAX_LEVELS]
-        common = np.sort(commonest[evidence[commonest] >= enough])
+        common = np.flatnonzero(evidence[:-1] >= (0 if self.direction else _enough(evidence[:-1])))
+        check_limit(
+            len(common),
+            MAX_LEVELS,
+            f"The number of levels with {COMMON_ROWS} rows or more in column {self.name!r}",
+            "Merge some of them.",
+        )
         rare = np.setdiff1d(np.arange(n_codes - 1), common)
         has_rare, has_missing = bool(len(rare)), bool(evidence[-1])
         warn_about_levels(self.name, self.levels, evidence[:-1], rare)
@@ -176,6 +175,18 @@ class RawLevels:
             direction=self.direction,
             has_blank="" in self.levels,
         )
+
+
+def _enough(counts: Floats) -> float:
+    """The rows from which a level is common, and so is stored by name.
+
+    In a small table, that may be fewer than five only where most levels are as small, as in a
+    designed experiment. It is never one row, unless there are no more than two levels.
+    """
+    n_rows = counts.sum()
+    typical = counts @ counts / max(n_rows, 1)  # the size of a random row's level
+    least = np.clip(typical / 2, 1 + (len(counts) > 2), MIN_STORED_ROWS)
+    return float(np.clip(COMMON_SHARE * n_rows, least, COMMON_ROWS))
 
 
 def _code_levels(values: NDArray[np.object_]) -> tuple[list[Any], NDArray[np.intp]]:

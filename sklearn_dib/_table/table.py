@@ -115,7 +115,7 @@ class Table:
         """A feature's values. With ``whole``, all of its levels and not only the commonest."""
         self.feature_index(feature)
         column = self.columns[self.features[feature][0]]
-        return self.group_samples.get(feature) or column.shown(whole and self.n_rows is not None)
+        return self.group_samples.get(feature) or column.shown(whole)
 
     def shares_in(self, frame: pd.DataFrame, weights: Floats | None, feature: Hashable) -> Floats:
         """The share of these rows that each of a feature's shown values stands for."""

@@ -51,7 +51,7 @@ def caveat(estimator: Any) -> str:
     """What a reader must know before trusting any figure of this estimator, if anything."""
     if not points_of(estimator)[0].model.held_out:
         return "No rows were held out: this may be memorised."
-    if not estimator.feature_importances_.any():
+    if not estimator._has_signal():
         return "Nothing beat chance on held-out rows: any pattern here may be noise."
     return ""
 
@@ -63,7 +63,8 @@ def ranked_features(estimator: Any) -> list[Hashable]:
 def ranked_summary(estimator: Any) -> pd.DataFrame:
     points_of(estimator)
     order = ranking(estimator._models())
-    return estimator.feature_summary_.iloc[order].copy()
+    summary = estimator.feature_summary_.iloc[order]
+    return summary.sort_values("importance", ascending=False, kind="stable")
 
 
 def verdicts(summary: pd.DataFrame) -> pd.Series:

@@ -1,5 +1,7 @@
 """Copies, clones and pickles share nothing that can change, and carry nothing extra."""
 
+import copy
+import inspect
 import pickle
 
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 import sklearn
 from sklearn.model_selection import KFold
 
+import sklearn_dib
 from sklearn_dib import DIBEnsemble, DIBSelector
 from sklearn_dib.datasets import make_gaussian_table
 
@@ -64,3 +67,23 @@ def test_splits_from_a_generator_can_be_stored_and_used_again(wrap, shop, quick_
         assert pd.DataFrame(getattr(own, method)(shop[0])).equals(
             pd.DataFrame(getattr(expected, method)(shop[0]))
         )
+
+
+def test_fit_leaves_a_generator_among_the_parameters(shop, quick_regressor):
+    splits = KFold(2).split(shop[0])
+    model = quick_regressor(cv=splits).fit(*shop)
+    assert model.cv is splits
+    assert model.settings_["n_members"] == 2
+
+
+@pytest.mark.parametrize("name", sklearn_dib.__all__)
+def test_the_source_of_a_public_class_can_be_read(name):
+    assert f"class {name}" in inspect.getsource(getattr(sklearn_dib, name))
+
+
+class Subclassed(sklearn_dib.DIBRegressor):
+    pass
+
+
+def test_a_subclass_comes_back_as_itself():
+    assert type(copy.deepcopy(Subclassed(n_steps=7))) is Subclassed

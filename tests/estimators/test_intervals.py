@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_dib import DIBClassifier, DIBEnsemble, DIBRegressor, NoSignalWarning
+from sklearn_dib import DIBClassifier, DIBEnsemble, DIBRegressor, DIBScorecard, NoSignalWarning
+from sklearn_dib._likelihoods.numbers import SquaredError
+from sklearn_dib._path.judge import Judge
+from sklearn_dib._path.spread_fitting import SpreadFitter
+from sklearn_dib._slots import Slots
+from sklearn_dib._table.folds import Folds
+from sklearn_dib._table.rows import Rows
 from tests.conftest import QUICK
 from tests.stored import samples
 
@@ -79,12 +85,12 @@ def test_levels_and_missing_values_have_their_own_noise():
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "poisson", "quantile"])
-def test_skewed_counts_stay_in_their_range(loss):
+def test_skewed_counts_stay_above_zero(loss):
     X, rng = FRESH[0], np.random.default_rng(0)
     y = rng.poisson(np.exp(4 * X["main"] - 1) * rng.gamma(2, 0.5, len(X)))
     model = DIBRegressor(loss=loss, quantile=0.7, **QUICK).fit(X[:1000], y[:1000])
     ends = model.predict_interval(X)
-    assert 0 == ends.min() < ends.max() <= y[:1000].max()
+    assert ends.min() == 0
     assert 0.87 < covered(model, X[1000:], y[1000:]).mean() < 0.94
     assert covered(model, X, y)[X["main"] > 0.8].mean() > 0.83
 
@@ -124,8 +130,69 @@ def test_a_shuffled_target_gets_its_own_quantiles():
     assert np.abs(model.predict_interval(X) - [-1.645, 1.645]).mean() < 0.15
 
 
-def test_too_few_rows_for_a_tail_give_the_whole_range(models):
-    assert np.ptp(models[0].predict_interval(FRESH[0], coverage=0.9999), axis=0).max() == 0
+def test_too_few_rows_for_a_tail_say_so_and_bound_nothing(models):
+    with pytest.warns(UserWarning, match="too few to support coverage=0.9999"):
+        ends = models[0].predict_interval(FRESH[0], coverage=0.9999)
+    assert np.isposinf(ends[:, 1]).all()
+    assert (ends[:, 0] <= 0).all()
+
+
+def test_an_interval_may_leave_the_range_of_fit(models):
+    top = pd.DataFrame([[0.999, 0.999, 0.99, 0.5]], columns=FRESH[0].columns)
+    assert models[0].predict_interval(top, coverage=0.99)[0, 1] > fanning(0, 800)[1].max()
+
+
+def test_a_spread_does_not_judge_its_own_rows():
+    """Perfect predictions of 200 rows whose noise goes by twenty levels, over many draws."""
+    coverages = []
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        levels = rng.integers(20, size=2200)
+        y = (np.exp(rng.normal(0, 0.7, 20))[levels] * rng.normal(size=2200))[:, None]
+        positions, weights = levels[:, None].astype(np.float32), np.ones(200)
+        test = np.ones((1, 200), dtype=np.uint8)
+        rows = Rows(positions[:200], y[:200], weights)
+        folds = Folds(rows, y[:200], 0 * test, test, np.arange(200), 200, 200, True, False)
+        judge = Judge(SquaredError.fit(y[:200], weights), folds)
+        fitter = SpreadFitter([Slots(np.empty(0), np.full(20, 0.05))], judge)
+        [spread] = fitter.fit(np.zeros((200, 1)), [0])
+        low, high = spread.bounds(np.zeros(2000), positions[200:], 0.9).T
+        coverages.append(np.mean((low <= y[200:, 0]) & (y[200:, 0] <= high)))
+    assert 0.895 < np.mean(coverages) < 0.93
+
+
+TIED = {
+    "zeros": lambda z: np.where(z > 2.1, np.exp(z), 0),
+    "cap": lambda z: np.minimum(3 * z + 50, 50),
+    "ratings": lambda z: np.clip(np.round(3.5 + z), 1, 5),
+}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_dib.NoSignalWarning")
+@pytest.mark.parametrize(("kind", "exact"), [("zeros", 0.95), ("cap", 0.3), ("ratings", 0.8)])
+def test_a_median_lies_on_tied_values_and_its_interval_takes_them_in(kind, exact):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5800, 2))
+    y = TIED[kind](X[:, 0] + rng.normal(size=5800))
+    model = DIBRegressor(loss="absolute_error", **QUICK | {"cv": 3}).fit(X[:800], y[:800])
+    assert np.isin(model.predict(X), [0, 1, 2, 3, 4, 5, 50]).mean() > exact
+    for coverage in (0.5, 0.9):
+        assert covered(model, X[800:], y[800:], coverage=coverage).mean() > coverage - 0.03
+    ends = model.predict_interval(X)
+    assert ends.min() >= {"zeros": 0, "cap": 0, "ratings": 1}[kind]
+    assert ends.max() <= {"zeros": np.inf, "cap": 50, "ratings": 5}[kind]
+
+
+def test_intervals_and_a_cards_check_are_about_the_target_as_it_was_passed():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 2))
+    y = np.append(5e6, rng.gamma(5, 200 * np.exp(0.3 * X[1:, 0])))
+    with pytest.warns(UserWarning, match="y holds 5e"):
+        card = DIBScorecard(DIBRegressor(loss="gamma", **QUICK), max_lines=3).fit(
+            X[:1000], y[:1000]
+        )
+    assert 0.87 < covered(card.estimator_, X[1000:], y[1000:]).mean() < 0.94
+    assert card.outcomes_["observed"].median() == pytest.approx(1000, rel=0.3)
 
 
 def test_clear_errors(models):

@@ -151,3 +151,16 @@ def test_what_cannot_be_guaranteed_is_refused(shop, settings, message):
 def test_more_than_two_classes_are_refused(shop):
     with pytest.raises(ValueError, match="two classes, but y has 3"):
         DIBClassifier(monotonic_cst={"price": 1}).fit(shop[0], shop[0]["hour"] % 3)
+
+
+@pytest.mark.parametrize("estimator", [DIBClassifier, DIBRegressor])
+def test_a_special_code_that_breaks_the_order_is_named(estimator):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"income": rng.lognormal(10, 0.5, 1500), "age": rng.normal(size=1500)})
+    y = 3 * (np.log(X["income"]) - 10) + X["age"] + rng.logistic(size=1500) > 0
+    model = estimator(monotonic_cst=[1, 1], **QUICK)
+    model.fit(X, y)  # no warning
+    X.loc[:60, "income"] = 999_999_999
+    with pytest.warns(UserWarning, match="only rise with column 'income'") as caught:
+        model.fit(X, y)
+    assert len(caught) == 1

@@ -68,4 +68,4 @@ def test_gamma_keeps_its_signal_and_its_total_beside_a_wild_value():
 def test_an_ordinary_long_tail_is_left_alone():
     for seed in range(50):
         y, weights = np.random.default_rng(seed).lognormal(0, 1.2, (600, 1)), np.ones(600)
-        np.testing.assert_array_equal(Deviance.fit(y, weights, 2).tamed(y, weights), y)
+        np.testing.assert_array_equal(Deviance.fit(y, weights, 2).winsorised(y, weights), y)

@@ -8,8 +8,10 @@ import pytest
 import sklearn
 from scipy.signal import lfilter
 from scipy.stats import binom
+from sklearn.dummy import DummyRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit, cross_val_score
 
 from sklearn_dib import DependentRowsWarning, DIBRegressor, DIBSelector, InputDriftWarning
 from sklearn_dib._table.dependence import warn_if_dependent
@@ -38,6 +40,19 @@ def grouped(rng, blur=0.0, shuffled=False):
     return X, rng.normal(size=30)[group] + 0.5 * rng.normal(size=600)
 
 
+def rare_spells(rng, spread=1.0):
+    """A class of 2%, whose rate changes from day to day."""
+    day = np.arange(8000) // 200
+    X = {"day": pd.Timestamp("2020") + pd.to_timedelta(day, unit="D"), "x": rng.random(8000)}
+    return X, rng.random(8000) < 0.015 * np.exp(spread * rng.normal(size=40))[day]
+
+
+def sorted_with_steps(rng):
+    species = np.sort(rng.integers(3, size=2000))
+    X = np.column_stack([species, species + rng.normal(size=2000), rng.normal(size=2000)])
+    return X, rng.random(2000) < np.array([0.02, 0.4, 0.1])[species]
+
+
 def sorted_by(rng, key):
     X = rng.normal(size=(500, 4)) + rng.normal(size=(500, 1))
     X[:, 3] = X[:, 3].round()
@@ -51,6 +66,9 @@ def sorted_by(rng, key):
     [
         (walks, True),
         (lambda rng: ({"day": pd.date_range("2020", periods=500)}, walks(rng)[1]), True),
+        (rare_spells, True),
+        (lambda rng: rare_spells(rng, spread=0), False),
+        (sorted_with_steps, False),
         (grouped, True),
         (lambda rng: grouped(rng, blur=0.5), True),
         (lambda rng: grouped(rng, shuffled=True), True),
@@ -169,3 +187,23 @@ def test_continuous_columns_with_many_zeros_are_searched_for_groups(quick_regres
     X[:100] = 0
     X = np.column_stack([X, np.arange(400) * 7 % 11])
     assert quick_regressor().fit(*sklearn.utils.shuffle(X, X[:, 0], random_state=0)).held_out_
+
+
+def test_in_time_each_split_has_its_own_level():
+    rng, t = np.random.default_rng(0), np.arange(1166)
+    X = pd.DataFrame({"flag": rng.random(1166) < 0.5, "x": rng.normal(size=1166)})
+    y = 0.02 * t + 5 * X["flag"] + 2 * X["x"] + 2 * rng.normal(size=1166)
+    X["idle"], past = rng.normal(size=1166), slice(1000)
+    model = DIBRegressor(cv=TimeSeriesSplit(), random_state=0).fit(X[past], y[past])
+    lines, constants = (
+        cross_val_score(peer, X[past], y[past], cv=model.cv, scoring="neg_mean_squared_error").sum()
+        for peer in (LinearRegression(), DummyRegressor())
+    )
+    last = model.subset_path_.iloc[-1]
+    assert last["explained"] == pytest.approx(1 - lines / constants, abs=0.03)
+    by_split = cross_val_score(LinearRegression(), X[past], y[past], cv=model.cv).mean()
+    assert last["validation_score"] == pytest.approx(by_split, abs=0.2)
+    assert DIBSelector(FrozenEstimator(model)).fit(X, y).support_.tolist() == [True, True, False]
+    (low, high), predicted = model.predict_interval(X[1000:]).T, model.predict(X[1000:])
+    assert ((low <= predicted) & (predicted <= high)).all()
+    assert np.mean((low <= y[1000:]) & (y[1000:] <= high)) > 0.85

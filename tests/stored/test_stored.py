@@ -23,6 +23,8 @@ FOLDERS = sorted(Path(__file__).parent.glob("format_*"))
 # A new version needs an entry here, and so the samples of the format that it writes.
 RELEASED_FORMATS = {"0.1.0": 1, "0.2.0": 2, "0.3.0": 3}
 FILES = [file for folder in FOLDERS for file in sorted(folder.glob("*.joblib"))]
+# Readings that are worked out on demand, and by another method than that of the format's release.
+REWORKED = {"format_1": ["information"], "format_2": ["interactions"]}
 ESTIMATORS = [name for name in READERS if name != "net"]
 
 
@@ -38,6 +40,9 @@ def test_a_stored_model_gives_its_recorded_outputs(file):
     for opened in (model, pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
         readings = READERS[name](opened)
         for key, values in expected.items():
+            if key in REWORKED.get(file.parent.name, ()):
+                assert np.isfinite(np.asarray(readings[key], float)).all(), key
+                continue
             actual = np.asarray(readings[key], float)
             if key == "path":  # later releases may add columns
                 actual = actual[:, : len(values[0])]
@@ -82,7 +87,7 @@ def test_skops_needs_to_trust_only_public_classes(name):
     model = joblib.load(FOLDERS[-1] / f"{name}.joblib")
     stored = skops.io.dumps(model)
     unknown = skops.io.get_untrusted_types(data=stored)
-    assert all(kind.startswith("sklearn_dib.DIB") for kind in unknown)
+    assert all(kind.split(".")[-1] in sklearn_dib.__all__ for kind in unknown)
     opened = READERS[name](skops.io.loads(stored, trusted=unknown))
     for key, values in READERS[name](model).items():
         np.testing.assert_array_equal(opened[key], values)
@@ -127,3 +132,13 @@ def test_a_pickle_does_not_grow_with_the_table():
         for n_rows in (6000, 18_000)
     )
     assert large - small < 12_000 / 4  # even one byte for each further row would show
+
+
+def test_the_modules_that_skops_names_stay_where_they_are():
+    for name in ("regressor", "classifier", "survival", "ensemble", "selector", "scorecard"):
+        estimator = getattr(sklearn_dib, f"DIB{name.title()}")
+        assert estimator.__module__ == f"sklearn_dib._estimators.{name}"
+    assert sklearn_dib.DIBDiscretizer.__module__ == "sklearn_dib._estimators.discretizer"
+    assert sklearn_dib.L2XExplainer.__module__ == "sklearn_dib._l2x.table_explainer"
+    assert sklearn_dib.L2XTextExplainer.__module__ == "sklearn_dib._l2x.text_explainer"
+    assert DIBReport.__module__ == "sklearn_dib.plot._report.page"

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binom
+from scipy.stats import binom, entropy, norm
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import TimeSeriesSplit
@@ -178,3 +178,15 @@ def test_a_wild_value_does_not_undo_what_a_rate_explains_alone():
     X[0, 0], y[0] = 15, 1
     model = DIBRegressor(loss="poisson", random_state=0, **SHORT).fit(X, y)
     assert model.feature_summary_["explained_alone"].iloc[0] > 0.25  # about 0.4 without that row
+
+
+def test_many_classes_with_rare_ones_that_a_column_nearly_separates():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"wind": rng.normal(size=21_500), "hour": rng.integers(24, size=21_500)})
+    cuts = np.array([-2.5, -2.2, -1.2, -0.4, 0.7, 2.0, 2.3, 2.6])
+    y = np.digitize(X["wind"] + 0.2 * rng.normal(size=len(X)), cuts)
+    chances = np.diff(norm.cdf((cuts - X[["wind"]].to_numpy()) / 0.2), prepend=0, append=1)
+    truth = 1 - entropy(chances.T).mean() / entropy(np.bincount(y))
+    model = DIBClassifier(random_state=0, cv=3, **SHORT).fit(X[:1500], y[:1500])
+    np.testing.assert_allclose(model.feature_summary_["explained_alone"], [truth, 0], atol=0.04)
+    assert overlap_of(model, "wind", "hour")["overlap"] == pytest.approx(0, abs=0.02)

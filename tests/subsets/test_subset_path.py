@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 from scipy.stats import entropy
+from sklearn.feature_selection import SelectFromModel
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
@@ -226,3 +228,29 @@ def test_the_noise_of_hidden_features_does_not_wreck_a_large_tables_subsets():
     model = DIBRegressor(n_steps=400, learning_rate=0.02, n_checkpoints=8, random_state=0).fit(X, y)
     explained = model.subset_path_["explained"][1:4]
     np.testing.assert_allclose(explained, np.array([1, 2, 3]) / 3.25, atol=0.03)
+
+
+def test_a_small_model_has_its_own_importances():
+    """The two halves of a sum are the best pair, and their noisy total is the best single."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1000, 3)), columns=["large", "small", "idle"])
+    y = 2 * X["large"] + X["small"] + rng.normal(0, 0.5, 1000)
+    X["total"] = 2 * X["large"] + X["small"] + rng.normal(0, 0.7, 1000)
+    model = DIBRegressor(random_state=0, n_steps=300, cv=3).fit(X, y)
+    one, two = model.at(max_features=1), model.at(max_features=2)
+    assert one.feature_importances_.tolist() == [0, 0, 0, 1]
+    assert SelectFromModel(one, prefit=True).get_support().tolist() == [False] * 3 + [True]
+    np.testing.assert_allclose(two.feature_importances_, [0.8, 0.2, 0, 0], atol=0.05)
+    np.testing.assert_allclose(two.compact().feature_importances_, two.feature_importances_[:2])
+    assert not model.at(max_features=0).feature_importances_.any()
+
+
+def test_an_ensemble_whose_models_have_different_sizes(shop, quick_regressor):
+    ensemble = DIBEnsemble(quick_regressor(), n_estimators=2).fit(*shop)
+    point = ensemble.estimators_[1]._point
+    fewer = [*point.model.subsets[:3], point.model.subsets[-1]]
+    ensemble.estimators_[1]._point = replace(point, model=replace(point.model, subsets=fewer))
+    assert ensemble.subset_path_["n_features"].tolist() == [0, 1, 2, 5]
+    limited = ensemble.at(max_features=4)
+    assert np.count_nonzero(limited.feature_importances_) == 2
+    assert "Which few columns" in DIBReport(ensemble).to_html()

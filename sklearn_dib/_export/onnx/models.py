@@ -12,8 +12,6 @@ from sklearn_dib._cards.card import Card, Condition, Ranges
 from sklearn_dib._export.onnx.columns import Inputs, count_below, numbers, slots
 from sklearn_dib._export.onnx.graph import DOUBLE, Value, join
 from sklearn_dib._export.onnx.networks import member_outputs
-from sklearn_dib._likelihoods import deviance, survival
-from sklearn_dib._likelihoods.classes import Classes
 from sklearn_dib._network.runtime import inference_mode
 from sklearn_dib._path.model import Model, Target
 from sklearn_dib._path.point import Point
@@ -45,30 +43,8 @@ def _point(inputs: Inputs, point: Point) -> Value:
             with inference_mode():
                 nothing = torch.zeros(model.blueprint.latent_dim, 0, 1, dtype=member.dtype)
                 outputs = inputs.repeated(member.decode(nothing).numpy())
-        each.append(_predictions(model.likelihood, outputs))
+        each.append(model.likelihood.exported_predictions(outputs))
     return _mean(each)
-
-
-def _predictions(likelihood: Any, outputs: Value) -> Value:
-    """As ``likelihood.predictions``."""
-    if isinstance(likelihood, Classes):
-        return (outputs + likelihood.prior).apply("Softmax")
-    if isinstance(likelihood, deviance.Deviance):
-        return outputs.clip(-deviance.MAX_LOG, deviance.MAX_LOG).apply("Exp") * likelihood.mean
-    if isinstance(likelihood, survival.Survival):
-        rates = (outputs @ likelihood.basis).clip(-survival.MAX_LOG, survival.MAX_LOG).apply("Exp")
-        exposures = likelihood.exposures(torch.tensor(likelihood.cell_reach)).numpy()
-        return (rates @ -exposures.T).apply("Exp") @ -likelihood.cell_lengths[:, None]
-    if tails := getattr(likelihood, "tails", None):
-        if tails.bent:
-            angle = outputs * tails.unit + tails.origin
-            sinh = (angle.apply("Exp") - (-angle).apply("Exp")) / 2.0
-            outputs = sinh * tails.width + tails.anchor
-        outputs = outputs.clip(tails.lowest, tails.highest)
-    predictions = outputs * likelihood.std + likelihood.centre
-    if not tails:
-        return predictions
-    return (abs(predictions) >= 1e-15 * np.abs(likelihood.centre)).where(predictions, 0.0)
 
 
 def card_to_onnx(card: Card, model: Model) -> onnx.ModelProto:

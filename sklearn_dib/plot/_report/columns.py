@@ -37,7 +37,7 @@ def importances(facts: Facts, suspects: list[Hashable]) -> Element:
     text = "Importance is a column's share of all that the model gains in training."
     if facts.is_tested:
         text = (
-            "Importance is a column's share of all that the full model gains"
+            "Importance is a column's share of all that the model gains"
             + " beyond the given columns" * bool(facts.judged(GIVEN))
             + ". A column “matters” if test rows are predicted worse without it, by more than luck "
             "explains. No more than about one such verdict in twenty should be wrong."

@@ -55,7 +55,7 @@ class Facts:
 
     @property
     def has_signal(self) -> bool:
-        return bool(self.summary["importance"].any())
+        return self.estimator._has_signal()
 
     @property
     def is_tested(self) -> bool:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sklearn_dib._likelihoods.numbers import SquaredError
 from sklearn_dib._likelihoods.quality import Quality
 from sklearn_dib._path.point import Point
 from sklearn_dib.plot._report.facts import Facts
@@ -38,7 +37,7 @@ class Measure:
         if measured := qualities(facts.points):
             return cls(facts, float(np.mean([own.skill for own in measured])), True)
         paths = [(point.as_path(), point) for point in facts.points]
-        if facts.words.is_survival or type(facts.model.likelihood) is SquaredError:
+        if facts.model.likelihood.score_is_skill:
             return cls(facts, float(np.mean([path.validation_score for path, _ in paths])), True)
         left = [
             ((path.loss_of_active if own.only_active else path.loss) - own.model.empty_loss)
@@ -77,7 +76,7 @@ class Measure:
 
     @property
     def _is_variance(self) -> bool:
-        return type(self.facts.model.likelihood) is SquaredError
+        return self.facts.model.likelihood.score_is_skill
 
     def sentence(self) -> str:
         words, figure = self.facts.words, self.figure(self.value)

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from sklearn_dib._path.verdicts import GIVEN
+from sklearn_dib._readings.subsets import aligned_subsets
 from sklearn_dib.plot._report.charts import track
 from sklearn_dib.plot._report.facts import LIST_SIZES, Facts
 from sklearn_dib.plot._report.markup import Text, element, in_words, note, section, table, users
@@ -24,7 +25,7 @@ class ShortList:
 
 
 def _achieved(facts: Facts, measure: Measure, place: int) -> float:
-    subsets: list[Any] = [model.subsets[place] for model in facts.estimator._models()]
+    subsets: list[Any] = aligned_subsets(facts.estimator._models())[place]
     return float(
         np.mean([s.quality.skill if measure.is_skill else s.explained[0] for s in subsets])
     )

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 
 from sklearn_dib._labels import is_yes, shorten, significant
-from sklearn_dib._likelihoods.numbers import AbsoluteError, Pinball
-from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._path.model import Model
 from sklearn_dib._readings.clusters import span_texts
 from sklearn_dib._table.columns import Shown
@@ -78,7 +76,7 @@ class Words:
         self, model: Model, labels: Mapping[Hashable, Any] | None, unit: str | None
     ) -> None:
         self.model, self.labels, self.unit = model, dict((labels or {}).items()), unit
-        self.is_survival = isinstance(model.likelihood, Survival)
+        self.is_survival = model.likelihood.logarithm_of == "hazard"
         self.classes = None if model.target.classes is None else model.target.classes.tolist()
 
     def label(self, name: Hashable) -> Any:
@@ -119,9 +117,7 @@ class Words:
 
     @property
     def quantile(self) -> float | None:
-        likelihood = self.model.likelihood
-        is_quantile = isinstance(likelihood, AbsoluteError | Pinball)
-        return getattr(likelihood, "quantile", 0.5) if is_quantile else None
+        return self.model.likelihood.quantile_level
 
     def quantity(self, column: int) -> str:
         """What one column of the predictions is. It follows "the predicted"."""
@@ -161,7 +157,8 @@ class Words:
 
     def definition(self) -> str:
         """A sentence on what is predicted, where the name does not say it all."""
-        if isinstance(likelihood := self.model.likelihood, Survival):
+        if self.is_survival:
+            likelihood: Any = self.model.likelihood
             unit = "" if self.unit else ", in the unit of the table's times"
             return (
                 "Survival time is the average time until the event, counted up to the longest "
