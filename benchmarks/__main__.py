@@ -8,6 +8,7 @@ import torch
 
 from benchmarks import (
     accuracy,
+    agreement,
     cards,
     dependence,
     evidence,
@@ -34,6 +35,7 @@ PARTS = {
     "release": releases.time_and_size,
     "low-noise": releases.low_noise,
     "scale": scale.growth,
+    "agreement": agreement.disagreements,
     "small": evidence.accuracy,
     "shadows": evidence.shadows,
     "noise": evidence.noise,
