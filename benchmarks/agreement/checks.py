@@ -38,7 +38,8 @@ class Trial:
     def on_fresh(self, measure):
         """The mean of ``measure(X, y, weights)``, and how far a held-out figure may be from it."""
         each = [measure(X, y, weights) for X, y, weights, _ in self.fresh]
-        return np.mean(each), _STANDARD_ERRORS * np.std(each, ddof=1) + _SLACK
+        error = np.std(each, ddof=1) / np.sqrt(self.case.held_out_share)
+        return np.mean(each), _STANDARD_ERRORS * error + _SLACK
 
 
 def _predict(model, X):

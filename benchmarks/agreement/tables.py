@@ -31,7 +31,7 @@ CHOICES = {
     "monotone": [False, True],
     "max_features": [False, True],
 }
-N_ROWS, _GROUP_ROWS = 600, 6
+N_ROWS, _GROUP_ROWS, _SPLIT_ROWS = 600, 6, 90
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,10 @@ class Case:
         options = [name for name in CHOICES if getattr(self, name) is True]
         return ", ".join([self.target, self.columns, self.rows, self.wrapper, *options])
 
+    @property
+    def held_out_share(self):
+        return 4 * _SPLIT_ROWS / N_ROWS if self.rows == "drifting" else 1
+
     def draw(self, number):
         """``X``, ``y``, weights and groups. Draw 0 is for ``fit``, and others are fresh rows."""
         rng = np.random.default_rng([self.seed, number])
@@ -59,15 +63,17 @@ class Case:
         groups = np.arange(N_ROWS) // _GROUP_ROWS if self.rows == "grouped" else None
         if groups is not None:
             signal += rng.normal(0, 0.5, N_ROWS)[groups]
-        if self.rows == "drifting":  # fresh rows come from the fifth after the end
-            signal += np.linspace(*((0.5, 0.7) if number else (-0.5, 0.5)), N_ROWS)
+        if self.rows == "drifting":  # fresh rows come from one more split
+            signal += np.linspace(
+                *((0.5, 0.5 + _SPLIT_ROWS / N_ROWS) if number else (-0.5, 0.5)), N_ROWS
+            )
         weights = rng.lognormal(0, 0.5, N_ROWS) if self.weights else None
         return X, _target(self.target, signal, rng), weights, groups
 
     def estimator(self, **settings):
         settings |= {"random_state": self.seed, "max_features": 2 if self.max_features else None}
         if self.rows == "drifting":
-            settings["cv"] = TimeSeriesSplit(3)
+            settings["cv"] = TimeSeriesSplit(4, test_size=_SPLIT_ROWS)
         if self.columns == "feature groups":
             settings["feature_groups"] = {"noise group": ["noise 1", "noise 2", "noise 3"]}
         settings["given"] = ["known"] if self.given else None

@@ -150,18 +150,23 @@ class Survival(Likelihood):
         reach = encoded[:, 0] + encoded[:, 2] * widths / 2
         return (self._rates(outputs) * self.exposures(reach)).sum(dim=1)
 
-    def _expected_events(self, outputs: Tensor, encoded: Tensor) -> Tensor:
-        """``(rows, intervals)``: those that a row was due, and some for the one it ended in."""
-        due = self._rates(outputs) * self.exposures(encoded[:, 0])
-        return due.scatter_add(1, encoded[:, 1:2].long(), encoded[:, 2:] / (2 * due.shape[1]))
+    def _information(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        """``(rows, intervals)``: Fisher's, about the log hazard h, in each one that a row entered.
+
+        For an event with a chance of 1 − exp(−h), that is h² / (exp(h) − 1).
+        """
+        widths = beside(encoded, np.diff(self.bounds))[encoded[:, 1].long()]
+        due = self._rates(outputs) * self.exposures(encoded[:, 0] + encoded[:, 2] * widths)
+        due = due.clamp(1e-12, 3.0)  # no row is so sure of its event that it tells nothing
+        return due.square() / due.expm1()
 
     def hessian(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         squares = beside(outputs, self.basis.T**2 / self.event_share)
-        return self._expected_events(outputs, encoded) @ squares
+        return self._information(outputs, encoded) @ squares
 
     def curvature_along(self, outputs: Tensor, encoded: Tensor, change: Tensor) -> Tensor:
         squares = (change @ beside(change, self.basis)).square() / self.event_share
-        return (self._expected_events(outputs, encoded) * squares).sum(dim=1)
+        return (self._information(outputs, encoded) * squares).sum(dim=1)
 
     def noise(self, loss: object) -> float:
         return 0.5 / self.event_share

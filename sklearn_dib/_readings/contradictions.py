@@ -1,13 +1,12 @@
 """Whether the rows clearly go against a monotonic constraint.
 
 A column's effect, plus what the model still misses at each of its values, is the shape that the
-rows ask for (a partial residual). Where that departs from the nearest monotone shape over some run
-of values, by far more than chance allows, the constraint is wrong there.
+rows ask for (a partial residual). Where that steps the wrong way between two neighbouring runs of
+values, by far more than chance allows, the constraint is wrong there.
 """
 
 import numpy as np
 import torch
-from sklearn.isotonic import isotonic_regression
 
 from sklearn_dib._information import Floats
 from sklearn_dib._path.judge import Judge
@@ -16,10 +15,11 @@ from sklearn_dib._path.point import Point
 from sklearn_dib._readings.predictors import Background, predictors_of
 from sklearn_dib._readings.residuals import training_sample
 from sklearn_dib._table.folds import Folds
+from sklearn_dib._table.raw import MAX_KNOTS
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._warnings import warn
 
-_Z_SCORE = 4.5  # high, because it is the best of all the runs
+_Z_SCORE = 5.0  # high, because it is the best of all pairs of runs
 _LEAST_GAIN = 0.003  # of the empty model's loss
 _BACKGROUND_ROWS = 32
 
@@ -44,7 +44,7 @@ def warn_of_contradictions(model: Model, folds: Folds) -> None:
         for output in blueprint.bound_outputs if slots.n_knots > 1 else ():
             effect = direction * _effect(point, feature, output)[: slots.n_knots]
             rows = direction * residuals[:, output], hessians[:, output], cells
-            z_score, gain = _clearest_departure(effect, *rows, judge)
+            z_score, gain = _clearest_fall(effect, *rows, judge)
             if z_score > _Z_SCORE and gain > _LEAST_GAIN * abs(model.empty_loss):
                 _warn(model.table.feature_names[feature], direction)
                 break
@@ -61,36 +61,42 @@ def _effect(point: Point, feature: int, output: int) -> Floats:
     return effect
 
 
-def _clearest_departure(
+def _clearest_fall(
     effect: Floats, residuals: Floats, hessians: Floats, cells: Integers, judge: Judge
 ) -> tuple[float, float]:
-    """From a rising shape: its z-score, and the loss that following the rows would save."""
-    shares = judge.means.shares
-
-    def by_cell(values: Floats) -> Floats:
-        return np.bincount(cells, values, len(effect) + 1)[:-1].astype(float)
-
-    curvature = by_cell(shares * hessians) + 1e-12
-    asked = effect + by_cell(shares * residuals) / curvature
-    scores = curvature * (asked - isotonic_regression(asked, sample_weight=curvature))
+    """Its z-score, and the loss that following the rows there would save."""
+    shares, squares = judge.means.shares, np.square(judge.means.shares)
+    ends = np.unique(np.linspace(0, len(effect), MAX_KNOTS + 1).round().astype(np.intp))
 
     def by_run(values: Floats) -> Floats:
-        return np.subtract.outer(*[np.append(0, values.cumsum())] * 2)
+        """Sums from each end up to each later one."""
+        running = np.append(0, np.bincount(cells, values, len(effect) + 1).cumsum())[ends]
+        return running - running[:, None]
 
-    score, mass, squared = by_run(scores), by_run(curvature), np.square(shares)
-    mean = by_run(by_cell(shares * residuals)) / (by_run(by_cell(shares)) + 1e-300)
-    seen = by_run(by_cell(squared * np.square(residuals))) - mean**2 * by_run(by_cell(squared))
+    mass = by_run(shares * hessians).clip(min=1e-12)
+    asked = by_run(shares * (hessians * np.append(effect, 0)[cells] + residuals)) / mass
+    mean = by_run(shares * residuals) / by_run(shares).clip(min=1e-12)
+    seen = by_run(squares * np.square(residuals)) - np.square(mean) * by_run(squares)
     # A few rows may all agree by luck, so no run counts as less noisy than the Hessian implies.
     dispersion = shares @ np.square(residuals) / (shares @ hessians + 1e-300)
-    variance = np.maximum(seen, dispersion * by_run(by_cell(squared * hessians))) * (mass > 0)
-    squares = np.where(variance > 0, np.square(score) / np.maximum(variance, 1e-300), 0)
-    end, start = np.unravel_index(squares.argmax(), squares.shape)
-    if not (inside := (start <= cells) & (cells < end)).any():
-        return 0.0, 0.0
-    centred = (residuals - residuals[inside].mean()) * inside
-    by_unit = np.square(np.bincount(judge.means.units, shares * centred)).sum()
-    run = end, start
-    return abs(score[run]) / max(variance[run], by_unit) ** 0.5, score[run] ** 2 / mass[run] / 2
+    variance = np.maximum(seen, dispersion * by_run(squares * hessians)) / np.square(mass)
+    variance[mass <= 1e-12] = np.inf
+    falls = asked[:, :, None] - asked  # (start, middle, end)
+    z_scores = falls / np.sqrt(variance[:, :, None] + variance + 1e-300)
+    start, middle, end = best = np.unravel_index(z_scores.argmax(), z_scores.shape)
+    # Rows of one group, or one stretch of time, may all err the same way.
+    influences = sum(
+        sign
+        * shares
+        * (residuals - mean[run])
+        / mass[run]
+        * (ends[run[0]] <= cells)
+        * (cells < ends[run[1]])
+        for sign, run in ((1, (start, middle)), (-1, (middle, end)))
+    )
+    by_unit = np.linalg.norm(np.bincount(judge.means.units, influences)) + 1e-300
+    gain = falls[best] ** 2 / (1 / mass[start, middle] + 1 / mass[middle, end]) / 2
+    return min(z_scores[best], falls[best] / by_unit), gain
 
 
 def _warn(name: object, direction: int) -> None:
@@ -101,5 +107,5 @@ def _warn(name: object, direction: int) -> None:
         "special code, such as 999999999 for unknown, replace it with NaN. Otherwise, reconsider "
         "the constraint.",
         UserWarning,
-        stacklevel=5,
+        stacklevel=2,
     )

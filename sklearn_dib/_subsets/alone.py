@@ -11,7 +11,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.subsets import Overlaps, main_features
-from sklearn_dib._path.unit_means import chosen_without_each, inflation_of
+from sklearn_dib._path.unit_means import inflation_of
 from sklearn_dib._path.verdicts import COVERED, SIGNAL_LEVEL
 from sklearn_dib._subsets.regressions import Regressions, Single
 from sklearn_dib._table.rows import Integers
@@ -30,7 +30,8 @@ def with_alone(model: Model, ranking: Integers, regressions: Regressions, judge:
         singles = regressions.singles(features)
         effects = regressions.held_out([singles[feature] for feature in features])
         after = judge.losses(regressions.empty + effects)
-        explained[features] = [judge.share(before - own, before)[0] for own in after]
+        # A model can always ignore a feature, and so explain nothing.
+        explained[features] = [max(judge.share(before - losses, before)[0], 0) for losses in after]
         main = {f: (main | singles)[f] for f in main_features(ranking, explained)}
         if judge.folds.held_out:
             effects = _centred(effects, judge)
@@ -49,8 +50,9 @@ def with_alone(model: Model, ranking: Integers, regressions: Regressions, judge:
                 kept_effects[feature], {f: kept_effects[f] for f in real}, judge.means.n_units
             )
             stand_in[feature] = None if found is None else names[found]
-    overlaps = _overlaps(main, regressions, judge)
-    return replace(model, evidence=replace(evidence, stand_in=stand_in), overlaps=overlaps)
+    overlaps, explained[list(main)] = _overlaps(main, regressions, judge)
+    evidence = replace(evidence, stand_in=stand_in, explained_alone=explained)
+    return replace(model, evidence=evidence, overlaps=overlaps)
 
 
 def _centred(effects: Tensor, judge: Judge) -> Tensor:
@@ -86,19 +88,38 @@ def _most_alike(effect: Floats, others: dict[int, Floats], n_units: float) -> in
     return best if best is not None and agreement[best] * n_units**0.5 > _CLEAR_Z_SCORE else None
 
 
-def _overlaps(main: dict[int, list[Single]], regressions: Regressions, judge: Judge) -> Overlaps:
-    pairs = np.array(list(combinations(range(len(main)), 2)), dtype=np.intp).reshape(-1, 2)
-    if not len(pairs):
-        return Overlaps(pairs, np.empty((0, 3)))
-    singles, empty = list(main.values()), regressions.empty
-    [before], alone = judge.losses(empty[None]), judge.losses(empty + regressions.held_out(singles))
-    figures, rows = [], np.arange(len(before))
-    for pair, joint in zip(
-        pairs, judge.losses(regressions.pair_outputs(singles, pairs)), strict=True
-    ):
-        # A pair can always ignore one of its features, and does where that predicts better.
-        options = np.vstack([joint, alone[pair]])
-        together = options[chosen_without_each(judge.by_fold(options))[judge.fold], rows]
+def _overlaps(
+    main: dict[int, list[Single]], regressions: Regressions, judge: Judge
+) -> tuple[Overlaps, list[float]]:
+    """Also what each feature explains alone, with the second fit that a pair gets.
+
+    Otherwise, what that fit mends of one feature would pass for synergy with the other.
+    """
+    singles, count, empty = list(main.values()), len(main), regressions.empty
+    pairs = np.array(list(combinations(range(count), 2)), dtype=np.intp).reshape(-1, 2)
+    with_nothing = np.column_stack([np.arange(count), np.full(count, count)])
+    nothing = [
+        replace(s, effect=0 * s.effect, leads=0 * s.leads, n_rows=s.n_rows + np.inf)
+        for s in singles[0]
+    ]
+    outputs = regressions.pair_outputs([*singles, nothing], np.vstack([with_nothing, pairs]))
+    [before], first_fits = (
+        judge.losses(empty[None]),
+        judge.losses(empty + regressions.held_out(singles)),
+    )
+    second_fits, joints = np.split(judge.losses(outputs), [count])
+
+    def best_of(*losses: Floats) -> Floats:
+        return min(losses, key=lambda each: judge.means.shares @ each)
+
+    alone, figures = (
+        [best_of(before, *fits) for fits in zip(first_fits, second_fits, strict=True)],
+        [],
+    )
+    for (first, second), joint in zip(pairs, joints, strict=True):
+        together = best_of(alone[first], alone[second], joint)
         # explained(1) + explained(2) - explained(both), row by row
-        figures.append(judge.share(before + together - alone[pair].sum(axis=0), before))
-    return Overlaps(np.array(list(main))[pairs], np.array(figures))
+        gains = (before - alone[first]) + (together - alone[second])
+        figures.append(judge.share(gains, before).round(12))
+    overlaps = Overlaps(np.array(list(main))[pairs], np.reshape(figures, (-1, 3)))
+    return overlaps, [judge.share(before - losses, before)[0] for losses in alone]

@@ -26,7 +26,7 @@ from sklearn_dib._training.tolls import design_effects
 _MAX_ROWS, _MIN_ROWS, _MAX_NUMBERS = 15_000, 2_000, 2**18  # over all members; rows times outputs
 _CHUNK_NUMBERS = 2**21
 _GIVEN_DEGREE, _MULTIPLIED_GIVEN = 6, 4
-_LEAST_SPREAD, _EFFECT_VARIANCE = 0.5, 0.25
+_LEAST_SPREAD, _EFFECT_VARIANCE, _CONSTANT_VARIANCE = 0.5, 0.25, 10.0
 _LINKED_REACH = 3.0  # standard deviations
 _DIRECTIONS = 3  # of a feature's fitted effect on several outputs
 
@@ -191,8 +191,11 @@ class _MemberFits:
         codes = codes / spreads[:, :1].clamp(min=_LEAST_SPREAD) * (spreads >= _LEAST_SPREAD)
         self.codes = dict(zip(coder.features, codes, strict=True))
         self.n_directions = int(np.clip(likelihood.n_free, 1, _DIRECTIONS))
-        everyone = np.count_nonzero(folds.train[number])
-        self.n_rows = folds.n_observations * len(targets) / everyone
+        copies = folds.n_observations / np.count_nonzero(folds.train, axis=1).mean()
+        # Weights that count nothing make a mean less sure (Kish).
+        self.n_rows = (
+            copies * len(targets) if copies > 1.001 else 1 / float(shares @ shares + 1e-30)
+        )
         self.design_effects = np.ones(folds.rows.positions.shape[1])
         if folds.grouped:
             self.design_effects = design_effects(likelihood, folds, number)
@@ -250,7 +253,9 @@ class _MemberFits:
     def _fit(self, terms: Tensor, variances: Tensor, offsets: Tensor, n_rows: Tensor) -> Tensor:
         """With a constant. Gives what the terms add, ``(models, rows, outputs)``."""
         terms = torch.nn.functional.pad(terms, (0, 0, 0, 1), value=1.0)
-        variances = torch.nn.functional.pad(variances, (0, 1), value=1.0)
+        # A large constant says nothing of how large the curves are, so its prior is fixed.
+        variances = torch.nn.functional.pad(variances, (0, 1))
+        variances[0, :, -1] = _CONSTANT_VARIANCE
         trained = slice(self.n_trained)
         return terms.mT @ fit_ridges(
             self.objective, terms[:, :, trained], variances, offsets[:, trained], n_rows
