@@ -3,11 +3,13 @@
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 Cautions = list[list[str]]  # each has the name of its category, and its text
 _record: ContextVar[Cautions | None] = ContextVar("cautions", default=None)
+_given: ContextVar[list[tuple[str, type[Warning]]] | None] = ContextVar("given", default=None)
 
 
 class NoSignalWarning(UserWarning):
@@ -35,14 +37,26 @@ def warn(message: str, category: type[Warning], stacklevel: int) -> None:
     """Warn, and add the warning to this thread's record, whatever the filters say."""
     if (record := _record.get()) is not None:
         record.append([category.__name__, _EXAMPLE.sub(r"\2", message)])
+    if (given := _given.get()) is not None:
+        given.append((message, category))
     warnings.warn(_EXAMPLE.sub(r"\1", message), category, stacklevel=stacklevel + 1)
 
 
+def recorded_warnings() -> AbstractContextManager[Cautions]:
+    """The warnings of this thread, as a model or a report may keep them."""
+    return _collected(_record)
+
+
+def given_warnings() -> AbstractContextManager[list[tuple[str, type[Warning]]]]:
+    """The warnings of this thread, as ``warn`` can give them again."""
+    return _collected(_given)
+
+
 @contextmanager
-def recorded_warnings() -> Iterator[Cautions]:
-    record: Cautions = []
-    token = _record.set(record)
+def _collected(variable: ContextVar[Any]) -> Iterator[list[Any]]:
+    collected: list[Any] = []
+    token = variable.set(collected)
     try:
-        yield record
+        yield collected
     finally:
-        _record.reset(token)
+        variable.reset(token)

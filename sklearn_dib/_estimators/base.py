@@ -1,8 +1,10 @@
 """What the three estimators share: parameters, ``fit`` and ``transform``."""
 
+import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,20 +16,21 @@ from sklearn.utils import Tags
 
 from sklearn_dib import _parameters as rule
 from sklearn_dib._estimators.fitted_path import FittedPath
-from sklearn_dib._estimators.fitting import Training, fit_model, warn_of_no_signal
+from sklearn_dib._estimators.fitting import Scope, Training, fit_model, warn_of_no_signal
 from sklearn_dib._estimators.tasks import CallbackSupportMixin, fit_task, with_callbacks
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._limits import MAX_LATENT_DIM, check_limit
 from sklearn_dib._network.runtime import check_device, training_mode
-from sklearn_dib._path.model import Target
+from sklearn_dib._path.model import Model, Target
+from sklearn_dib._storage.memory import remembered
 from sklearn_dib._table.columns import LevelColumn
+from sklearn_dib._table.data import Data
 from sklearn_dib._table.dependence import warn_if_dependent
 from sklearn_dib._table.fitting import DistinctRows, find_distinct_rows, fit_table
 from sklearn_dib._table.folds import Folds, make_folds
 from sklearn_dib._table.frame import read_frame
-from sklearn_dib._table.rows import Integers, read_groups, read_weights
-from sklearn_dib._table.splits import Splits, read_splits
+from sklearn_dib._table.rows import read_weights
 from sklearn_dib._table.table import Positions, Table
 from sklearn_dib._training.pilot import share_of_noise
 from sklearn_dib._training.recipe import needs_every_row
@@ -70,10 +73,18 @@ _RULES = {
     "power": rule.number(lambda value: 1 <= value <= 3, "a number from 1 to 3"),
     "quantile": _OPEN_FRACTION,
     "class_weight": rule.NONE | rule.one_of("balanced") | rule.DICTIONARY,
+    "fit_path": rule.instance(bool | np.bool_, "a bool"),
+    "memory": rule.NONE
+    | rule.instance(str | os.PathLike, "a folder")
+    | rule.Rule(lambda value: hasattr(value, "cache"), "a joblib.Memory"),
     "skorch_callbacks": rule.NONE | rule.instance(list | tuple, "a list of skorch callbacks"),
     **rule.TRAINING_RULES,
     "batch_size": rule.AUTO | rule.integer(1),
 }
+
+
+# These choose among what was trained, or have no bearing on it.
+_AFTERWARDS = ("beta", "max_bits", "max_features", "fit_path", "memory", "verbose")
 
 
 class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
@@ -104,6 +115,8 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         dropout: float | str,
         learning_rate: float,
         batch_size: int | str,
+        fit_path: bool,
+        memory: Any,
         skorch_callbacks: Sequence[Any] | None,
         device: str | torch.device,
         verbose: int,
@@ -129,6 +142,8 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         self.dropout = dropout
         self.learning_rate = learning_rate
         self.batch_size = batch_size
+        self.fit_path = fit_path
+        self.memory = memory
         self.skorch_callbacks = skorch_callbacks
         self.device = device
         self.verbose = verbose
@@ -195,7 +210,10 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
-    ) -> Training:
+        *,
+        teaches: bool = False,
+    ) -> Any:
+        """Gives the ``Training``, if the model ``teaches`` a card."""
         device = self._check_settings(X_val, y_val, sample_weight_val)
         seeds = rule.draw_seeds(self.random_state, 2)  # of the split, and of the networks
         with (
@@ -203,34 +221,64 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             self._draft() as draft,
             recorded_warnings() as cautions,
         ):
-            frame = read_frame(draft, X, None)
-            weights = read_weights(sample_weight, len(frame), "sample_weight")
-            targets, target = draft._fit_targets(y, weights)
-            with training_mode(device):
-                rows, splits, numbered = draft._merge_rows(frame, targets, weights, groups)
-                likelihood = draft._fit_likelihood(rows.targets, rows.weights)
-                table, positions = fit_table(rows, likelihood.observed(rows.targets))
-                draft._check_against(table, likelihood)
-                folds, noise = draft._split(
-                    table, likelihood, rows, positions, splits, numbered, X_val is None, seeds
-                )
-                if X_val is not None:
-                    frame = read_frame(draft, X_val, table.column_names, "X_val")
-                    extra = draft._read_validation(
-                        table, target, likelihood, frame, y_val, sample_weight_val
-                    )
-                    folds = folds.with_validation(*extra, rows.repeats.closed)
-                if folds.held_out and not folds.grouped and folds.stretches is None:
-                    warn_if_dependent(table, rows, positions)
-                model, training = fit_model(
-                    draft, table, target, likelihood, folds, noise, device, seeds[1], relays
-                )
-            draft._choose_checkpoint(
-                replace(model, weighted=bool(np.ptp(weights)), cautions=cautions[:])
+            data, target = draft._read_data(X, y, sample_weight, groups)
+            if X_val is not None:
+                frame = read_frame(draft, X_val, data.frame.columns.tolist(), "X_val")
+                data = replace(data, validation=(frame, y_val, sample_weight_val))
+
+            def train() -> tuple[Model, Training | None]:
+                model, training = draft._train(data, target, device, seeds, relays)
+                return model, training if teaches else None
+
+            inputs = data, target, teaches, draft._what_decides_training(seeds)
+            lent = [code for code in draft.get_params(deep=False).values() if callable(code)]
+            model, training = remembered(self.memory, inputs, train, lent)
+            weighted, has_readings = bool(np.ptp(data.weights)), bool(self.fit_path)
+            model = replace(
+                model, weighted=weighted, cautions=cautions[:], has_readings=has_readings
             )
-            if not model.importances.any():
+            draft._choose_checkpoint(model)
+            if not draft._has_signal():
                 warn_of_no_signal(model)
         return training
+
+    def _read_data(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Data, Target]:
+        frame = read_frame(self, X, None)
+        weights = read_weights(sample_weight, len(frame), "sample_weight")
+        targets, target = self._fit_targets(y, weights)
+        return Data.of(frame, targets, weights, groups, self.cv), target
+
+    def _what_decides_training(self, seeds: Sequence[int]) -> Any:
+        """Everything besides the data. Without a seed, one fit is as good as another."""
+        settings = {k: v for k, v in self.get_params(deep=False).items() if k not in _AFTERWARDS}
+        settings["cv"] = self.cv if isinstance(self.cv, str | Integral | None) else "its splits"
+        settings["random_state"] = None if self.random_state is None else seeds
+        return type(self), settings, Scope.of(self).value, vars(self).get("_skl_callbacks")
+
+    def _train(
+        self,
+        data: Data,
+        target: Target,
+        device: torch.device,
+        seeds: Sequence[int],
+        callbacks: Sequence[Any],
+    ) -> tuple[Model, Training]:
+        with training_mode(device):
+            rows = self._distinct_rows(
+                data.frame, data.targets, data.weights, data.keys, self.monotonic_cst
+            )
+            likelihood = self._fit_likelihood(rows.targets, rows.weights)
+            table, positions = fit_table(rows, likelihood.observed(rows.targets))
+            self._check_against(table, likelihood)
+            folds, noise = self._split(table, likelihood, rows, positions, data, seeds)
+            if data.validation is not None:
+                extra = self._read_validation(table, target, likelihood, *data.validation)
+                folds = folds.with_validation(*extra, rows.repeats.closed)
+            if folds.held_out and not folds.grouped and folds.stretches is None:
+                warn_if_dependent(table, rows, positions)
+            return fit_model(
+                self, table, target, likelihood, folds, noise, device, seeds[1], callbacks
+            )
 
     def _split_anew(
         self,
@@ -254,17 +302,18 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         plain.categorical_features = [isinstance(own, LevelColumn) for own in table.columns]
         weights = read_weights(sample_weight, len(frame), "sample_weight")
         targets = self._read_targets(target, likelihood, y, len(frame), "y")
-        rows, splits, numbered = plain._merge_rows(frame, targets, weights, groups)
+        data = Data.of(frame, targets, weights, groups, plain.cv)
+        if X_val is not None:
+            data = replace(
+                data, validation=(self._read(X_val, "X_val")[1], y_val, sample_weight_val)
+            )
+        rows = plain._distinct_rows(frame, targets, weights, data.keys)
         positions = table.positions(frame)[rows.origin]
-        seeds = rule.draw_seeds(self.random_state, 2)
-        noise, hold_out = point.model.settings.get("noise", 1.0), X_val is None
-        folds = plain._split(
-            table, likelihood, rows, positions, splits, numbered, hold_out, seeds, noise
-        )[0]
-        if X_val is None:
+        seeds, noise = rule.draw_seeds(self.random_state, 2), point.model.settings.get("noise", 1.0)
+        folds = plain._split(table, likelihood, rows, positions, data, seeds, noise)[0]
+        if data.validation is None:
             return folds
-        frame = self._read(X_val, "X_val")[1]
-        extra = plain._read_validation(table, target, likelihood, frame, y_val, sample_weight_val)
+        extra = plain._read_validation(table, target, likelihood, *data.validation)
         return folds.with_validation(*extra, rows.repeats.closed)
 
     def _check_settings(self, X_val: Any, y_val: Any, sample_weight_val: Any) -> torch.device:
@@ -288,29 +337,13 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                         "built-in ones."
                     )
 
-    def _merge_rows(
-        self, frame: pd.DataFrame, targets: NDArray[Any], weights: Floats, groups: Any
-    ) -> tuple[DistinctRows, Splits | None, Integers | None]:
-        """The distinct rows, with the given splits and the numbered groups that keep them apart."""
-        numbered = None if groups is None else read_groups(groups, len(frame))
-        labels = targets.reshape(len(targets), -1)[:, -1]  # classes, events or a target
-        splits = read_splits(self.cv, frame, labels, groups)
-        keys = [*([] if numbered is None else [numbered]), *(splits.keys if splits else [])]
-        return (
-            self._distinct_rows(frame, targets, weights, keys, self.monotonic_cst),
-            splits,
-            numbered,
-        )
-
     def _split(
         self,
         table: Table,
         likelihood: Likelihood,
         rows: DistinctRows,
         positions: Positions,
-        splits: Splits | None,
-        groups: Integers | None,
-        hold_out: bool,
+        data: Data,
         seeds: Sequence[int],
         noise: float | None = None,
     ) -> tuple[Folds, float]:
@@ -323,9 +356,9 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             likelihood.strata(rows.targets),
             likelihood.outcome(rows.targets),
             cv=self.cv,
-            splits=splits,
-            groups=groups,
-            fraction=self.validation_fraction if hold_out else None,
+            splits=data.splits,
+            groups=data.groups,
+            fraction=self.validation_fraction if data.validation is None else None,
             seed=seeds[0],
         )
         folds = split()

@@ -71,6 +71,13 @@ _PARAMETERS = """
     batch_size : int or "auto", default="auto"
         Rows in a member's step, drawn by weight. "auto" is 64 to 256, by the table's size.
         A batch past 1,024 is cut to four times the rows.
+    fit_path : bool, default=True
+        With False, ``fit`` trains only what ``predict``, ``transform``, ``score`` and ``to_onnx``
+        need under the given parameters. A reading that needs more, such as ``at``, the
+        importances or ``predict_interval``, raises an ``AttributeError``.
+    memory : str, path or joblib.Memory, optional
+        A folder in which to keep what ``fit`` trains. Fits that differ only in ``beta``,
+        ``max_bits`` or ``max_features`` then train once, also across processes.
     skorch_callbacks : list, optional
         More callbacks for the :class:`~sklearn_dib.nn.SweepNet` that trains the model.
         Each fit uses copies of them.

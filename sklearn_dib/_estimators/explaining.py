@@ -9,6 +9,7 @@ from sklearn_dib._export.extra import exporter
 from sklearn_dib._information import Floats
 from sklearn_dib._path.model import Evidence, Model
 from sklearn_dib._path.point import Point
+from sklearn_dib._path.verdicts import SIGNAL_LEVEL
 from sklearn_dib._readings.contributions import contributions
 from sklearn_dib._readings.effects import effects
 from sklearn_dib._readings.interactions import interactions
@@ -32,9 +33,12 @@ class Explaining:
 
     def _has_signal(self) -> bool:
         """Whether the fit found anything, even if a limit keeps it from predicting."""
-        return bool(combined_evidence(self._models()).importance.any())
+        evidence = combined_evidence(models := self._models())
+        tested_whole = models[0].has_readings or not models[0].held_out
+        return bool(evidence.importance.any() if tested_whole else evidence.p_model < SIGNAL_LEVEL)
 
-    def _evidence(self) -> Evidence:
+    def _evidence(self, reading: str) -> Evidence:
+        self._points()[0].model.check_readings(reading)
         return evidence_at(self._points(), self._models())
 
     def _read(self, X: Any, argument: str = "X") -> tuple[list[Point], pd.DataFrame]:
@@ -81,7 +85,9 @@ class Explaining:
         "unproven". A given feature is "given". Where nothing was held out, ``importance`` is the
         area under the bits, ``explained_alone`` is of the training rows, and the rest is missing.
         """
-        return feature_summary(self._evidence(), self._points()[0].model.table.feature_labels)
+        return feature_summary(
+            self._evidence("feature_summary_"), self._points()[0].model.table.feature_labels
+        )
 
     @property
     def subset_path_(self) -> pd.DataFrame:
@@ -113,7 +119,9 @@ class Explaining:
         They sum to 1, and a column that the model does not read has 0. They are all 0 after a
         :class:`NoSignalWarning`, or if a limit leaves the model no column that tells anything.
         """
-        return by_column(self._points()[0].model.table, self._evidence().importance)
+        return by_column(
+            self._points()[0].model.table, self._evidence("feature_importances_").importance
+        )
 
     def effects(
         self,

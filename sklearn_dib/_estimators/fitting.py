@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from sklearn_dib._path.measure import PathEvaluator
 from sklearn_dib._path.model import Evidence, Model, Target
 from sklearn_dib._path.path import Path
 from sklearn_dib._readings.contradictions import warn_of_contradictions
-from sklearn_dib._readings.evidence import weigh_evidence
+from sklearn_dib._readings.evidence import p_value_of_model, weigh_evidence
 from sklearn_dib._readings.residuals import residuals_by_slot
 from sklearn_dib._readings.summary import ranking
 from sklearn_dib._subsets.alone import with_alone
@@ -30,7 +31,7 @@ from sklearn_dib._table.table import Table
 from sklearn_dib._thinning import thin
 from sklearn_dib._training.recipe import MIN_TRUSTED_STEPS, Recipe
 from sklearn_dib._training.screen import screen_features
-from sklearn_dib._training.sweep import check_size, run_sweep
+from sklearn_dib._training.sweep import Sweep, check_size
 from sklearn_dib._warnings import NoSignalWarning, warn
 
 
@@ -40,6 +41,23 @@ class Training:
 
     folds: Folds  # with all the table's columns
     swept: Swept
+
+
+class Scope(Enum):
+    """How much a fit trains."""
+
+    BEST = "the sweep, until the best checkpoint is past"
+    SWEEP = "the whole sweep"
+    SUBSETS = "the sweep and the subsets"
+    ALL = "all that any reading needs"
+
+    @classmethod
+    def of(cls, settings: Any) -> "Scope":
+        if settings.fit_path or settings.beta == "sparse":  # which goes by the verdicts
+            return cls.ALL
+        if settings.beta != "auto" or settings.max_bits is not None:
+            return cls.SWEEP
+        return cls.BEST if settings.max_features is None else cls.SUBSETS
 
 
 def fit_model(
@@ -61,23 +79,27 @@ def fit_model(
     blueprint, inputs = _draw_up(settings, recipe, table, likelihood, layout, given, seed)
     check_size(settings, blueprint, recipe, blueprint.estimate_n_parameters())
     narrow = folds.only_columns(inputs)
-    used = {"n_members": len(folds.test), "n_screened": layout.shape[1], "noise": noise}
-    with blueprint.seeded(device):
-        checkpoints = run_sweep(settings, recipe, blueprint, likelihood, narrow, device, callbacks)
-        with torch.no_grad():
-            evaluator = PathEvaluator(blueprint, likelihood, narrow)
-            path, fold_losses, areas = evaluator.measure(*checkpoints)
-            _warn_if_untrustworthy(path, recipe, automatic)
-            measured = path, evaluator.empty_loss(path), folds.held_out
-            untested = Evidence.untested(np.empty(0)), used | asdict(recipe)
-            model = Model(table, target, likelihood, blueprint, inputs, *measured, *untested)
-            swept = Swept.of(model, evaluator, fold_losses, areas)
+    used = {"n_members": len(folds.test), "n_screened": layout.shape[1]}
+    scope, trim = Scope.of(settings), isinstance(settings.beta_range, str)
+    with blueprint.seeded(device), torch.no_grad():
+        sweep = Sweep(settings, recipe, blueprint, likelihood, narrow)
+        recipe = sweep.run(device, callbacks, until_best=scope is Scope.BEST)
+        evaluator = PathEvaluator(blueprint, likelihood, narrow, for_reading=scope is Scope.ALL)
+        path, fold_losses, areas = evaluator.measure(*sweep.checkpoints())
+        _warn_if_untrustworthy(path, recipe, automatic, sweep.stopped_early)
+        measured = path, evaluator.empty_loss(path), folds.held_out
+        untested = Evidence.untested(np.empty(0)), used | asdict(recipe)
+        model = Model(table, target, likelihood, blueprint, inputs, *measured, *untested)
+        swept = Swept.of(model, evaluator, fold_losses, areas)
+        if scope in (Scope.SUBSETS, Scope.ALL):
             model, empty = with_subsets(swept, folds, recipe, settings.learning_rate, device)
-            model = _with_evidence(model, swept, folds, isinstance(settings.beta_range, str))
+        model = _with_evidence(model, swept, folds, trim, scope is Scope.ALL)
+        if scope is Scope.ALL:
             model = _with_overlaps(model, swept, folds, empty)
-            model = calibrated(model, evaluator).with_members(folds.predicting)
+        model = calibrated(model, evaluator).with_members(folds.predicting)
+        if scope is Scope.ALL:
             model = replace(model, residuals=residuals_by_slot(model, narrow))
-            warn_of_contradictions(model, narrow)
+        warn_of_contradictions(model, narrow)
     return _thinned(model, int(settings.n_checkpoints)), Training(folds, swept)
 
 
@@ -113,12 +135,15 @@ def _draw_up(
     return blueprint, inputs
 
 
-def _with_evidence(model: Model, swept: Swept, folds: Folds, trim: bool) -> Model:
-    """With ``trim``, the path then loses its untrained start."""
+def _with_evidence(model: Model, swept: Swept, folds: Folds, trim: bool, whole: bool) -> Model:
+    """With ``trim``, the path then loses its untrained start. Short of the ``whole``, one test."""
     trimmed = replace(model, path=model.path.without_immature_start()) if trim else model
     if not folds.held_out:
         return trimmed.untested()
     checkpoints = swept.checkpoints[: len(folds.test)]
+    if not whole:
+        p_model = p_value_of_model(model, swept.evaluator.folds, checkpoints)
+        return replace(trimmed, evidence=replace(trimmed.untested().evidence, p_model=p_model))
     evidence = weigh_evidence(model, swept.evaluator.folds, folds.rows.positions, checkpoints)
     return replace(trimmed, evidence=evidence)
 
@@ -143,7 +168,7 @@ def _thinned(model: Model, n_checkpoints: int) -> Model:
     return replace(model, path=path.take(kept))
 
 
-def _warn_if_untrustworthy(path: Path, recipe: Recipe, automatic: Recipe) -> None:
+def _warn_if_untrustworthy(path: Path, recipe: Recipe, automatic: Recipe, cut: bool) -> None:
     if recipe.n_steps < max(MIN_TRUSTED_STEPS, automatic.n_steps / 10):
         warn(
             f"n_steps={recipe.n_steps} is too short a sweep to trust: the bits lag behind beta. "
@@ -151,7 +176,7 @@ def _warn_if_untrustworthy(path: Path, recipe: Recipe, automatic: Recipe) -> Non
             ConvergenceWarning,
             stacklevel=4,
         )
-    if path.total_bits[-1] >= EMPTY_BITS:
+    if path.total_bits[-1] >= EMPTY_BITS and not cut:
         warn(
             f"The sweep stopped at beta={path.betas[-1]:.3g} with {path.total_bits[-1]:.2f} bits "
             "left, so the path and the importances are incomplete. Use beta_range='auto' or a "

@@ -18,6 +18,7 @@ def prediction_intervals(points: Sequence[Point], frame: pd.DataFrame, coverage:
     """The mean of the models' bounds."""
     check_values(_RULES, coverage=coverage)
     model = points[0].model
+    model.check_readings("predict_interval")
     if not model.held_out:
         raise ValueError(
             "predict_interval needs held-out rows, and this fit had none: misses on training rows "

@@ -21,6 +21,14 @@ def unfrozen(estimator: Any) -> Any:
     return estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
 
 
+def with_readings(estimator: Any) -> Any:
+    """A clone that trains everything, even if it was set to train only what predicts."""
+    if isinstance(estimator, FrozenEstimator):
+        return estimator
+    name = "fit_path" if isinstance(estimator, BaseDIB) else "estimator__fit_path"
+    return clone(estimator).set_params(**{name: True})
+
+
 DIB = instance(BaseDIB, "a DIBRegressor, a DIBClassifier or a DIBSurvival")
 MAYBE_FROZEN = Rule(lambda value: DIB.accepts(unfrozen(value)), DIB.description)
 _METADATA = ("sample_weight", "groups", "X_val", "y_val", "sample_weight_val")
@@ -70,8 +78,9 @@ class Wrapper(MetaEstimatorMixin, StoredEstimator):
 
     def _fit_estimator(self, X: Any, y: Any, *metadata: Any) -> Point:
         """Fit a clone, unless the estimator is frozen. Gives its chosen checkpoint."""
-        fitted = clone(self.estimator).fit(X, y, **self._metadata(*metadata))
+        fitted = with_readings(self.estimator).fit(X, y, **self._metadata(*metadata))
         self.estimator_ = unfrozen(fitted)._fitted()  # a later fit of a frozen model is not ours
+        self.estimator_._points()[0].model.check_readings(type(self).__name__)
         self._adopt_columns(self.estimator_)
         return self.estimator_._points()[0]
 

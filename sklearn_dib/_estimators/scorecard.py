@@ -20,7 +20,7 @@ from sklearn_dib._cards.printing import Printer
 from sklearn_dib._estimators.curves import proportional_curves
 from sklearn_dib._estimators.ensemble import DIBEnsemble
 from sklearn_dib._estimators.fitting import warn_of_no_signal
-from sklearn_dib._estimators.meta import DIB, Predicting, is_survival, unfrozen
+from sklearn_dib._estimators.meta import DIB, Predicting, is_survival, unfrozen, with_readings
 from sklearn_dib._export.extra import exporter
 from sklearn_dib._information import Floats
 from sklearn_dib._limits import MAX_LINES, check_limit
@@ -162,12 +162,12 @@ class DIBScorecard(Predicting):
             if metadata["X_val"] is not None:
                 of_folds = [Teacher.of_points(self.estimator_._points())]
         else:
-            self.estimator_ = single = clone(self.estimator)
+            self.estimator_ = single = with_readings(self.estimator)
             with warnings.catch_warnings():
                 if isinstance(single, DIBEnsemble):  # one more of its models teaches the folds
                     single = clone(single.fit(X, y, **metadata).estimators_[0])
                     warnings.simplefilter("ignore")
-                training = single._fit(X, y, **metadata)
+                training = single._fit(X, y, **metadata, teaches=True)
             folds, of_folds = training.folds, Teacher.of_each_member(training.swept)
         self._adopt_columns(self.estimator_)
         return folds, of_folds

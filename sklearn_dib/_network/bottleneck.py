@@ -32,6 +32,15 @@ class TableBottleneck(nn.Module):
         codes, kl, _ = self.sample(positions)
         return self.decoder(codes).transpose(1, 2).flatten(0, 1), kl
 
+    def means(self, positions: Tensor) -> Tensor:
+        """``(members, rows, columns)`` to ``(members, features, latent, rows)``."""
+        return (
+            self.encoder(positions)
+            .chunk(2)[0]
+            .unflatten(1, (len(positions), -1))
+            .permute(1, 2, 0, 3)
+        )
+
     def sample(
         self, positions: Tensor, most_log_std: float | None = None
     ) -> tuple[Tensor, Tensor, Callable[[Tensor, Tensor], None]]:

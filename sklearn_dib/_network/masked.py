@@ -95,8 +95,7 @@ class MaskedBottleneck(nn.Module):
 
     def means(self, positions: Tensor) -> Tensor:
         """``(members, rows, columns)`` to ``(members, features, latent, 1, rows)``."""
-        mean = self.plain.encoder(positions).chunk(2)[0].unflatten(1, (len(positions), -1))
-        return mean.permute(1, 2, 0, 3)[:, :, :, None].contiguous()
+        return self.plain.means(positions)[:, :, :, None].contiguous()
 
     @torch.no_grad()
     def start_from(self, members: list[Weights]) -> None:

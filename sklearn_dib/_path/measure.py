@@ -27,7 +27,10 @@ _LEVEL_ROWS = 16_384  # over all members, to set their intercepts
 class PathEvaluator:
     """Measures checkpoints, all on the same rows and noise, which keeps the path smooth."""
 
-    def __init__(self, blueprint: Blueprint, likelihood: Likelihood, folds: Folds) -> None:
+    def __init__(
+        self, blueprint: Blueprint, likelihood: Likelihood, folds: Folds, for_reading: bool = True
+    ) -> None:
+        self.for_reading = for_reading  # otherwise, only what chooses a checkpoint is measured
         self.blueprint, self.likelihood, self.folds = blueprint, likelihood, folds
         generator, n_members = torch.Generator().manual_seed(blueprint.seed), len(folds.train)
         n_each = MIN_DRAWS // 2 // len(folds.train[folds.predicting])
@@ -36,7 +39,7 @@ class PathEvaluator:
         self._train_noise = self._noise(self.train, MIN_DRAWS // 2, generator)
         self._test_noise = self._noise(self.test, MIN_DRAWS, generator)
         self.spread_fitter = None
-        if likelihood.has_intervals and folds.held_out:
+        if likelihood.has_intervals and folds.held_out and for_reading:
             self.spread_fitter = SpreadFitter(blueprint.columns, self.test)
         # Held-out rows may lie at another level, and would then reward a member's lucky bias.
         self.sets_levels = likelihood.needs_shift or not folds.shuffled

@@ -124,8 +124,17 @@ class Model:
     overlaps: Overlaps | None = None
     refitted: bool = False  # whether it is a compact copy of one of the subsets
     cautions: Cautions | None = None  # the warnings of its fit
+    has_readings: bool = True  # False if it was fitted only to predict
+
+    def check_readings(self, reading: str) -> None:
+        if not self.has_readings:
+            raise NotStoredError(
+                f"{reading} needs more than this model trained, since it was fitted with "
+                "fit_path=False. Fit it with fit_path=True."
+            )
 
     def whole_path(self, reading: str) -> Path:
+        self.check_readings(reading)
         if self.origin is not None:
             raise NotStoredError(
                 f"{reading} needs the whole path, and a compact model has one checkpoint. Use "

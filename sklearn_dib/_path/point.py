@@ -44,7 +44,7 @@ class Point:
         else:
             choose = model.sparse if beta == "sparse" else model.path.best
             point = cls(model, choose(max_bits, max_features), max_features is not None)
-        return replace(point, importance=point._importance())
+        return replace(point, importance=point._importance()) if model.has_readings else point
 
     def _importance(self) -> Floats | None:
         """A feature that this point does not use has none, and the others' are rescaled."""

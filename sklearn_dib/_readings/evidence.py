@@ -60,6 +60,11 @@ def weigh_evidence(
     )
 
 
+def p_value_of_model(model: Model, folds: Folds, checkpoints: Integers) -> float:
+    """Whether the model as a whole beats chance."""
+    return _SwapTests(model, folds, checkpoints).test_model()
+
+
 class _SwapTests:
     """Every member at its checkpoint, on the rows that it did not train on."""
 

@@ -249,6 +249,7 @@ class _Refit:
             features = self.features[kept]
             in_use = np.isin(range(len(feature_bits)), features) | self.model.blueprint.is_given
             is_small = 0 < len(features) <= EVERY_SIZE_TO and self.folds.held_out
+            is_small &= self.swept.evaluator.for_reading
             subsets.append(
                 Subset(
                     features,

@@ -111,8 +111,8 @@ class Checkpoints(Callback):
             return
         self.saved_: list[Checkpoint] = []
         self._progress: list[float] = []
-        self._average = copy.deepcopy(net.module_).eval().requires_grad_(False)
-        self._pairs = list(zip(self._average.parameters(), net.module_.parameters(), strict=True))
+        self.average_ = copy.deepcopy(net.module_).eval().requires_grad_(False)
+        self._pairs = list(zip(self.average_.parameters(), net.module_.parameters(), strict=True))
         self._log_beta, self._meter = 0.0, net._bit_meter(X)
 
     def on_batch_end(self, net: SweepNet, **_: Any) -> None:
@@ -139,18 +139,18 @@ class Checkpoints(Callback):
         if not self.saved_:
             self._save(net)
         for checkpoint in self.saved_ if self._meter.is_rough else []:
-            self._average.load_state_dict(checkpoint.state)
-            checkpoint.feature_bits = self._meter.exact(self._average)
-        del self._average, self._pairs, self._meter
+            self.average_.load_state_dict(checkpoint.state)
+            checkpoint.feature_bits = self._meter.exact(self.average_)
+        del self.average_, self._pairs, self._meter
 
     def _save(self, net: SweepNet) -> None:
-        for average, current in zip(self._average.buffers(), net.module_.buffers(), strict=True):
+        for average, current in zip(self.average_.buffers(), net.module_.buffers(), strict=True):
             average.copy_(current)
         beta = math.exp(self._log_beta)
         if self.saved_ and beta <= self.saved_[-1].beta:
             del self.saved_[-1], self._progress[-1]
-        state = {name: t.to("cpu", copy=True) for name, t in self._average.state_dict().items()}
-        self.saved_.append(Checkpoint(beta, self._meter.rough(self._average), state))
+        state = {name: t.to("cpu", copy=True) for name, t in self.average_.state_dict().items()}
+        self.saved_.append(Checkpoint(beta, self._meter.rough(self.average_), state))
         self._progress.append(net.step_ / net.n_steps)
         if len(self.saved_) > (most := max(self.n_checkpoints, 2)):
             bits = [self._meter.total(saved.feature_bits) for saved in self.saved_]

@@ -17,6 +17,9 @@ from sklearn_dib._training.table_net import LikelihoodLoss, TableNet
 
 # A smaller table needs the recipe for noise anyway, and a pilot would be much of its time.
 _LEAST_SIZE, _REPEATS = 500, 5
+# Where no column has more values than this, a table may be a rule of logic. Such a rule is learnt
+# suddenly, after a plateau that looks like noise, and from few rows.
+_FEW_VALUES, _LEAST_IF_FEW, _SOLVED, _PLATEAU = 8, 50, 0.02, 0.2
 _MAX_ROWS, _JUDGED_SHARE = 10_000, 0.2
 _LEAST_STEPS, _MOST_STEPS, _STEPS_A_LOOK = 100, 300, 20
 _RATE, _HIDDEN = 0.015, (32, 32)
@@ -31,7 +34,8 @@ def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int
         folds.rows.take(picks, weights),
         np.unique(folds.units[picks], return_inverse=True)[1],
     )
-    if folds.size < _LEAST_SIZE or not units.any():
+    may_be_logic = all(len(column.shares) <= _FEW_VALUES for column in table.columns)
+    if folds.size < (_LEAST_IF_FEW if may_be_logic else _LEAST_SIZE) or not units.any():
         return 1.0
     if (
         not folds.held_out
@@ -78,7 +82,7 @@ def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int
         ],
     )
     losses = [loss(torch.zeros(judged.sum(), likelihood.n_outputs, dtype=torch.float32))]
-    while losses[0] > 0 and not _is_clear(np.array(losses[1:]) / losses[0]):
+    while losses[0] > 0 and not _is_clear(np.array(losses[1:]) / losses[0], may_be_logic):
         net.partial_fit(positions, targets, sample_weight=(weights * ~judged)[None])
         with torch.no_grad():
             mean = net.module_.encoder(torch.tensor(positions[judged])[None])[0]
@@ -88,12 +92,13 @@ def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int
     return max(min(losses) / losses[0], 0.0) if losses[0] > 0 else 1.0
 
 
-def _is_clear(shares: Floats) -> bool:
+def _is_clear(shares: Floats, may_be_logic: bool) -> bool:
     """Whether the shares of the loss that were left at each look are enough to go by.
 
     A table that is half explained and shows no sign of overfitting may be about to give way.
     """
     if len(shares) * _STEPS_A_LOOK < _LEAST_STEPS:
         return False
-    promising = NOISY <= shares.min() < _PROMISING and shares[-1] < _OVERFITTED * shares.min()
-    return not promising or len(shares) * _STEPS_A_LOOK >= _MOST_STEPS
+    promising = shares.min() > _SOLVED if may_be_logic else NOISY <= shares.min() < _PROMISING
+    overfitted = shares[-1] > _OVERFITTED * shares.min() + may_be_logic * _PLATEAU
+    return overfitted or not promising or len(shares) * _STEPS_A_LOOK >= _MOST_STEPS

@@ -65,6 +65,7 @@ class Recipe:
     # The learning rate of the knots' steps, relative to the slopes', before and after the ramp.
     step_rate: tuple[float, float]
     shrink: float  # of those steps, after the ramp
+    noise: float  # the share of the loss that the pilot left
 
     @classmethod
     def automatic(cls, folds: Folds, noise: float, classifies: bool, settings: Any) -> "Recipe":
@@ -114,6 +115,7 @@ class Recipe:
             # Once they are shrunk, faster steps make sharper thresholds in a short sweep.
             step_rate=(step_rate, max(step_rate, 1.0) if small else step_rate),
             shrink=noisiness * persistent,
+            noise=noise,
         )
 
     def overridden(self, estimator: Any) -> "Recipe":

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,7 @@ from sklearn_dib._table.folds import Folds
 from sklearn_dib._training.callbacks import Checkpoint, Checkpoints, Progress, RaiseBeta
 from sklearn_dib._training.meters import TableMeter
 from sklearn_dib._training.net import SweepNet
+from sklearn_dib._training.patience import HeldOutLoss, HoldWhileLearning, StopPastTheBest
 from sklearn_dib._training.recipe import Recipe
 from sklearn_dib._training.table_net import (
     LikelihoodLoss,
@@ -33,44 +35,75 @@ KNOT_RATE_FACTOR = 5
 _POOL, _FULL_POOL_STEPS, _LEAST_POOL_SHARE = 80, 1_600, 0.4
 
 
-def run_sweep(
-    settings: Any,
-    recipe: Recipe,
-    blueprint: Blueprint,
-    likelihood: Likelihood,
-    folds: Folds,
-    device: torch.device,
-    callbacks: Sequence[Any],
-) -> tuple[Floats, Iterator[tuple[list[Weights], Floats]]]:
-    """The betas, and the members' weights and bits at each. ``settings`` is the estimator."""
-    n_checkpoints = _pool_size(settings, recipe)
-    module = blueprint.build()
-    check_size(settings, blueprint, recipe, sum(p.numel() for p in module.parameters()))
-    checkpoints = Checkpoints(n_checkpoints)
-    tolls = recipe.toll * count_tolls(blueprint, likelihood, folds)
-    penalties = Penalties(recipe, tolls, blueprint.is_given[blueprint.layout])
-    schedule = RaiseBeta(recipe.schedule, until_empty=isinstance(settings.beta_range, str))
-    progress = [Progress(lambda net: _describe(net, likelihood))] if settings.verbose else []
-    users = copy.deepcopy(list(settings.skorch_callbacks or []))
-    # An epoch offers one checkpoint: often enough to choose from, but not at every step.
-    spacing = recipe.n_steps / max(n_checkpoints, _POOL)
-    net = TableNet(
-        module,
-        LikelihoodLoss(likelihood),
-        meter=partial(TableMeter, blueprint=blueprint, predicting=folds.predicting),
-        n_steps=recipe.n_steps,
-        steps_per_epoch=int(max(np.clip(spacing, 5, 10), spacing / 10)),
-        lr=settings.learning_rate,
-        batch_size=recipe.batch_size,
-        seed=blueprint.seed,
-        device=device,
-        callbacks=[schedule, penalties, checkpoints, *progress, *callbacks, *users],
-        optimizer__param_groups=_parameter_groups(recipe),
-    )
-    rows, weights = folds.rows, training_weights(likelihood, folds)
-    net.fit(rows.positions, likelihood.training_targets(rows.targets), sample_weight=weights)
-    betas = np.array([saved.beta for saved in checkpoints.saved_])
-    return betas, _frozen(module.cpu().eval(), blueprint, checkpoints.saved_)
+class Sweep:
+    """Trains all the members of a blueprint. ``settings`` is the estimator."""
+
+    def __init__(
+        self,
+        settings: Any,
+        recipe: Recipe,
+        blueprint: Blueprint,
+        likelihood: Likelihood,
+        folds: Folds,
+    ) -> None:
+        self.settings, self.recipe, self.blueprint = settings, recipe, blueprint
+        self.likelihood, self.folds = likelihood, folds
+        self.module = blueprint.build()
+        check_size(settings, blueprint, recipe, sum(p.numel() for p in self.module.parameters()))
+        self._checkpoints, self.stopped_early = Checkpoints(_pool_size(settings, recipe)), False
+
+    def run(self, device: torch.device, relays: Sequence[Any], until_best: bool) -> Recipe:
+        """Gives the recipe with the steps that were planned in the end."""
+        settings, recipe, likelihood, folds = (
+            self.settings,
+            self.recipe,
+            self.likelihood,
+            self.folds,
+        )
+        loss = HeldOutLoss(self._checkpoints, likelihood, folds, device)
+        stopping = StopPastTheBest(loss)
+        patience = [HoldWhileLearning(loss, recipe.noise)] * isinstance(settings.n_steps, str) + [
+            stopping
+        ] * until_best
+        # An epoch offers one checkpoint: often enough to choose from, but not at every step.
+        spacing = recipe.n_steps / max(self._checkpoints.n_checkpoints, _POOL)
+        net = TableNet(
+            self.module,
+            LikelihoodLoss(likelihood),
+            meter=partial(TableMeter, blueprint=self.blueprint, predicting=folds.predicting),
+            n_steps=recipe.n_steps,
+            steps_per_epoch=int(max(np.clip(spacing, 5, 10), spacing / 10)),
+            lr=settings.learning_rate,
+            batch_size=recipe.batch_size,
+            seed=self.blueprint.seed,
+            device=device,
+            callbacks=[*self._callbacks(), *relays, *patience],
+            optimizer__param_groups=_parameter_groups(recipe),
+        )
+        targets = likelihood.training_targets(folds.rows.targets)
+        with torch.enable_grad():
+            net.fit(
+                folds.rows.positions, targets, sample_weight=training_weights(likelihood, folds)
+            )
+        self.stopped_early = until_best and stopping.stopped_
+        return replace(recipe, n_steps=net.n_steps)
+
+    def _callbacks(self) -> list[Any]:
+        settings, blueprint = self.settings, self.blueprint
+        tolls = self.recipe.toll * count_tolls(blueprint, self.likelihood, self.folds)
+        return [
+            RaiseBeta(self.recipe.schedule, until_empty=isinstance(settings.beta_range, str)),
+            Penalties(self.recipe, tolls, blueprint.is_given[blueprint.layout]),
+            self._checkpoints,
+            *[Progress(partial(_describe, likelihood=self.likelihood))] * bool(settings.verbose),
+            *copy.deepcopy(list(settings.skorch_callbacks or [])),
+        ]
+
+    def checkpoints(self) -> tuple[Floats, Iterator[tuple[list[Weights], Floats]]]:
+        """The betas, and the members' weights and bits at each."""
+        saved = self._checkpoints.saved_
+        betas = np.array([checkpoint.beta for checkpoint in saved])
+        return betas, _frozen(self.module.cpu().eval(), self.blueprint, saved)
 
 
 def training_weights(likelihood: Likelihood, folds: Folds) -> Floats:
