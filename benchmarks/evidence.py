@@ -144,7 +144,7 @@ def _faint(kind, n_rows, rng):
     return DIBClassifier(), X, rng.random(n_rows) < expit(odds)
 
 
-def power(folder, quick, sizes=(2_000, 10_000, 30_000)):
+def power(folder, quick, sizes=(2_000, 10_000, 30_000, 200_000)):
     rows = []
     for n_rows in sizes:
         for kind in ("numbers", "classes"):

@@ -1,11 +1,14 @@
 """Information measures of diagonal Gaussian codes. Pure functions, in bits unless named."""
 
 import math
+from functools import cache
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.integrate import trapezoid
+from scipy.special import ndtri
+from scipy.stats import qmc
 
 Floats = NDArray[np.float64]
 
@@ -69,3 +72,35 @@ def information_bounds(mean: Floats, std: Floats, noise: Floats) -> tuple[float,
     lower = (log_own - torch.logaddexp(log_others, log_own)).mean() + math.log(n_rows)
     upper = (log_own - log_others).mean() + math.log(n_rows - 1)
     return float(lower) / LN2, float(upper) / LN2
+
+
+def divergences_from_mixture(mean: Floats, std: Floats, shares: Floats, n_draws: Floats) -> Floats:
+    """Of each Gaussian ``(values, latent)`` from the mixture of them all, by quasi-random draws.
+
+    Their mean by ``shares`` is the mutual information between a value and its code. Each gets
+    about its own ``n_draws``; one that gets none has 0.
+    """
+    counts = 2 * np.ceil(n_draws / 2).astype(np.intp)
+    drawn = np.repeat(np.arange(len(shares)), counts)
+    noise = _even_noise(len(drawn), mean.shape[1])
+    centre, precision = mean - shares @ mean, std**-2
+    sample = centre[drawn] + std[drawn] * noise
+    # A log density is linear in the powers of the sample, so one product gives them all.
+    powers = np.hstack([sample**2, sample, np.ones((len(drawn), 1))])
+    constant = np.log(shares + 1e-300) - (centre**2 * precision / 2 + np.log(std)).sum(axis=1)
+    coefficients = torch.from_numpy(np.vstack([-precision.T / 2, (centre * precision).T, constant]))
+    chunks = torch.from_numpy(powers).split(max(2**18 // len(shares), 1))
+    mixture = torch.cat([(chunk @ coefficients).float().logsumexp(dim=1) for chunk in chunks])
+    ratios = -(noise**2 / 2 + np.log(std[drawn])).sum(axis=1) - mixture.numpy()
+    return np.bincount(drawn, ratios, len(shares)) / np.maximum(counts, 1) / LN2
+
+
+def _even_noise(count: int, latent: int) -> Floats:
+    """Normal draws in opposite pairs, any run of which is spread evenly."""
+    half = _sobol_normals(max(count // 2 - 1, 1).bit_length(), latent)[: count // 2]
+    return np.stack([half, -half], axis=1).reshape(count, latent)
+
+
+@cache
+def _sobol_normals(log_count: int, latent: int) -> Floats:
+    return ndtri(qmc.Sobol(latent, seed=0).random_base2(log_count).clip(1e-9, 1 - 1e-9))

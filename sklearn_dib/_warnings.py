@@ -17,7 +17,7 @@ class NoSignalWarning(UserWarning):
 
 
 class DependentRowsWarning(UserWarning):
-    """The rows look like a series or like groups, and the evidence took them as independent."""
+    """The rows look like a series or like groups, and were split as if they were independent."""
 
 
 class InputDriftWarning(UserWarning):

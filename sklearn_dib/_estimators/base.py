@@ -26,7 +26,7 @@ from sklearn_dib._path.model import Model, Target
 from sklearn_dib._storage.memory import remembered
 from sklearn_dib._table.columns import LevelColumn
 from sklearn_dib._table.data import Data
-from sklearn_dib._table.dependence import warn_if_dependent
+from sklearn_dib._table.dependence import find_dependence
 from sklearn_dib._table.fitting import DistinctRows, find_distinct_rows, fit_table
 from sklearn_dib._table.folds import Folds, make_folds
 from sklearn_dib._table.frame import read_frame
@@ -275,9 +275,9 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                 extra = self._read_validation(table, target, likelihood, *data.validation)
                 folds = folds.with_validation(*extra, rows.repeats.closed)
             if folds.held_out and not folds.grouped and folds.stretches is None:
-                warn_if_dependent(table, rows, positions)
+                folds = replace(folds, dependence=find_dependence(table, rows, positions))
             return fit_model(
-                self, table, target, likelihood, folds, noise, device, seeds[1], callbacks
+                self, table, target, likelihood, rows, folds, noise, device, seeds[1], callbacks
             )
 
     def _split_anew(

@@ -10,7 +10,9 @@ from sklearn_dib._information import Floats
 from sklearn_dib._path.model import Evidence, Model
 from sklearn_dib._path.point import Point
 from sklearn_dib._path.verdicts import SIGNAL_LEVEL
+from sklearn_dib._readings import information
 from sklearn_dib._readings.contributions import contributions
+from sklearn_dib._readings.effect_summary import effect_summary
 from sklearn_dib._readings.effects import effects
 from sklearn_dib._readings.interactions import interactions
 from sklearn_dib._readings.subsets import overlap_table, subset_path
@@ -33,9 +35,8 @@ class Explaining:
 
     def _has_signal(self) -> bool:
         """Whether the fit found anything, even if a limit keeps it from predicting."""
-        evidence = combined_evidence(models := self._models())
-        tested_whole = models[0].has_readings or not models[0].held_out
-        return bool(evidence.importance.any() if tested_whole else evidence.p_model < SIGNAL_LEVEL)
+        evidence = combined_evidence(self._models())
+        return bool(evidence.importance.any() or evidence.p_model < SIGNAL_LEVEL)
 
     def _evidence(self, reading: str) -> Evidence:
         self._points()[0].model.check_readings(reading)
@@ -70,24 +71,92 @@ class Explaining:
         return points, frame, None
 
     @property
+    def information_path_(self) -> pd.DataFrame:
+        """Bits against error, one row a checkpoint, by rising ``beta``.
+
+        ``total_kl`` is what training pays, in bits, and ``n_features`` counts the features with at
+        least 0.05 bit of KL. ``total_information`` is what the codes hold of the features, and
+        ``target_information`` what they tell of the target; that is NaN unless the loss is squared
+        error, or the target is classes or survival.
+
+        ``train_error`` and ``validation_error`` come from sampled codes: RMSE in the units of
+        ``y``, cross-entropy in bits, or the mean of another loss. ``validation_score`` is what
+        ``score`` gives, from the codes' means, and must not be drawn against bits.
+        ``validation_error_se`` is the standard error that the choice of held-out rows leaves.
+        Each row is judged by a member that did not train on it, and bits are members' means.
+        An ensemble gives its models' means, at the betas of the first.
+        """
+        return information.information_path(self._models())
+
+    @property
+    def feature_kl_(self) -> pd.DataFrame:
+        """The KL of each feature or group in bits, in the rows of ``information_path_``."""
+        return information.feature_bits_table(self._models(), "feature_kl_")
+
+    @property
+    def feature_information_(self) -> pd.DataFrame:
+        """The mutual information between each feature or group and its code, like ``feature_kl_``.
+
+        It is never above the KL or the feature's entropy: a fair coin holds at most 1 bit. It is
+        worked out from the stored codes when it is first read.
+        """
+        return information.feature_bits_table(self._models(), "feature_information_")
+
+    @property
+    def target_entropy_(self) -> float:
+        """For classes, the most that there is to know of the target, in bits. Otherwise NaN."""
+        return self._models()[0].likelihood.entropy
+
+    @property
+    def information_summary_(self) -> pd.DataFrame:
+        """How much each feature or group holds, and how much it tells of the target, in bits.
+
+        ``used`` is the information in its code at the chosen point. ``alone`` is its information
+        about the target, and ``unique`` is that given all the other features. Both are held-out log
+        loss saved, lie between their ``_low`` and ``_high`` (95%), and are also given the ``given``
+        features. They are NaN for a given feature, and unless the loss is squared error, or the
+        target is classes or survival.
+        """
+        return information.information_summary(self._points(), self._models())
+
+    @property
     def feature_summary_(self) -> pd.DataFrame:
-        """What held-out rows say of each feature or group, in input order.
+        """What the rows say of each feature or group, in input order.
 
-        ``importance`` is its share of what the model gains, shrunk by its uncertainty, between
-        ``importance_low`` and ``importance_high`` (95%). ``p_value`` asks whether rows are
-        predicted worse without the feature, and ``p_value_unique`` whether they are even when
-        it is redrawn to agree with the other columns. ``stand_in`` is the other feature that
-        carries most of the same information, if one does. ``explained_alone`` is the share of
-        the empty model's loss that the feature removes by itself, and ``p_value_alone`` tests it.
+        ``importance`` is its share of what the model gains on held-out rows, shrunk by its
+        uncertainty, between ``importance_low`` and ``importance_high`` (95%). ``p_value_unique``
+        asks whether it tells anything that the other features do not, and ``p_value`` whether that
+        is so or the model relies on it. ``stand_in`` is the other feature that carries most of the
+        same information, if one does. ``explained_alone`` is the share of the empty model's loss
+        that the feature removes by itself, and ``p_value_alone`` tests it.
 
-        ``verdict`` names the first test that passes Benjamini–Hochberg at 5%: "needed" for
-        ``p_value_unique``, "shared" for ``p_value``, "covered" for ``p_value_alone``, or else
-        "unproven". A given feature is "given". Where nothing was held out, ``importance`` is the
-        area under the bits, ``explained_alone`` is of the training rows, and the rest is missing.
+        ``verdict`` names the first test that passes, such that at most 5% of the verdicts are
+        false: "needed" for ``p_value_unique``, "shared" for ``p_value``, "covered" for
+        ``p_value_alone``, or else "unproven". A given feature is "given". Where nothing was held
+        out, ``importance`` is the area under the KL, ``explained_alone`` is of the training rows,
+        and the rest is missing.
         """
         return feature_summary(
             self._evidence("feature_summary_"), self._points()[0].model.table.feature_labels
         )
+
+    @property
+    def effect_summary_(self) -> pd.DataFrame:
+        """The table that a regression would print, adjusted for all other columns, and not shrunk.
+
+        A number has one row, with no ``level``: its average slope for one unit or, for a date or a
+        duration, one day. Levels have a row each, against the commonest as ``reference``. Two
+        numbers or booleans have one, the higher against the lower. Missing values are one more
+        level, ``"(missing)"``; those of a number are set against its mean.
+
+        ``estimate`` is on the link scale, between ``estimate_low`` and ``estimate_high`` (95%), and
+        ``p_value`` is two-sided. Where the link is a logarithm, ``ratio``, ``ratio_low`` and
+        ``ratio_high`` give the odds, rate or hazard ratio. With several targets, or more than two
+        classes, ``target`` names the one that a row is about; a class is set against the rest.
+        A column that the others determine has missing figures. Groups of columns, rare levels and
+        features that were screened out have no row. Adjusting makes nothing causal.
+        """
+        return effect_summary(self._models())
 
     @property
     def subset_path_(self) -> pd.DataFrame:
@@ -97,7 +166,8 @@ class Explaining:
         ``explained`` is the share of the empty model's held-out loss that is removed, between
         ``explained_low`` and ``explained_high`` (95%), and ``validation_score`` is what ``score``
         gives. Both judge the list that each member chose from its own training rows, so they pay
-        for the choosing. Every size up to 20 has a row, and larger ones are spaced out.
+        for the choosing. ``information`` is what the list tells of the target, in bits.
+        Every size up to 20 has a row, and larger ones are spaced out.
         """
         return subset_path(self._models())
 
@@ -107,8 +177,8 @@ class Explaining:
 
         ``overlap`` is what ``feature_1`` and ``feature_2`` each explain alone, less what they
         explain together, between ``overlap_low`` and ``overlap_high`` (95%). It is positive where
-        they tell the same, and negative where they tell more together. The pairs are those among
-        the top ten by importance and the top ten by ``explained_alone``.
+        they tell the same, and negative where they tell more together. ``information`` is the same
+        in bits. The pairs are those among the top ten by importance and by ``explained_alone``.
         """
         return overlap_table(self._models())
 
@@ -117,7 +187,7 @@ class Explaining:
         """The ``importance`` of each column. A group's is split evenly among its columns.
 
         They sum to 1, and a column that the model does not read has 0. They are all 0 after a
-        :class:`NoSignalWarning`, or if a limit leaves the model no column that tells anything.
+        :class:`NoSignalWarning`, or if the model reads no column that tells anything.
         """
         return by_column(
             self._points()[0].model.table, self._evidence("feature_importances_").importance
@@ -145,9 +215,9 @@ class Explaining:
             first target.
         scale : {"prediction", "link"}, default="prediction"
             With "link", effects are log odds (of the class against all others), log rates (for
-            the Poisson, gamma and Tweedie losses) or log hazard ratios. The exponential of a
-            difference is then an odds, rate or hazard ratio. Other losses have no link, and give
-            the same either way. A survival model's prediction is minus the mean survival time.
+            the Poisson, gamma and Tweedie losses) or log hazards. They describe the model, which
+            shrinks them: for a ratio to quote, read ``effect_summary_``. Other losses have no link.
+            A survival model's prediction is minus the mean survival time.
         sample_weight : array-like of shape (n_samples,), optional
             The weights of the rows. A model that was fitted with weights warns without them.
 

@@ -25,7 +25,7 @@ from sklearn_dib._path.compact import compact
 from sklearn_dib._path.model import Model, Target
 from sklearn_dib._path.point import Point
 from sklearn_dib._readings import clusters, evaluation, matrices
-from sklearn_dib._readings.information import information_table
+from sklearn_dib._readings.information_bounds import information_table
 from sklearn_dib._storage.estimator import StoredEstimator
 from sklearn_dib._table.frame import read_frame, read_part
 from sklearn_dib._table.rows import Rows
@@ -85,38 +85,6 @@ class FittedPath(Explaining, StoredEstimator):
         """The chosen checkpoint and the rows to predict, with a warning if they look wrong."""
         [point], frame = self._read_checked(X)
         return point, point.model.positions(frame)
-
-    @property
-    def information_path_(self) -> pd.DataFrame:
-        """Bits against error, one row a checkpoint, by rising ``beta``.
-
-        ``total_kl`` is in bits, and ``n_features`` counts the features with at least 0.05 bit.
-        ``train_error`` and ``validation_error`` come from sampled codes: RMSE in the units of
-        ``y``, cross-entropy in bits, or the mean of another loss. ``validation_score`` is what
-        ``score`` gives, from the codes' means, and must not be drawn against bits.
-        ``validation_error_se`` is the standard error that the choice of held-out rows leaves.
-        Each row is judged by a member that did not train on it, and bits are members' means.
-        """
-        path = self._points()[0].model.whole_path("information_path_")
-        return pd.DataFrame(
-            {
-                "beta": path.betas,
-                "total_kl": path.total_bits,
-                "n_features": path.active.sum(axis=1),
-                "train_error": path.train_error,
-                "validation_error": path.validation_error,
-                "validation_score": path.validation_score,
-                "validation_error_se": path.validation_error_se,
-            },
-            copy=True,
-        )
-
-    @property
-    def feature_kl_(self) -> pd.DataFrame:
-        """Bits of each feature or group, in the rows of ``information_path_``."""
-        model = self._points()[0].model
-        bits = model.whole_path("feature_kl_").feature_bits
-        return pd.DataFrame(bits, columns=model.table.feature_labels, copy=True)
 
     @property
     def settings_(self) -> dict[str, Any]:
@@ -273,6 +241,8 @@ class FittedPath(Explaining, StoredEstimator):
         DataFrame
             Indexed like the matrix. ``share`` is the share of rows that each value stands for.
             ``mean_0``, ``std_0``, ... describe each dimension of the first member's code.
+            ``information`` is the divergence of the value's code from the mixture of all the
+            feature's codes, in bits. Its mean over the rows is the feature's information.
         """
         return matrices.value_codes(self._points()[0], feature)
 
@@ -296,6 +266,8 @@ class FittedPath(Explaining, StoredEstimator):
             One row a cluster: its ``values``, a ``label`` such as "7–9, 16–19", its ``share``
             of the rows, and their ``mean_target``: the share of a class, or of events. For a
             number, ``values`` are those of the matrix, and the label covers all between them.
+            With more than two classes, ``target`` names that class, and ``commonest`` is the one
+            that most of the cluster's rows have, with its ``commonest_share``.
             Clusters are soft; :class:`DIBDiscretizer` gives yes/no rules.
         """
         check_values(_READING_RULES, threshold=threshold)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from sklearn.exceptions import ConvergenceWarning
 
+from sklearn_dib._inference.study import Study
 from sklearn_dib._information import EMPTY_BITS
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
@@ -19,12 +20,13 @@ from sklearn_dib._path.measure import PathEvaluator
 from sklearn_dib._path.model import Evidence, Model, Target
 from sklearn_dib._path.path import Path
 from sklearn_dib._readings.contradictions import warn_of_contradictions
-from sklearn_dib._readings.evidence import p_value_of_model, weigh_evidence
+from sklearn_dib._readings.evidence import network_shows_a_signal, with_evidence
 from sklearn_dib._readings.residuals import residuals_by_slot
 from sklearn_dib._readings.summary import ranking
 from sklearn_dib._subsets.alone import with_alone
 from sklearn_dib._subsets.refit import Swept, with_subsets
 from sklearn_dib._subsets.regressions import Regressions
+from sklearn_dib._table.fitting import DistinctRows
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Table
@@ -65,6 +67,7 @@ def fit_model(
     table: Table,
     target: Target,
     likelihood: Likelihood,
+    distinct: DistinctRows,
     folds: Folds,
     noise: float,
     device: torch.device,
@@ -93,7 +96,7 @@ def fit_model(
         swept = Swept.of(model, evaluator, fold_losses, areas)
         if scope in (Scope.SUBSETS, Scope.ALL):
             model, empty = with_subsets(swept, folds, recipe, settings.learning_rate, device)
-        model = _with_evidence(model, swept, folds, trim, scope is Scope.ALL)
+        model = _with_evidence(model, swept, folds, distinct, trim, scope is Scope.ALL)
         if scope is Scope.ALL:
             model = _with_overlaps(model, swept, folds, empty)
         model = calibrated(model, evaluator).with_members(folds.predicting)
@@ -135,17 +138,24 @@ def _draw_up(
     return blueprint, inputs
 
 
-def _with_evidence(model: Model, swept: Swept, folds: Folds, trim: bool, whole: bool) -> Model:
+def _with_evidence(
+    model: Model, swept: Swept, folds: Folds, distinct: DistinctRows, trim: bool, whole: bool
+) -> Model:
     """With ``trim``, the path then loses its untrained start. Short of the ``whole``, one test."""
-    trimmed = replace(model, path=model.path.without_immature_start()) if trim else model
-    if not folds.held_out:
-        return trimmed.untested()
-    checkpoints = swept.checkpoints[: len(folds.test)]
+    path, narrow = (
+        model.path.without_immature_start() if trim else model.path,
+        swept.evaluator.folds,
+    )
+    evidence = replace(model, path=path).untested().evidence
     if not whole:
-        p_model = p_value_of_model(model, swept.evaluator.folds, checkpoints)
-        return replace(trimmed, evidence=replace(trimmed.untested().evidence, p_model=p_model))
-    evidence = weigh_evidence(model, swept.evaluator.folds, folds.rows.positions, checkpoints)
-    return replace(trimmed, evidence=evidence)
+        if not folds.held_out:
+            return replace(model, path=path, evidence=evidence)
+        if (p_model := network_shows_a_signal(model, narrow, swept.checkpoints)) is not None:
+            return replace(model, path=path, evidence=replace(evidence, p_model=p_model))
+    found = folds.dependence.kind if folds.dependence and folds.leak else None
+    model = replace(model, evidence=evidence, dependence=found)
+    model = with_evidence(model, Study(model, folds, distinct), narrow, swept.checkpoints)
+    return replace(model, path=path)
 
 
 def _with_overlaps(model: Model, swept: Swept, folds: Folds, empty: list[Member]) -> Model:

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.families import ByGradient, Family
 
 
 def beside(other: Tensor, values: NDArray[Any]) -> Tensor:
@@ -100,6 +101,19 @@ class Likelihood:
     def error(self, mean_losses: Floats) -> float:
         """Mean losses ``(parts,)`` as the error that users are shown."""
         raise NotImplementedError
+
+    def information(self, without: Any, knowing: Any) -> Any:
+        """The bits told by whatever lowers a mean loss so. NaN where that is no log loss."""
+        return np.nan * np.subtract(without, knowing)
+
+    @property
+    def entropy(self) -> float:
+        """The most that there is to know of the target, in bits. NaN where there is no most."""
+        return np.nan
+
+    def mixture(self, outputs: Tensor, shares: Tensor) -> Tensor:
+        """The outputs for a row that has any of ``(count, rows, outputs)``, by ``(count,)``."""
+        return torch.tensordot(shares, outputs, dims=1)
 
     def predictions(self, outputs: Tensor) -> Tensor:
         """What is averaged over members, ``(rows, columns)``, in the target's units."""
@@ -193,6 +207,32 @@ class Likelihood:
 
         start, options = np.zeros(self.n_outputs), {"ftol": 1e-6}
         return minimize(penalised, start, jac=True, method="L-BFGS-B", options=options).x
+
+    def family(self, targets: NDArray[Any], weights: Floats, column: int) -> Family:
+        """The regression that tests one column of the predictions, on the scale of ``link``."""
+        encoded = torch.tensor(self.encode(targets))
+
+        def differentiate(link: Floats) -> tuple[Floats, Floats]:
+            outputs = torch.zeros(len(link), self.n_outputs, dtype=torch.float64)
+            outputs[:, column] = torch.from_numpy(link)
+            losses, gradient = self.losses_and_gradient(outputs, encoded)
+            return losses.mean(dim=1).numpy(), gradient[:, column].numpy()
+
+        return ByGradient(encoded[:, column].numpy(), weights, differentiate)
+
+    def weights_for_tests(self, targets: NDArray[Any], weights: Floats, copies: Floats) -> Floats:
+        """The weights of rows that each stand for some ``copies``, less what cannot bias a test."""
+        return weights
+
+    @property
+    def tested_columns(self) -> list[int]:
+        """The columns of the predictions that get a regression, the most telling first."""
+        return list(range(self.n_outputs))
+
+    @property
+    def link_units(self) -> Floats | None:
+        """For each column, one unit of ``link`` as users read it. None if there are no effects."""
+        return np.ones(self.n_outputs) if self.logarithm_of else None
 
     def row_weights(self, targets: NDArray[Any]) -> Floats:
         return np.ones(len(targets))

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from sklearn_dib._information import LN2, Floats
 from sklearn_dib._likelihoods.base import Likelihood, beside
+from sklearn_dib._likelihoods.families import Family, Logistic
 
 _MAX_RANKED_CLASSES = 50
 
@@ -70,6 +71,17 @@ class Classes(Likelihood):
     def error(self, mean_losses: Floats) -> float:
         return float(np.mean(mean_losses) / LN2)
 
+    def information(self, without: Any, knowing: Any) -> Any:
+        return np.subtract(without, knowing) / LN2
+
+    @property
+    def entropy(self) -> float:
+        return float(-np.exp(self.prior) @ self.prior / LN2)
+
+    def mixture(self, outputs: Tensor, shares: Tensor) -> Tensor:
+        chances = self.predictions(outputs.flatten(0, 1)).view(outputs.shape)
+        return super().mixture(chances, shares).clamp(min=1e-9).log() - beside(outputs, self.prior)
+
     def predictions(self, outputs: Tensor) -> Tensor:
         return self._logits(outputs).softmax(dim=0).T
 
@@ -108,6 +120,19 @@ class Classes(Likelihood):
     def curvature_along(self, outputs: Tensor, encoded: Tensor, change: Tensor) -> Tensor:
         chances, change = self._logits(outputs).softmax(dim=0), change.T
         return (chances * (change - (chances * change).sum(dim=0)).square()).sum(dim=0)
+
+    def family(self, targets: NDArray[Any], weights: Floats, column: int) -> Family:
+        return Logistic((targets == column).astype(float), weights)
+
+    def weights_for_tests(self, targets: NDArray[Any], weights: Floats, copies: Floats) -> Floats:
+        """To weigh a whole class changes no odds ratio (Prentice and Pyke, 1979)."""
+        return (
+            weights * np.bincount(targets, copies)[targets] / np.bincount(targets, weights)[targets]
+        )
+
+    @property
+    def tested_columns(self) -> list[int]:
+        return [1] if self.n_outputs == 2 else np.argsort(-self.prior, kind="stable").tolist()
 
     def row_weights(self, targets: NDArray[Any]) -> Floats:
         return self.class_weights[targets]

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood, beside
+from sklearn_dib._likelihoods.families import Family, Tweedie
 from sklearn_dib._likelihoods.numbers import r_squared
 from sklearn_dib._table.targets import standardization
 from sklearn_dib._warnings import example, warn
@@ -136,6 +137,9 @@ class Deviance(Likelihood):
     def hessian(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         each = ((2 - self.power) * outputs.clamp(-MAX_LOG, MAX_LOG)).exp()
         return each * beside(each, 2 / self.scale / self.n_outputs)
+
+    def family(self, targets: Floats, weights: Floats, column: int) -> Family:
+        return Tweedie(targets[:, column] / self.mean[column], weights, self.power)
 
     def shift(self, outputs: Tensor, encoded: Tensor, shares: Tensor) -> Floats:
         # The decoder is fitted to noisy codes, and the exponential of a mean is too low.

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood, beside
+from sklearn_dib._likelihoods.families import Family, Gaussian
 from sklearn_dib._likelihoods.tails import Tails, quantiles, robust_spread
 from sklearn_dib._likelihoods.ties import catchments
 from sklearn_dib._table.targets import standardization
@@ -91,6 +92,17 @@ class SquaredError(Standardised):
 
     def hessian(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         return torch.full_like(outputs[:, :1], 2 / self.n_outputs)
+
+    def information(self, without: Any, knowing: Any) -> Any:
+        """Exact where the target is Gaussian, both before and after."""
+        return np.log2(np.maximum(without, 1e-12) / np.maximum(knowing, 1e-12)) / 2
+
+    def family(self, targets: Floats, weights: Floats, column: int) -> Family:
+        return Gaussian(self.encode(targets)[:, column], weights)
+
+    @property
+    def link_units(self) -> Floats:
+        return self.std
 
     def error(self, mean_losses: Floats) -> float:
         return float(np.mean(np.sqrt(mean_losses) * self.std))

@@ -11,6 +11,7 @@ from torch import Tensor
 from sklearn_dib._information import LN2, Floats
 from sklearn_dib._likelihoods.base import Likelihood, beside
 from sklearn_dib._likelihoods.concordance import concordance
+from sklearn_dib._likelihoods.families import Cox, Family
 
 _MAX_INTERVALS, _MAX_TIMES, _AREA_CELLS = 16, 1_024, 64
 # Outputs weigh polynomials in time. Higher ones move the hazard less, so few events give
@@ -110,6 +111,9 @@ class Survival(Likelihood):
     def error(self, mean_losses: Floats) -> float:
         return float(np.mean(mean_losses) * self.event_share / LN2)
 
+    def information(self, without: Any, knowing: Any) -> Any:
+        return np.subtract(without, knowing) * self.event_share / LN2
+
     def curves(self, outputs: Tensor, reach: Floats) -> Tensor:
         """The chance of surviving each reach, ``(rows, reaches)``."""
         return (self._rates(outputs) @ -self.exposures(beside(outputs, reach)).T).exp()
@@ -167,6 +171,13 @@ class Survival(Likelihood):
     def curvature_along(self, outputs: Tensor, encoded: Tensor, change: Tensor) -> Tensor:
         squares = (change @ beside(change, self.basis)).square() / self.event_share
         return (self._information(outputs, encoded) * squares).sum(dim=1)
+
+    def family(self, targets: Floats, weights: Floats, column: int) -> Family:
+        return Cox(targets, weights)
+
+    @property
+    def tested_columns(self) -> list[int]:
+        return [0]
 
     def noise(self, loss: object) -> float:
         return 0.5 / self.event_share

@@ -5,6 +5,7 @@ Only the features that are alive are stored, encoded or decoded.
 
 import copy
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import torch
@@ -37,6 +38,7 @@ class Weights:
     # Outputs that are decoded from means become ``shift + gain × outputs``.
     shift: Floats | None = None  # (outputs,)
     gain: float = 1.0
+    encoder_information: list[float] | None = None  # in bits, if any of them reads several columns
 
     def emptied(self, constant: Floats) -> "Weights":
         """If no feature is left, exactly the ``constant`` outputs. Ours alone can be set so."""
@@ -150,9 +152,14 @@ class Member:
 
     def shifted(self, shift: Floats) -> "Member":
         """With this added to the outputs that are decoded from means."""
-        other = copy.copy(self)
-        other.weights = replace(self.weights, shift=shift)
+        other = self.with_weights(replace(self.weights, shift=shift))
         other._shift = torch.tensor(shift, dtype=self.dtype)
+        return other
+
+    def with_weights(self, weights: Weights) -> "Member":
+        """For weights that give the same networks."""
+        other = copy.copy(self)
+        other.weights = weights
         return other
 
     def _encoder(self, feature: int, state: State) -> torch.nn.Module:
@@ -193,6 +200,16 @@ class Member:
         chunks = self.blueprint.chunks(len(positions))
         return torch.cat([self.encode(positions[rows])[0] for rows in chunks], dim=2)
 
+    def means_of(self, place: int, positions: Tensor) -> Tensor:
+        """Those of one of our features, ``(latent, rows)``."""
+        number, latent = int(self._order[place]), self.blueprint.latent_dim
+        if number >= len(self._columns):
+            network = self.networks[number - len(self._columns)]
+            return torch.cat([network(rows)[:, :latent] for rows in positions.split(2**14)]).T
+        places = positions[:, self._columns[number]]
+        below = places.long() + self._starts[number]
+        return interpolate(self._table[:latent], below, places.frac().to(self.dtype))
+
     def outputs(self, positions: Tensor) -> Tensor:
         """``(rows, outputs)`` for any number of rows, from the codes' means."""
         chunks = self.blueprint.chunks(len(positions))
@@ -218,7 +235,7 @@ class Member:
         weights, kept = self.weights, kept[self.features]
         if kept.all():
             return weights
-        sizes = self.blueprint.n_entries[self.features]
+        sizes, measured = self.blueprint.n_entries[self.features], weights.encoder_information
         narrowed = _arrays(self.decoder.narrow(0, torch.tensor(kept)))
         for name, values in narrowed.items():
             if name != "base":  # the only one that is computed, and not merely picked
@@ -227,6 +244,7 @@ class Member:
             weights,
             features=self.features[kept],
             table=weights.table[:, np.repeat(kept, sizes)],
-            encoders=[s for s, own in zip(weights.encoders, kept[sizes == 0], strict=True) if own],
+            encoders=list(compress(weights.encoders, kept[sizes == 0])),
+            encoder_information=measured and list(compress(measured, kept[sizes == 0])),
             decoder=narrowed,
         )

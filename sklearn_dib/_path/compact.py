@@ -44,6 +44,9 @@ def compact(point: Point) -> Point:
         path=replace(path, weights=[weights], feature_bits=path.feature_bits[:, used]),
         evidence=_narrow_evidence(point.evidence, used),
         residuals=residuals and replace(residuals, means=[residuals.means[f] for f in used]),
+        coefficients=model.coefficients and model.coefficients.among(used),
+        told_alone=None if model.told_alone is None else model.told_alone[:, used],
+        told_uniquely=None if model.told_uniquely is None else model.told_uniquely[:, used],
         subsets=None,
         overlaps=None,
         cautions=None,
@@ -79,5 +82,6 @@ def _narrow_evidence(evidence: Evidence, features: Integers) -> Evidence:
         stand_in=[evidence.stand_in[feature] for feature in features],
         explained_alone=evidence.explained_alone[features],
         p_value_alone=evidence.p_value_alone[features],
+        too_slow=None if evidence.too_slow is None else evidence.too_slow[features],
         verdicts=[evidence.verdicts[feature] for feature in features],
     )

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from scipy import stats
+from scipy.special import ndtri
 from torch import Tensor
 
 from sklearn_dib._information import Floats
@@ -19,8 +20,11 @@ from sklearn_dib._table.folds import MAX_HELD_OUT, Folds
 from sklearn_dib._table.rows import Integers, Rows
 
 Picks = tuple[Integers, Floats]  # some rows' numbers, and their weights
-_GIANT = 5  # times the weight that nine units in ten stay within
+# A giant weighs this many times what nine units in ten stay within, and has few peers. Many heavy
+# units are there by design, as the rows of a rare class may be.
+_GIANT, _MANY = 5, 10
 _CHUNK_NUMBERS = 2**16
+_UNLEARNT_BITS, _COPIES_OF_A_PATTERN = 20.0, 5  # the first over all training rows
 
 
 def held_out_rows(folds: Folds, capped: bool = False) -> list[Picks]:
@@ -33,7 +37,8 @@ def held_out_rows(folds: Folds, capped: bool = False) -> list[Picks]:
     if folds.held_out and (capped or folds.shuffled):
         picks, weights = map(np.concatenate, zip(*judged, strict=True))
         totals = np.bincount(folds.units[picks], weights)
-        cap = _GIANT * np.quantile(totals[totals > 0], 0.9, method="lower")
+        usual = max(0.9, 1 - _MANY / np.count_nonzero(totals))
+        cap = _GIANT * np.quantile(totals[totals > 0], usual, method="lower")
         judged = [(rows, w * np.minimum(cap / totals[folds.units[rows]], 1)) for rows, w in judged]
     return [folds.rows.sample(*rows, MAX_HELD_OUT) for rows in judged]
 
@@ -53,6 +58,12 @@ class Judge:
         weighted = weights * likelihood.row_weights(self.rows.targets)
         clusters = folds.clusters[self.picks]
         self.means = UnitMeans.of(clusters, weighted if weighted.any() else weights)
+        # For intervals: by the stretches or groups that were found, if any were.
+        self.blocks = self.means
+        if folds.dependence is not None:
+            blocks = np.append(folds.dependence.of_distinct, -1)[folds.source[self.picks]]
+            if np.ptp(blocks):
+                self.blocks = UnitMeans.of(blocks, self.means.shares)
         lengths = [len(picks) for picks, _ in self.by_member]
         self.fold = np.repeat(np.arange(len(lengths)), lengths)
         self.spans = [
@@ -78,7 +89,7 @@ class Judge:
     @cached_property
     def critical(self) -> float:
         """The standard errors on either side of a 95% interval."""
-        return float(stats.t.isf(0.025, max(self.means.n_units - 1, 1)))
+        return float(stats.t.isf(0.025, max(self.blocks.n_units - 1, 1)))
 
     @cached_property
     def padded(self) -> tuple[Tensor, Tensor]:
@@ -150,11 +161,31 @@ class Judge:
         if total < 1e-12:  # a constant target
             return np.zeros(3)
         share = self.means.shares @ gains / total
-        influences = self.means.influences((gains - share * empty) / total)[1]
+        influences = self.blocks.influences((gains - share * empty) / total)[1]
         margin = self.critical * np.sqrt(inflation_of(self.folds) * influences @ influences)
         return share + np.array(
             [0, -margin, margin] if self.folds.held_out else [0, np.nan, np.nan]
         )
+
+    def information(self, without: Floats, knowing: Floats) -> Floats:
+        """The bits by which rows' losses fall, and the ends of their interval. None is below 0."""
+        folds, shares, bits = self.folds, self.means.shares, self.likelihood.information
+        before, after = shares @ without, shares @ knowing
+        told, step = bits(before, after), 1e-6 * min(abs(before), abs(after)) + 1e-12
+        slopes = (np.array([bits(before + step, after), bits(before, after + step)]) - told) / step
+        by_row = slopes @ np.array([without - before, knowing - after])
+        # A model is a little short of the truth, if only by what its rows let it learn.
+        short = _UNLEARNT_BITS / folds.n_observations
+        if folds.held_out:
+            error = np.linalg.norm(self.blocks.influences(by_row)[1]) * inflation_of(folds) ** 0.5
+            margin = self.critical * error
+        else:  # only where few patterns recur is nothing memorised
+            recur = folds.n_observations >= _COPIES_OF_A_PATTERN * len(folds.rows)
+            variance = np.square(shares * by_row) @ (1 / folds.copies[self.picks])
+            margin = ndtri(0.975) * np.sqrt(variance) if recur else np.nan
+        found = told + np.array([0, -margin - short, margin + short])
+        found[0] = np.fmin(found[0], self.likelihood.entropy) if np.isfinite(told) else np.nan
+        return np.array([found[0], np.minimum(*found[:2]), np.maximum(found[2], short)]).clip(min=0)
 
     def standard_error(self, losses: Floats, error: Callable[[Floats], Any]) -> float:
         """Of ``error(mean losses)``, from ``(rows, parts)``, by the delta method."""

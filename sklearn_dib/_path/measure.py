@@ -13,6 +13,7 @@ from sklearn_dib._information import ACTIVE_BITS, Floats, area_from_zero
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._network.member import Member, Weights
+from sklearn_dib._path.code_information import with_group_information
 from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.path import Path
 from sklearn_dib._path.spread_fitting import SpreadFitter
@@ -54,6 +55,10 @@ class PathEvaluator:
         """The training rows that set each member's level."""
         n_each = _LEVEL_ROWS // len(self.folds.train)
         return Judge.on_training_rows(self.likelihood, self.folds, n_each)
+
+    @cached_property
+    def _for_groups(self) -> Judge:
+        return self.level.sampled(2 * MIN_DRAWS)
 
     @cached_property
     def _level_targets(self) -> list[Tensor]:
@@ -195,6 +200,10 @@ class PathEvaluator:
         The decoder lags behind the last, fast rise of beta, so an empty one is set exactly.
         """
         member = Member(self.blueprint, weights.emptied(self.intercepts[number]), torch.float32)
+        if self.for_reading and member.networks:
+            rows, span = self._for_groups, self._for_groups.spans[number]
+            positions, shares = rows.positions[span], rows.means.shares[span]
+            member = with_group_information(member, positions, shares, len(rows.spans))
         if not self.sets_levels:
             return member
         outputs = member.outputs(self.level.positions[self.level.spans[number]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +14,7 @@ from sklearn_dib._information import EMPTY_BITS, Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._parameters import check_values, one_of
+from sklearn_dib._path.coefficients import Coefficients
 from sklearn_dib._path.path import Path
 from sklearn_dib._path.subsets import Overlaps, Subset
 from sklearn_dib._path.verdicts import COVERED, GIVEN, NEEDED, SHARED, find_verdicts
@@ -56,7 +58,7 @@ class Target:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What held-out rows say of each of the table's features. NaN where there were none."""
+    """What the rows say of each of the table's features. NaN where none were held out."""
 
     importance: Floats
     importance_low: Floats
@@ -68,6 +70,8 @@ class Evidence:
     explained_alone: Floats
     p_value_alone: Floats
     verdicts: list[Any]  # as in ``find_verdicts``
+    # Unproven only because the rows were found to be dependent. The model still relies on them.
+    too_slow: NDArray[np.bool_] | None = None
 
     @classmethod
     def untested(cls, importance: Floats) -> "Evidence":
@@ -84,6 +88,8 @@ class Evidence:
     def real(self) -> NDArray[np.bool_]:
         """The features that the model is known to need or was given. If untested, all it uses."""
         proven = np.array([verdict in (NEEDED, SHARED, GIVEN) for verdict in self.verdicts], bool)
+        if self.too_slow is not None:
+            proven |= self.too_slow
         return proven | ((self.importance > 0) & np.isnan(self.p_value))
 
     @property
@@ -124,7 +130,17 @@ class Model:
     overlaps: Overlaps | None = None
     refitted: bool = False  # whether it is a compact copy of one of the subsets
     cautions: Cautions | None = None  # the warnings of its fit
+    coefficients: Coefficients | None = None
+    # (3, features): the bits that each tells of the target, and the ends of their intervals.
+    told_alone: Floats | None = None
+    told_uniquely: Floats | None = None
+    dependence: str | None = None  # "series" or "groups", if the tests allowed for those unasked
     has_readings: bool = True  # False if it was fitted only to predict
+
+    @cached_property
+    def cache(self) -> dict[Any, Any]:
+        """What readings work out once for this model. It is not stored."""
+        return {}
 
     def check_readings(self, reading: str) -> None:
         if not self.has_readings:

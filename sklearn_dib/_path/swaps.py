@@ -126,6 +126,6 @@ def subset_importance(members: Sequence[Member], judge: Judge, rng: np.random.Ge
         [s.swap_each(draw_donors(s.weights, (1, len(s.weights)), rng)[0]) for s in swappers]
     )
     paid = ~members[0].blueprint.is_given[members[0].features]
-    gains, influences = map(np.array, zip(*map(judge.means.influences, rises[paid]), strict=True))
+    gains, influences = map(np.array, zip(*map(judge.blocks.influences, rises[paid]), strict=True))
     errors = np.sqrt(inflation_of(judge.folds)) * np.linalg.norm(influences, axis=1)
     return importance_shares(gains, influences, gains / (errors + 1e-12), judge.critical)

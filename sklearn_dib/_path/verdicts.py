@@ -9,6 +9,8 @@ from scipy.stats import false_discovery_control
 from sklearn_dib._information import Floats
 
 SIGNAL_LEVEL = 0.05
+# The three tests share that rate of errors. The first two are nested, and so count as one.
+_OF_THE_MODEL = 0.8
 NEEDED, SHARED, COVERED, UNPROVEN, GIVEN = "needed", "shared", "covered", "unproven", "given"
 
 
@@ -24,9 +26,9 @@ def find_verdicts(unique: Floats, plain: Floats, alone: Floats, given: Any = Fal
     """From the three p-values. None where the test that would decide was not made."""
     cases = {
         GIVEN: np.broadcast_to(given, len(plain)),
-        NEEDED: discoveries(unique),
-        SHARED: discoveries(plain),
-        COVERED: discoveries(alone),
+        NEEDED: discoveries(unique, _OF_THE_MODEL * SIGNAL_LEVEL),
+        SHARED: discoveries(plain, _OF_THE_MODEL * SIGNAL_LEVEL),
+        COVERED: discoveries(alone, (1 - _OF_THE_MODEL) * SIGNAL_LEVEL),
         UNPROVEN: ~np.isnan(alone),
     }
     return [next((v for v, holds in cases.items() if holds[f]), None) for f in range(len(plain))]

@@ -27,13 +27,21 @@ def value_clusters(point: Point, name: Hashable, threshold: float, column: int) 
     if means is not None:  # a smaller cluster would show the mean of its neighbours
         means[shares * (point.model.table.n_rows or np.inf) < MIN_STORED_ROWS - 1e-6] = np.nan
     starts, ends = span_texts(shown)
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "values": [[shown.labels[member] for member in members] for members in clusters],
             "label": [describe_set(starts, members, shown.n_ordered, ends) for members in clusters],
             "share": shares,
             "mean_target": np.nan if means is None else means[:, column],
         }
+    )
+    classes = point.model.target.classes
+    if classes is None or len(classes) == 2:
+        return table
+    means = np.full((len(table), 1), np.nan) if means is None else means
+    commonest = pd.Series(classes[means.argmax(axis=1)], dtype=object).mask(np.isnan(means[:, 0]))
+    return table.assign(
+        target=classes[column], commonest=commonest, commonest_share=means.max(axis=1)
     )
 
 

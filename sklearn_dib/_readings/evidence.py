@@ -1,238 +1,124 @@
-"""Importances and p-values: how much worse held-out rows fare when a code is swapped."""
+"""What a fit says of each feature: its importance, its three tests, its effects and its bits."""
 
 from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy.special import ndtri
+from scipy.stats import false_discovery_control
 
+from sklearn_dib._inference.adjusted import Adjustment
+from sklearn_dib._inference.network import Network
+from sklearn_dib._inference.study import NETWORK_SHARE, Study
+from sklearn_dib._inference.unique import UniqueInformation
 from sklearn_dib._information import Floats
-from sklearn_dib._network.member import Member
-from sklearn_dib._path.judge import Judge, held_out_rows
+from sklearn_dib._path.coefficients import Coefficients
 from sklearn_dib._path.model import Evidence, Model
-from sklearn_dib._path.swaps import Swapper, draw_donors, importance_shares
-from sklearn_dib._path.unit_means import UnitMeans, inflation_of
-from sklearn_dib._path.verdicts import SIGNAL_LEVEL
-from sklearn_dib._readings.conditional import Conditional
-from sklearn_dib._readings.stand_ins import find_stand_ins
+from sklearn_dib._path.verdicts import SIGNAL_LEVEL, UNPROVEN, discoveries
+from sklearn_dib._readings.stand_ins import StandIns
+from sklearn_dib._readings.swap_tests import SwapTests
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
-from sklearn_dib._table.table import Positions
 
-_TOTAL_DRAWS, _MIN_DRAWS, _MAX_DRAWS, _CONTROL_ROWS = 8_192, 2, 16, 4_096
-_MIN_DONOR_UNITS = 5
-_UNDECIDED = (0.5, 4.0)  # z-scores that are worth the most draws, as few draws add noise
-_HOPELESS = 0.25  # the unique p-value is at least the plain one, so past this it needs no test
+_STRONGEST = 2
+_WHOLE_SHARE = 0.3  # of the level of the test for any signal, that goes to the network as a whole
 
 
-def weigh_evidence(
-    model: Model, folds: Folds, positions: Positions, checkpoints: Integers
-) -> Evidence:
-    """``positions`` has all the table's columns for the rows of ``folds``.
+def with_evidence(model: Model, study: Study, folds: Folds, checkpoints: Integers) -> Model:
+    """Each member is judged at its own entry of ``checkpoints``. ``folds`` has its columns alone.
 
-    Each member is judged at its own entry of ``checkpoints``.
+    Where nothing is held out, the model keeps the importances that it has, and gets no tests.
     """
-    tests, given = _SwapTests(model, folds, checkpoints), model.blueprint.is_given
-    p_model = tests.test_model()
-    swaps = tests.swap_features(tests.used, tests.n_draws, for_testing=False)
-    z_scores = tests.test_features(swaps)
-    if given.any():
-        # A plain swap would credit a feature for what it only echoes of the given ones.
-        swaps = tests.redraw_features(np.arange(len(swaps)), positions, np.flatnonzero(given))
-        z_scores = np.minimum(z_scores, tests.z_scores(swaps))
-        [together] = tests.means.p_values(tests.z_scores(swaps.sum(axis=0, keepdims=True)))
-        p_model = max(p_model, float(together))
-    p_value = np.maximum(tests.means.p_values(z_scores), p_model)
-    stand_ins = find_stand_ins(model.table, positions, np.unique(model.blueprint.layout))
-    unique = tests.test_uniqueness(p_value, z_scores, positions, stand_ins)
-    shares = np.array([[0.0], [0.0], [1.0]]) * ~given
-    if p_model < SIGNAL_LEVEL and (z_scores > 0).any():
-        shares = tests.shares(swaps[:, 0], swaps[:, 1], z_scores) * ~given
-    names = model.table.feature_names
-    return replace(
-        Evidence.untested(shares[0]),
-        importance_low=shares[1],
-        importance_high=shares[2],
-        p_value=np.where(given, np.nan, tests.by_feature(p_value, 1.0)),
-        p_value_unique=np.where(given, np.nan, tests.by_feature(unique, 1.0)),
-        stand_in=[None if feature < 0 else names[feature] for feature in stand_ins],
-        p_model=p_model,
+    given, modelled = model.blueprint.is_given, np.unique(model.blueprint.layout)
+    tests = SwapTests(model, folds, checkpoints)
+    network = Network(tests.members, tests.judge, study.observations.picks)
+    if not folds.held_out:
+        ranking = modelled[np.argsort(-model.importances[modelled], kind="stable")]
+        return _beside_all(model, study, network, ranking, np.ones(len(given)))[0]
+
+    swaps, z_scores, p_whole = _swap(tests, study, network)
+    of_swaps = tests.by_feature(tests.means.p_values(z_scores), 1.0)
+    stand_ins = StandIns(model.table, study.observations.rows.positions, modelled)
+    ranking = modelled[np.argsort(-tests.by_feature(z_scores, -np.inf)[modelled], kind="stable")]
+    screened_out = np.setdiff1d(stand_ins.best[of_swaps < SIGNAL_LEVEL], [-1, *modelled])
+    model, unique = _beside_all(model, study, network, np.append(ranking, screened_out), of_swaps)
+    alone = study.p_values_alone()
+    plain = np.minimum(unique, _borne_out(of_swaps / NETWORK_SHARE, alone, study, ranking))
+    p_model = _any_signal(
+        1.0 if folds.leak or given.any() else p_whole, unique[~given], alone[~given]
     )
 
+    shares = np.array([[0.0], [0.0], [1.0]]) * ~given
+    if min(p_model, p_whole if folds.leak else 1) < SIGNAL_LEVEL:
+        # Held-out rows alone may leave in doubt a gain that all the rows prove.
+        proven = np.where(discoveries(unique), -ndtri(unique.clip(min=1e-300)), -np.inf)
+        if (z_scores := np.maximum(z_scores, proven[tests.used])).max(initial=0) > 0:
+            shares = tests.shares(swaps[:, 0], swaps[:, 1], z_scores) * ~given
+    plain, unique, alone = np.where(given, np.nan, np.maximum([plain, unique, alone], p_model))
+    figures, unmeasured = (shares[0], shares[1], shares[2], plain, unique), np.nan * alone
+    evidence = Evidence(*figures, [], p_model, unmeasured, alone, []).judged(given)
+    if folds.leak:
+        is_unproven = np.equal(evidence.verdicts, UNPROVEN)
+        evidence = replace(evidence, too_slow=is_unproven & discoveries(of_swaps.clip(p_whole)))
+    stand_in = stand_ins.names(evidence.covered, evidence.real & ~given)
+    return replace(model, evidence=replace(evidence, stand_in=stand_in))
 
-def p_value_of_model(model: Model, folds: Folds, checkpoints: Integers) -> float:
-    """Whether the model as a whole beats chance."""
-    return _SwapTests(model, folds, checkpoints).test_model()
+
+def _swap(tests: SwapTests, study: Study, network: Network) -> tuple[Floats, Floats, float]:
+    """The swaps of the features in use, their z-scores, and the p-value of the whole network."""
+    p_whole = tests.test_model()
+    swaps = tests.swap_features(tests.used, tests.n_draws, for_testing=False)
+    z_scores = tests.test_features(swaps)
+    if not study.given:
+        return swaps, z_scores, p_whole
+    # A plain swap would credit a feature for what it only echoes of the given ones.
+    swaps = tests.swap_unexplained(
+        network, lambda feature: Adjustment(study.beside_given, feature).plain.left_of
+    )
+    [together] = tests.means.p_values(tests.z_scores(swaps.sum(axis=0, keepdims=True)))
+    return swaps, np.minimum(z_scores, tests.z_scores(swaps)), max(p_whole, float(together))
 
 
-class _SwapTests:
-    """Every member at its checkpoint, on the rows that it did not train on."""
+def _beside_all(
+    model: Model, study: Study, network: Network, ranking: Integers, of_swaps: Floats
+) -> tuple[Model, Floats]:
+    """The model with its effects and its unique bits; and the unique p-values, 1 if untested."""
+    adjusted, likelihood = study.beside_all(ranking, network), model.likelihood
+    p_values, effects = np.ones(len(of_swaps)), []
+    told, information = np.full((3, len(of_swaps)), np.nan), None
+    if np.isfinite(likelihood.information(2, 1)):
+        information = UniqueInformation(network, study.observations.rows.weights)
+        told[:, ~model.blueprint.is_given] = information.of(None)[:, None]
+    for feature in np.sort(ranking):
+        adjustment = Adjustment(adjusted, feature)
+        of_swap = of_swaps[feature] if network.can_testify else np.nan
+        p_values[feature], found = study.unique(adjustment, of_swap)
+        effects.append(found)
+        if information is not None and feature not in study.given:
+            told[:, feature] = information.of(adjustment.withheld)
+    coefficients = None if likelihood.link_units is None else Coefficients.joined(effects)
+    return replace(model, coefficients=coefficients, told_uniquely=told), p_values
 
-    def __init__(self, model: Model, folds: Folds, checkpoints: Integers) -> None:
-        self.model, self.folds = model, folds
-        self.inflation = inflation_of(folds)
-        self.beta = model.path.betas[checkpoints].mean()
-        self.rng = np.random.default_rng(model.blueprint.seed)
-        stored = [model.path.weights[at][member] for member, at in enumerate(checkpoints)]
-        self.members = [Member(model.blueprint, weights, torch.float32) for weights in stored]
-        # Only these are swapped, and arrays by feature have a row for each of them.
-        used = np.unique(np.concatenate([member.features for member in self.members]))
-        self.used = used[~model.blueprint.is_given[used]]
-        self.judge = judge = Judge(model.likelihood, folds, held_out_rows(folds, capped=True))
-        self.picks, self.means, self.spans = judge.picks, judge.means, judge.spans
-        pairs = zip(self.members, self.spans, strict=True)
-        self.swappers = [Swapper(member, judge, span) for member, span in pairs]
-        self.n_draws = int(np.clip(_TOTAL_DRAWS / len(self.picks), _MIN_DRAWS, _MAX_DRAWS))
-        self.donors = list(map(self._donor_pool, self.swappers, self.spans))
 
-    def by_feature(self, values: Floats, unused: float) -> Floats:
-        result = np.full(len(self.model.table.features), unused)
-        result[self.used] = values
-        return result
+def _borne_out(of_swaps: Floats, alone: Floats, study: Study, ranking: Integers) -> Floats:
+    """Beside given features or among dependent rows, a swap counts only if a regression agrees."""
+    if not (study.folds.leak or study.given):
+        return of_swaps
+    related, in_doubt = alone.copy(), np.flatnonzero(of_swaps < alone)
+    if study.folds.leak and len(in_doubt):  # it may act only together with one of the strongest
+        beside = study.p_values_beside(ranking[:_STRONGEST], in_doubt)
+        related[in_doubt] = 2 * np.minimum(alone[in_doubt], beside)
+    return np.maximum(of_swaps, related)
 
-    def _swapper(self, member: Member, picks: Integers, weights: Floats) -> Swapper:
-        return Swapper(member, Judge(self.model.likelihood, self.folds, [(picks, weights)]))
 
-    def _donor_pool(self, test: Swapper, span: slice) -> Swapper:
-        """A member's own test rows are exchangeable with each other, but may be too few."""
-        n_units = len(np.unique(self.means.units[span]))
-        if n_units >= _MIN_DONOR_UNITS or self.folds.stretches is not None:
-            return test
-        picks = np.arange(len(self.folds.rows))
-        return self._swapper(
-            test.member, *self.folds.rows.sample(picks, self.folds.rows.weights, 1_024)
-        )
+def network_shows_a_signal(model: Model, folds: Folds, checkpoints: Integers) -> float | None:
+    """A bound on the p-value for any signal, if the network's own test is enough to settle that."""
+    if model.blueprint.given or not folds.held_out:
+        return None
+    p_whole = SwapTests(model, folds, checkpoints).test_model() / _WHOLE_SHARE
+    return p_whole if p_whole < SIGNAL_LEVEL else None
 
-    def _draw(self, test: Swapper, pool: Swapper, n_draws: int) -> Tensor:
-        return draw_donors(pool.weights, (n_draws, len(test.losses)), self.rng)
 
-    def _draw_for_test(self, test: Swapper, pool: Swapper, span: slice, n_draws: int) -> Tensor:
-        """In a series, donors come from a row's own stretch of time.
-
-        Two series that wander apart from each other seem related over any long span. What they
-        do within one stretch is independent of the other stretches, so it can be tested.
-        """
-        if self.folds.stretches is None:
-            return self._draw(test, pool, n_draws)
-        stretches = self.means.units[span]
-        donors = torch.empty(n_draws, len(stretches), dtype=torch.long)
-        for stretch in np.unique(stretches):
-            rows = np.flatnonzero(stretches == stretch)
-            drawn = draw_donors(test.weights[rows] + 1e-300, (n_draws, len(rows)), self.rng)
-            donors[:, rows] = torch.tensor(rows)[drawn]
-        return donors
-
-    def z_scores(self, swaps: Floats) -> Floats:
-        return np.array(
-            [self.means.z_score(rises, chance, self.inflation) for rises, _, chance in swaps]
-        )
-
-    def test_model(self) -> float:
-        """The p-value for rows faring worse with other rows' predictions."""
-        swaps = [
-            test.swap_all(pool.outputs, self._draw_for_test(test, pool, span, 4 * self.n_draws))
-            for test, pool, span in zip(self.swappers, self.donors, self.spans, strict=True)
-        ]
-        return float(self.means.p_values(self.z_scores(np.hstack(swaps)[None]))[0])
-
-    def swap_features(self, features: Integers, n_draws: int, for_testing: bool) -> Floats:
-        """``(features, 3, rows)``, as from ``Swapper.swap``."""
-        swaps: Floats = np.zeros((len(features), 3, len(self.picks)), dtype=np.float32)
-        for test, pool, span in zip(self.swappers, self.donors, self.spans, strict=True):
-            if for_testing:
-                donors = self._draw_for_test(test, pool, span, n_draws)
-            else:
-                donors = self._draw(test, pool, n_draws)
-            _, numbers, places = np.intersect1d(features, test.member.features, return_indices=True)
-            for number, place in zip(numbers, places, strict=True):
-                swaps[number, :, span] = test.swap(place, pool.codes[:, place][:, donors])
-        return swaps
-
-    def test_features(self, swaps: Floats) -> Floats:
-        """The z-scores of the features in use. Those that ``swaps`` leave open are drawn anew."""
-        z_scores = self.z_scores(swaps)
-        again, n_draws = np.ones(len(swaps), dtype=bool), self.n_draws
-        if self.folds.stretches is None:
-            n_draws = _MAX_DRAWS // 2
-            again &= (np.digitize(z_scores, _UNDECIDED) == 1) & (self.n_draws < n_draws)
-        swaps = self.swap_features(self.used[again], n_draws, for_testing=True)
-        z_scores[again] = self.z_scores(swaps)
-        return z_scores
-
-    def test_uniqueness(
-        self, p_values: Floats, z_scores: Floats, positions: Positions, stand_ins: Integers
-    ) -> Floats:
-        model, tested = self.model, np.flatnonzero(p_values < _HOPELESS)
-        if not len(tested):
-            return p_values
-        ranked = [*model.blueprint.given, *self.used[np.argsort(-z_scores, kind="stable")]]
-        others = np.setdiff1d(
-            np.append(model.blueprint.layout, stand_ins[self.used[tested]]), [-1, *ranked]
-        )
-        swaps = self.redraw_features(tested, positions, np.append(ranked, others))
-        unique = np.zeros(len(p_values))
-        unique[tested] = self.means.p_values(self.z_scores(swaps))
-        return np.maximum(p_values, unique)
-
-    def redraw_features(self, tested: Integers, positions: Positions, others: Integers) -> Floats:
-        """``(tested, 3, rows)``, when each is redrawn to agree with the ``others``."""
-        rows, which = np.unique(self.picks, return_inverse=True)
-        conditional = Conditional(self.model.table, positions[rows], self.folds.units[rows], others)
-        everyone = [
-            m.means(torch.from_numpy(self.folds.rows.positions[rows])) for m in self.members
-        ]
-        found = np.zeros((len(tested), 3, len(self.picks)))
-        for feature, swaps in zip(tested, found, strict=True):
-            places = [
-                (m, np.flatnonzero(member.features == self.used[feature]))
-                for m, member in enumerate(self.members)
-            ]
-            users = [(m, int(at[0])) for m, at in places if len(at)]
-            codes = torch.cat([everyone[m][:, place] for m, place in users]).T.double().numpy()
-            drawn = conditional.redraw(self.used[feature], codes, self.n_draws, self.rng)
-            redrawn = torch.tensor(drawn, dtype=torch.float32)
-            for (m, place), code in zip(users, redrawn.chunk(len(users), dim=2), strict=True):
-                code = code[:, which[self.spans[m]]].permute(2, 0, 1)
-                swaps[:, self.spans[m]] = self.swappers[m].swap(place, code)
-        return found
-
-    def shares(self, rises: Floats, moves: Floats, z_scores: Floats) -> Floats:
-        """``(3, the table's features)``: importances, and the ends of their intervals."""
-        gains, influences = self._gains(rises, moves)
-        toll = self.model.settings["toll"] * self.model.likelihood.noise(self.model.path.loss.min())
-        # One more feature, with no gain, stands for all those that were not swapped.
-        padded = np.append(gains, 0), np.pad(influences, [(0, 1), (0, 0)]), np.append(z_scores, 0)
-        found = importance_shares(*padded, self.judge.critical, price=self.beta + toll)
-        return np.array([self.by_feature(row[:-1], row[-1]) for row in found])
-
-    def _gains(self, rises: Floats, moves: Floats) -> tuple[Floats, Floats]:
-        """Each feature's mean rise, and the influences on it, ``(features, units)``.
-
-        Much of a hold-out's luck lies in how far its own values move the outputs. That needs
-        no target, so the training rows can say how far is usual: a control variate.
-        """
-        if len(self.swappers) > 1 or not self.folds.shuffled or self.model.blueprint.given:
-            gains, influences = zip(*map(self.means.influences, rises), strict=True)
-            return np.array(gains), np.array(influences)
-        picks, weights = self.folds.rows.sample(*self.folds.trained_on(0), _CONTROL_ROWS)
-        control = self._swapper(self.members[0], picks, weights)
-        usual = UnitMeans.of(self.folds.units[picks], control.weights)
-        donors = self._draw(control, control, _MIN_DRAWS)
-        found = np.zeros(len(rises))
-        stacked = np.zeros((len(rises), self.means.units.max() + usual.units.max() + 2))
-        for feature in range(len(self.used)):
-            rise, rise_influences = self.means.influences(rises[feature])
-            move, move_influences = self.means.influences(moves[feature])
-            more, more_influences = usual.influences(
-                control.swap(feature, control.codes[:, feature][:, donors])[1]
-            )
-            slope = (
-                rise_influences
-                @ move_influences
-                / (move_influences @ move_influences + more_influences @ more_influences + 1e-300)
-            )
-            found[feature] = rise + slope * (more - move)
-            stacked[feature] = np.append(
-                rise_influences - slope * move_influences, slope * more_influences
-            )
-        return found, stacked
+def _any_signal(p_whole: float, unique: Floats, alone: Floats) -> float:
+    """Simes's rule over all the features' tests, joined with the network's by Bonferroni's."""
+    of_features = false_discovery_control(np.append(unique, alone)).min()
+    return float(min(p_whole / _WHOLE_SHARE, of_features / (1 - _WHOLE_SHARE), 1))

@@ -1,37 +1,101 @@
-"""Bounds on the information that each code holds about its feature."""
+"""Bits as users see them, for one model or for several: KL, and information."""
+
+from collections.abc import Sequence
 
 import numpy as np
-import torch
+import pandas as pd
 
-from sklearn_dib._information import Floats, information_bounds
-from sklearn_dib._network.runtime import inference_mode
+from sklearn_dib._information import ACTIVE_BITS, Floats
+from sklearn_dib._path.code_information import feature_information
+from sklearn_dib._path.model import Model, NotStoredError
 from sklearn_dib._path.point import Point
-from sklearn_dib._table.table import Positions
-
-BOUND_BATCH = 1_024
-_NEGLIGIBLE_BITS = 1e-3
 
 
-def information_table(
-    point: Point, positions: Positions, weights: Floats | None, n_samples: int
-) -> Floats:
-    """Lower bound, upper bound and KL of each of the table's features, ``(features, 3)``."""
-    model, members = point.model, point.coders
-    rng = np.random.default_rng(model.blueprint.seed)
-    kl = np.average(point.bits(positions), axis=0, weights=weights)
-    shares = None if weights is None or not np.ptp(weights) else weights / weights.sum()
-    # The variance of a sample grows with the bits.
-    n_batches = n_samples / BOUND_BATCH / len(members) * np.minimum(kl, 1)
-    n_batches = np.where(kl >= _NEGLIGIBLE_BITS, np.ceil(n_batches), 0).astype(int)
-    bounds = np.column_stack([np.zeros_like(kl), np.where(n_batches, 0, kl)])
-    for batch in range(n_batches.max()):
-        for member in members:
-            drawn = torch.tensor(positions[rng.choice(len(positions), BOUND_BATCH, p=shares)])
-            with inference_mode():
-                mean, log_std = (moment.permute(1, 2, 0).numpy() for moment in member.encode(drawn))
-                noise = rng.standard_normal((BOUND_BATCH, mean.shape[2]))
-                for place, feature in enumerate(member.features):
-                    if batch < n_batches[feature]:
-                        found = information_bounds(mean[place], np.exp(log_std[place]), noise)
-                        bounds[feature] += np.array(found) / (n_batches[feature] * len(members))
-    return np.column_stack([np.clip(bounds, 0, kl[:, None]), kl])
+def path_information(model: Model) -> Floats:
+    """``(checkpoints, features)``."""
+    if "information" not in model.cache:
+        pairs = zip(model.path.weights, model.path.feature_bits, strict=True)
+        model.cache["information"] = np.array([feature_information(model, *pair) for pair in pairs])
+    return model.cache["information"]
+
+
+def point_information(point: Point) -> Floats:
+    """Of each feature that predicts there."""
+    if "information" not in point.cache:
+        found = feature_information(point.model, point.as_path().weights[0], point.feature_bits)
+        point.cache["information"] = found * np.isin(np.arange(len(found)), point.used_features)
+    return point.cache["information"]
+
+
+def told_of_target(model: Model, explained: Floats | float) -> Floats:
+    """The bits told by what removes these shares of the empty model's loss."""
+    likelihood, empty = model.likelihood, model.empty_loss
+    told = likelihood.information(empty, empty - np.multiply(explained, abs(empty)))
+    return np.clip(told, 0, np.nan_to_num(likelihood.entropy, nan=np.inf))
+
+
+def target_information(model: Model) -> Floats:
+    """At each checkpoint. Codes cannot tell more than they hold, whatever the luck of the rows."""
+    explained = (model.empty_loss - model.path.sampled_loss) / (abs(model.empty_loss) or 1)
+    held = np.nan_to_num(path_information(model).sum(axis=1), nan=np.inf)
+    return np.minimum(told_of_target(model, explained), held)
+
+
+def _at_first_betas(models: Sequence[Model], each: Sequence[Floats]) -> Floats:
+    """The models' mean of ``(checkpoints, columns)``, at the checkpoints of the first."""
+    if len(models) == 1:
+        return each[0].copy()
+    wanted = np.log(models[0].path.betas)
+    pairs = zip(models, each, strict=True)
+    moved = [[np.interp(wanted, np.log(m.path.betas), c) for c in table.T] for m, table in pairs]
+    return np.mean(moved, axis=0).T
+
+
+def feature_bits_table(models: Sequence[Model], reading: str) -> pd.DataFrame:
+    """``reading`` is "feature_kl_" or "feature_information_"."""
+    paths = [model.whole_path(reading) for model in models]
+    is_kl = reading == "feature_kl_"
+    each = [path.feature_bits for path in paths] if is_kl else list(map(path_information, models))
+    return pd.DataFrame(_at_first_betas(models, each), columns=models[0].table.feature_labels)
+
+
+def information_path(models: Sequence[Model]) -> pd.DataFrame:
+    paths = [model.whole_path("information_path_") for model in models]
+    tables = [
+        pd.DataFrame(
+            {
+                "total_kl": path.total_bits,
+                "train_error": path.train_error,
+                "validation_error": path.validation_error,
+                "validation_score": path.validation_score,
+                "validation_error_se": path.validation_error_se,
+                "total_information": path_information(model).sum(axis=1),
+                "target_information": target_information(model),
+            }
+        )
+        for model, path in zip(models, paths, strict=True)
+    ]
+    table = pd.DataFrame(
+        _at_first_betas(models, [t.to_numpy() for t in tables]), None, tables[0].columns
+    )
+    kl = _at_first_betas(models, [path.feature_bits for path in paths])
+    table.insert(0, "beta", paths[0].betas)
+    table.insert(2, "n_features", (kl >= ACTIVE_BITS).sum(axis=1))
+    return table
+
+
+def information_summary(points: Sequence[Point], models: Sequence[Model]) -> pd.DataFrame:
+    models[0].check_readings("information_summary_")
+    columns = {"used": np.mean(list(map(point_information, points)), axis=0)}
+    for name, each in {
+        "alone": [model.told_alone for model in models],
+        "unique": [model.told_uniquely for model in models],
+    }.items():
+        if not (stored := [figures for figures in each if figures is not None]):
+            raise NotStoredError(
+                "information_summary_ was not stored by the release that fitted this model. Fit it "
+                "again, or read feature_information_."
+            )
+        labels = [name, f"{name}_low", f"{name}_high"]
+        columns |= dict(zip(labels, np.mean(stored, axis=0), strict=True))
+    return pd.DataFrame(columns, models[0].table.feature_labels)

@@ -9,8 +9,10 @@ import torch
 from sklearn_dib._information import Floats, bhattacharyya
 from sklearn_dib._network.member import Member
 from sklearn_dib._network.runtime import inference_mode
+from sklearn_dib._path.code_information import value_information
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
+from sklearn_dib._readings.information import point_information
 from sklearn_dib._table.columns import UNKNOWN, Shown
 
 
@@ -59,8 +61,11 @@ def confusion_matrices(point: Point, names: Sequence[Hashable]) -> dict[Hashable
 def value_codes(point: Point, name: Hashable) -> pd.DataFrame:
     shown = point.model.table.shown(name)
     [mean], [std] = gaussians_at(point.model, point.coders[:1], {name: shown.positions})[name]
-    return pd.DataFrame(
+    feature, stored = point.model.table.feature_index(name), point.as_path().weights[0]
+    information = value_information(point.model, stored, feature, point_information(point)[feature])
+    table = pd.DataFrame(
         np.column_stack([shown.shares, mean, std]),
         point.model.table.label_index(name, shown),
         ["share", *(f"{moment}_{d}" for moment in ("mean", "std") for d in range(mean.shape[1]))],
     )
+    return table.assign(information=information)

@@ -1,6 +1,9 @@
 """For each feature, the other one that carries most of the same information."""
 
+from collections.abc import Hashable
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import betaincc
 
@@ -13,29 +16,37 @@ _DEGREE, _MAX_ROWS, _BLOCK = 4, 2_000, 512
 _MOST, _CHANCE = 0.5, 0.01
 
 
-def find_stand_ins(table: Table, positions: Positions, modelled: Integers) -> Integers:
-    """A feature's number, or -1. Of each pair that is compared, one is ``modelled``."""
-    if len(positions) > _MAX_ROWS:
-        positions = positions[np.random.default_rng(0).choice(len(positions), _MAX_ROWS, False)]
-    groups = list(table.features.values())
+class StandIns:
+    """How much of each feature's variation others explain. Of each pair, one is ``modelled``."""
 
-    def block_of(features: Integers) -> _Block:
-        return _Block(table, [groups[feature] for feature in features], positions)
+    def __init__(self, table: Table, positions: Positions, modelled: Integers) -> None:
+        if len(positions) > _MAX_ROWS:
+            rng = np.random.default_rng(0)
+            positions = positions[rng.choice(len(positions), _MAX_ROWS, replace=False)]
+        groups, self.table, self.modelled = list(table.features.values()), table, modelled
 
-    best, found = np.full(len(groups), _MOST), np.full(len(groups), -1)
-    core = block_of(modelled)
-    for start in range(0, len(groups), _BLOCK):
-        others = np.arange(start, min(start + _BLOCK, len(groups)))
-        block = core if np.array_equal(others, modelled) else block_of(others)
-        for own, by, shares in (
-            (modelled, others, core.explained_by(block, len(groups))),
-            (others, modelled, block.explained_by(core, len(groups))),
-        ):
-            shares[own[:, None] == by] = 0
-            better = shares.max(axis=1) > best[own]
-            best[own[better]] = shares.max(axis=1)[better]
-            found[own[better]] = by[shares.argmax(axis=1)[better]]
-    return found
+        def block_of(features: Integers) -> _Block:
+            return _Block(table, [groups[feature] for feature in features], positions)
+
+        core, by_modelled, of_modelled = block_of(modelled), [], []
+        for start in range(0, len(groups), _BLOCK):
+            others = np.arange(start, min(start + _BLOCK, len(groups)))
+            block = core if np.array_equal(others, modelled) else block_of(others)
+            by_modelled.append(block.explained_by(core, len(groups)))
+            of_modelled.append(core.explained_by(block, len(groups)))
+        shares, back = np.vstack(by_modelled), np.hstack(of_modelled)
+        places = np.arange(len(modelled))
+        shares[modelled, places] = back[places, modelled] = 0
+        self.best = np.where(shares.max(axis=1) > _MOST, modelled[shares.argmax(axis=1)], -1)
+        self.best[modelled] = np.where(back.max(axis=1) > _MOST, back.argmax(axis=1), -1)
+        self._kinship = np.maximum(shares, back.T)  # (features, modelled)
+
+    def names(self, covered: NDArray[np.bool_], real: NDArray[np.bool_]) -> list[Hashable | None]:
+        """Who explains most of each feature; for a ``covered`` one, the nearest ``real`` one."""
+        kinship = self._kinship * real[self.modelled]
+        nearest = np.where(kinship.any(axis=1), self.modelled[kinship.argmax(axis=1)], -1)
+        found = np.where(covered, nearest, self.best)
+        return [None if feature < 0 else self.table.feature_names[feature] for feature in found]
 
 
 class _Block:
@@ -60,9 +71,11 @@ class _Block:
         shares = _summing(self.n_leads) @ squares @ _summing(other.n_terms).T
         shares = np.clip(shares / np.maximum(self.n_leads, 1)[:, None], 0, 1)
         free = np.broadcast_to(self.terms.shape[1] - 1 - other.n_terms, shares.shape)
-        used, high = np.broadcast_to(other.n_terms, shares.shape), (shares > _MOST) & (free > 0)
+        used = np.broadcast_to(other.n_terms, shares.shape)
+        high = shares * free > used + 4  # the others need no test
         high[high] = betaincc(used[high] / 2, free[high] / 2, shares[high]) < _CHANCE / n_tried
-        return np.where(high, 1 - (1 - shares) * (free + used) / np.maximum(free, 1), 0)
+        adjusted = 1 - (1 - shares) * (free + used) / np.maximum(free, 1)
+        return np.where(high, adjusted, 0).astype(np.float32)
 
 
 def _summing(counts: Integers) -> sparse.csr_array:

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from sklearn_dib._information import Floats
 from sklearn_dib._path.model import Model, NotStoredError
-from sklearn_dib._path.subsets import Subset, main_features
+from sklearn_dib._path.subsets import Overlaps, Subset, main_features
+from sklearn_dib._readings.information import told_of_target
 from sklearn_dib._readings.summary import combined_evidence, ranking
 
 
@@ -64,6 +66,7 @@ def subset_path(models: Sequence[Model]) -> pd.DataFrame:
             "explained_low": low,
             "explained_high": high,
             "validation_score": [subset.validation_score for subset in subsets],
+            "information": told_of_target(models[0], explained),
         }
     )
 
@@ -71,14 +74,23 @@ def subset_path(models: Sequence[Model]) -> pd.DataFrame:
 def overlap_table(models: Sequence[Model]) -> pd.DataFrame:
     """Of several models: each pair's mean over those that measured it, for the main features."""
     _check_stored(models[0], "overlaps_")
-    each = [model.overlaps for model in models if model.overlaps is not None]
-    pairs, which = np.unique(np.vstack([own.pairs for own in each]), axis=0, return_inverse=True)
-    figures = pd.DataFrame(np.vstack([own.overlap for own in each])).groupby(which.ravel()).mean()
+    each = [(model, model.overlaps) for model in models if model.overlaps is not None]
+    pairs, which = np.unique(np.vstack([o.pairs for _, o in each]), axis=0, return_inverse=True)
+    figures = (
+        pd.DataFrame(np.vstack([_with_bits(*pair) for pair in each])).groupby(which.ravel()).mean()
+    )
     if len(models) > 1:
         main = main_features(ranking(models), combined_evidence(models).explained_alone)
         kept = np.isin(pairs, main).all(axis=1)
         pairs, figures = pairs[kept], figures[kept]
     names = models[0].table.feature_labels
     table = pd.DataFrame({"feature_1": names[pairs[:, 0]], "feature_2": names[pairs[:, 1]]})
-    table[["overlap", "overlap_low", "overlap_high"]] = figures.to_numpy()
+    table[["overlap", "overlap_low", "overlap_high", "information"]] = figures.to_numpy()
     return table.sort_values("overlap", ascending=False, kind="stable", ignore_index=True)
+
+
+def _with_bits(model: Model, overlaps: Overlaps) -> Floats:
+    """``(pairs, 4)``: the stored figures, and I(1) + I(2) − I(both)."""
+    alone = model.evidence.explained_alone[overlaps.pairs]
+    both = told_of_target(model, alone.sum(axis=1) - overlaps.overlap[:, 0])
+    return np.column_stack([overlaps.overlap, told_of_target(model, alone).sum(axis=1) - both])

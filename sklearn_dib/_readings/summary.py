@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn_dib._information import Floats
 from sklearn_dib._path.model import Evidence, Model
 from sklearn_dib._path.point import Point
-from sklearn_dib._path.verdicts import COVERED
+from sklearn_dib._path.verdicts import COVERED, UNPROVEN
 from sklearn_dib._table.table import Table
 
 _NUMBERS = ["importance", "importance_low", "importance_high", "p_value", "p_value_unique"]
@@ -40,7 +40,7 @@ def _combine(each: Sequence[Evidence], given: Any) -> Evidence:
     if tested and 2 * sum(map(np.any, shares)) <= len(each):
         importance[:] = 0  # one member in several can find something by chance
     importance /= importance.sum() or 1
-    return Evidence(
+    combined = Evidence(
         importance,
         np.minimum(np.mean(low, axis=0), importance),
         np.maximum(np.mean(high, axis=0), importance),
@@ -52,6 +52,10 @@ def _combine(each: Sequence[Evidence], given: Any) -> Evidence:
         np.minimum(2 * np.median([e.p_value_alone for e in each], axis=0), 1),
         [],
     ).judged(given)
+    if each[0].too_slow is None:
+        return combined
+    relied_on = np.mean([evidence.real for evidence in each], axis=0) >= 0.5
+    return replace(combined, too_slow=relied_on & np.equal(combined.verdicts, UNPROVEN))
 
 
 def _commonest(names: Sequence[Any]) -> Any:

@@ -25,6 +25,7 @@ from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._likelihoods.tails import Tails
 from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._network.member import Weights
+from sklearn_dib._path.coefficients import Coefficients
 from sklearn_dib._path.model import Evidence, Model, Residuals, Target
 from sklearn_dib._path.path import Path
 from sklearn_dib._path.point import Point
@@ -42,6 +43,7 @@ RECORDS: dict[str, Any] = {
     "model": Model,
     "target": Target,
     "evidence": Evidence,
+    "coefficients": Coefficients,
     "residuals": Residuals,
     "path": Path,
     "subset": Subset,

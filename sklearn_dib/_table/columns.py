@@ -68,8 +68,12 @@ class NumberColumn:
 
     def shown_places(self, column: pd.Series) -> NDArray[np.intp]:
         """The shown value whose run of cells holds each value, or -1."""
+        return np.append(self.shown_of_slots(), -1)[self.slots(column)]
+
+    def shown_of_slots(self) -> NDArray[np.intp]:
+        """The shown value that stands for each slot."""
         starts = np.append(self._runs()[0], len(self.knots))
-        return np.searchsorted(starts, self.slots(column), side="right") - 1
+        return np.searchsorted(starts, np.arange(len(self.shares)), side="right") - 1
 
     def scores(self, spaced: bool) -> Floats:
         """Each knot's normal quantile; if ``spaced``, blended with its value to keep gaps."""
@@ -166,6 +170,9 @@ class LevelColumn:
 
     def shown_places(self, column: pd.Series) -> NDArray[np.intp]:
         return self.place_among(self.shown(), self.positions(column))
+
+    def shown_of_slots(self) -> NDArray[np.intp]:
+        return self.place_among(self.shown(), np.arange(float(len(self.shares))))
 
     def scores(self, spaced: bool) -> Floats:
         """Constrained levels are knots, at even steps."""

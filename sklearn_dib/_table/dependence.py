@@ -4,6 +4,7 @@ Chance relations are likelier only where *both* a column and the target go by ti
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,15 @@ from sklearn_dib._information import Floats
 from sklearn_dib._table.columns import Column, NumberColumn
 from sklearn_dib._table.fitting import DistinctRows
 from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.splits import MIN_STRETCH_ROWS
 from sklearn_dib._table.table import Positions, Table
 from sklearn_dib._warnings import DependentRowsWarning, warn
 
 _MIN_ROWS, _MAX_ROWS, _MAX_COLUMNS = 40, 5_000, 200
 _LEAST_INFLATION = 4.0  # of a variance, so that standard errors are half of what they should be
+_MILD_INFLATION = 1.5  # from here the tests allow for it, and no more needs to be said
 _STANDARD_ERRORS = 4.0
+_MAX_STRETCHES = 64
 _BLOCK_COUNTS, _MAX_CLASSES = 2 ** np.arange(4, 11), 12
 _MIN_GROUPS, _MIN_GROUP_ROWS = 10, 4
 _APART = 4.0  # clusters are groups if they lie this many times their own radius apart
@@ -35,34 +39,82 @@ _GROUPS = (
 )
 
 
-def warn_if_dependent(table: Table, rows: DistinctRows, positions: Positions) -> None:
-    """``positions`` are those of the distinct ``rows``."""
-    passed = _in_passed_order(rows)
+@dataclass(frozen=True)
+class Dependence:
+    """Blocks of rows that are about independent of each other."""
+
+    blocks: Integers  # of each row that has weight, as it was passed
+    of_distinct: Integers  # of each distinct row, where it first occurs
+    drifts: bool  # whether they are stretches of a series, each at a level of its own
+    leaks: bool = True  # whether it is strong enough to spoil shuffled folds
+
+    @property
+    def kind(self) -> str:
+        return "series" if self.drifts else "groups"
+
+
+def find_dependence(table: Table, rows: DistinctRows, positions: Positions) -> Dependence | None:
+    """Warns if there is any. ``positions`` are those of the distinct ``rows``."""
+    passed, of_row = _in_passed_order(rows), rows.merged.of_row
     if len(passed) < _MIN_ROWS:
-        return
+        return None
     chosen = np.unique(np.linspace(0, len(table.columns) - 1, _MAX_COLUMNS).round().astype(int))
-    columns, targets = [table.columns[c] for c in chosen], rows.targets
-    has_spells = _has_spells(targets.reshape(len(targets), -1)[passed, 0])
+    columns = [table.columns[c] for c in chosen]
+    targets = rows.targets.reshape(len(rows.targets), -1)[:, 0]
+    has_spells = _has_spells(targets[passed])
     # The first rows show what neighbours share, and evenly spaced ones what long runs do.
-    stride = -(-len(passed) // _MAX_ROWS)
+    stride, is_mild = -(-len(passed) // _MAX_ROWS), False
     for picks in [passed[:_MAX_ROWS], *[passed[::stride]] * (stride > 1)]:
         values = positions[np.ix_(picks, chosen)].astype(float)
-        target = stats.rankdata(targets.reshape(len(targets), -1)[picks, 0])
-        if (found := _serial_column(columns, values, target, has_spells)) is not None:
-            problem = f"Neighbouring rows are alike in y and in column {columns[found].name!r}"
+        target = stats.rankdata(targets[picks])
+        inflation = _serial_inflation(columns, values, target, has_spells)
+        if inflation.max() > _LEAST_INFLATION:
+            name = columns[inflation.argmax()].name
+            problem = f"Neighbouring rows are alike in y and in column {name!r}"
             remedy = f"If the rows are in time order, pass cv=TimeSeriesSplit(). {_GROUPS}"
-        elif (found := _grouped_column(columns, values, target)) is not None:
+            drifts = not _is_sorted(targets[of_row])
+            blocks = _stretches(len(of_row), short=not drifts)
+        elif grouping := _grouped_column(columns, values, target):
+            found, places, groups = grouping
             problem = f"The rows fall into groups that share y and column {columns[found].name!r}"
-            remedy = _GROUPS
+            remedy, drifts = _GROUPS, False
+            blocks = _groups_of_all(positions[:, chosen[places]], picks, groups)[of_row]
         else:
+            is_mild |= inflation.max() > _MILD_INFLATION
             continue
         warn(
-            f"{problem}, but were taken as independent. Held-out scores and p-values may be far "
-            f"too good. {remedy}",
+            f"{problem}, but were split as if they were independent, so held-out scores may be far "
+            f"too good. The tests and intervals allow for it. {remedy}",
             DependentRowsWarning,
             stacklevel=2,
         )
-        return
+        return Dependence(blocks, blocks[rows.merged.source], drifts)
+    blocks = _stretches(len(of_row))
+    return Dependence(blocks, blocks[rows.merged.source], False, leaks=False) if is_mild else None
+
+
+def _stretches(n_rows: int, short: bool = False) -> Integers:
+    """Longer ones depend less on each other, and more of them give a surer variance."""
+    count = min(
+        n_rows if short else round(1.5 * n_rows**0.5), _MAX_STRETCHES, n_rows // MIN_STRETCH_ROWS
+    )
+    return np.arange(n_rows) * count // n_rows
+
+
+def _is_sorted(target: Floats) -> bool:
+    """Whether rows are sorted by class, or by having the commonest value. Then nothing drifts."""
+    values, counts = np.unique(target, return_counts=True)
+    is_commonest = target == values[counts.argmax()]
+    by_class = np.count_nonzero(np.diff(target)) < len(values) <= len(target) / 10
+    return bool(by_class or (counts.max() > len(target) / 10 and np.diff(is_commonest).sum() == 1))
+
+
+def _groups_of_all(points: Positions, picks: Integers, groups: Integers) -> Integers:
+    """From the ``groups`` of the ``picks``: a column's values, or the nearest pick's."""
+    if points.shape[1] == 1:
+        return np.unique(points[:, 0], return_inverse=True)[1]
+    points = points / points.std(axis=0)
+    return groups[KDTree(points[picks]).query(points)[1]]
 
 
 def _in_passed_order(rows: DistinctRows) -> Integers:
@@ -96,10 +148,10 @@ def _has_spells(target: Floats) -> bool:
     return False
 
 
-def _serial_column(
+def _serial_inflation(
     columns: list[Column], values: Floats, target: Floats, has_spells: bool
-) -> int | None:
-    """A column that, like the target, is correlated from row to row, other than by sorting."""
+) -> Floats:
+    """For each column, how far it and the target both go from row to row, other than by sorting."""
     both = np.column_stack([values, target])
     unordered = [not isinstance(column, NumberColumn) for column in columns]
     for place in np.flatnonzero([*unordered, len(np.unique(target)) < len(target) / 10]):
@@ -114,10 +166,11 @@ def _serial_column(
     if has_spells and not is_key[-1]:  # which outlast any lag
         # A column that seldom changes may only mark the parts of a table that is sorted.
         moving = np.count_nonzero(np.diff(values, axis=0), axis=0) > len(values) / _MIN_GROUP_ROWS
+        of_columns = (1 + 2 * correlations[:, :-1].sum(axis=0)) * (moving | is_date)
         inflation = np.maximum(
-            inflation, (1 + 2 * correlations[:, :-1].sum(0)) * (moving | is_date)
-        )
-    return int(inflation.argmax()) if inflation.max() > _LEAST_INFLATION else None
+            inflation, of_columns.clip(min=0) ** 0.5
+        )  # y is less alike than that
+    return inflation
 
 
 def _is_a_cycle(values: Floats) -> bool:
@@ -154,20 +207,25 @@ def _serial_correlations(values: Floats) -> Floats:
     return (1 - ratios) * clear
 
 
-def _grouped_column(columns: list[Column], values: Floats, target: Floats) -> int | None:
-    """A column of numbers that, like the target, goes by some group, in any order of the rows."""
+def _grouped_column(
+    columns: list[Column], values: Floats, target: Floats
+) -> tuple[int, Integers, Integers] | None:
+    """A column of numbers that, like the target, goes by some group, in any order of the rows.
+
+    Also the columns that tell the groups, and those groups.
+    """
     numeric = np.flatnonzero([isinstance(column, NumberColumn) for column in columns])
     for find in (_shared_values, _tight_clusters):
-        for place, groups in find(values[:, numeric]):
+        for places, groups in find(values[:, numeric]):
             sizes = np.bincount(groups)
             share = intraclass_correlations(target[:, None], groups)[0]
             by_chance = np.sqrt(2 * len(sizes)) / (len(groups) - len(sizes))
             if share > _STANDARD_ERRORS * by_chance:
-                return int(numeric[place])
+                return int(numeric[places[0]]), numeric[places], groups
     return None
 
 
-def _shared_values(values: Floats) -> Iterator[tuple[int, Integers]]:
+def _shared_values(values: Floats) -> Iterator[tuple[Integers, Integers]]:
     """Columns whose values change together, as when they were joined from a table of groups."""
     seen: dict[bytes, int] = {}
     for place, column in enumerate(values.T):
@@ -175,10 +233,10 @@ def _shared_values(values: Floats) -> Iterator[tuple[int, Integers]]:
         if _MIN_GROUPS <= len(distinct) <= len(column) / _MIN_GROUP_ROWS:
             other = values[:, seen.setdefault(groups.tobytes(), place)]
             if abs(stats.spearmanr(column, other).statistic) < 0.999:  # no mere change of units
-                yield place, groups
+                yield np.array([place]), groups
 
 
-def _tight_clusters(values: Floats) -> Iterator[tuple[int, Integers]]:
+def _tight_clusters(values: Floats) -> Iterator[tuple[Integers, Integers]]:
     """Many small clusters in the continuous columns, as when each group was measured often."""
     places = np.flatnonzero([pd.unique(own).size > len(own) / 2 for own in values.T])
     if len(places) < 2:
@@ -194,7 +252,7 @@ def _tight_clusters(values: Floats) -> Iterator[tuple[int, Integers]]:
         centres = pd.DataFrame(points).groupby(groups).mean().to_numpy()
         gaps = KDTree(centres).query(centres, [2])[0][groups, 0]
         if np.median(gaps) > _APART * np.median(np.linalg.norm(points - centres[groups], axis=1)):
-            yield int(places[0]), groups
+            yield places[:_MAX_CLUSTERED_COLUMNS], groups
 
 
 def intraclass_correlations(values: NDArray[Any], groups: Integers) -> Floats:

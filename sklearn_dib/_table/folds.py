@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sklearn_dib._information import Floats
 from sklearn_dib._limits import MAX_MEMBERS, check_limit
+from sklearn_dib._table.dependence import Dependence
 from sklearn_dib._table.fitting import DistinctRows
 from sklearn_dib._table.repeats import MIN_PATTERNS
 from sklearn_dib._table.rows import Integers, Rows, spread_sample
@@ -36,6 +37,8 @@ class Folds:
 
     rows: Rows
     passed_targets: NDArray[Any]  # of those rows, before any wild value was winsorised
+    source: Integers  # each one's distinct row; -1 for a validation row
+    copies: Floats  # how many observations each stands for
     train: Counts
     test: Counts
     units: Integers  # rows of one unit are one observation
@@ -44,10 +47,16 @@ class Folds:
     shuffled: bool  # whether test rows were drawn at random, and so are like the training rows
     grouped: bool  # whether the units are the user's groups
     stretches: Integers | None = None  # of time: the rows of one are not independent
+    dependence: Dependence | None = None  # that was found, and not declared
 
     @property
     def held_out(self) -> bool:
         return bool(self.test.any())
+
+    @property
+    def leak(self) -> bool:
+        """Whether held-out rows were found to depend strongly on the training rows."""
+        return self.dependence is not None and self.dependence.leaks
 
     @property
     def chains_forward(self) -> bool:
@@ -112,6 +121,8 @@ class Folds:
             shuffled=False,
             rows=Rows(*(np.concatenate(pair) for pair in parts)),
             passed_targets=np.concatenate([self.passed_targets, rows.targets]),
+            source=np.append(self.source, np.full(len(rows), -1)),
+            copies=np.append(self.copies, np.ones(len(rows))),
             train=np.hstack([self.train, 0 * extra]),
             test=np.hstack([self.test, extra]),
             units=np.append(self.units, self.units.max() + 1 + units),
@@ -183,6 +194,8 @@ def make_folds(
     return Folds(
         rows,
         distinct.targets[picks],
+        picks,
+        copies,
         train,
         test,
         units,

@@ -19,6 +19,7 @@ from sklearn_dib._warnings import warn
 MIN_PATTERNS = 20  # with fewer, nothing can be held out
 _FEW_PATTERNS, _MANY_PATTERNS = 64, 1_000
 _MAX_GRID_STEPS = 32
+_FEW_ANSWERS, _TARGETS_A_PATTERN = 12, 1.2
 _MANY_TARGETS = 200
 _LARGE_WEIGHT = 10
 # If a sample should have this many equal rows and has none, it was aggregated: e^-3 is 5%.
@@ -121,7 +122,11 @@ def _few_patterns_recur(rows: MergedRows, copies: Floats, columns: Sequence[RawC
     few = rows.n_patterns <= max(_FEW_PATTERNS, 2 * most_levels)
     # Thousands of rare levels are pooled, and are more likely to be patients than products.
     few &= rows.n_patterns <= max(_MANY_PATTERNS, copies.sum() / COMMON_ROWS)
-    return few and _patterns_recur(rows, copies, columns)
+    if not _patterns_recur(rows, copies, columns):
+        return False
+    # A survey's answers may form many patterns. If targets differ within them, they are no copies.
+    is_noisy = len(copies) > _TARGETS_A_PATTERN * rows.n_patterns
+    return few or (is_noisy and all(column.ranks().max() < _FEW_ANSWERS for column in columns))
 
 
 def _fills_a_grid(columns: Sequence[RawColumn], n_patterns: int) -> bool:

@@ -15,7 +15,7 @@ from sklearn_dib._warnings import warn
 
 Counts = NDArray[np.uint8]  # (members, rows)
 
-_STRETCHES, _MIN_STRETCH_ROWS = 20, 5
+_STRETCHES, MIN_STRETCH_ROWS = 20, 5
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Splits:
 
     train: Counts
     test: Counts
-    # If the splits chain forward in time: the stretch of time that each test row lies in.
+    # If the splits chain forward in time: the stretch of time that each row lies in.
     stretches: Integers | None = None
 
     @property
@@ -76,8 +76,12 @@ def _stretches(train: NDArray[np.bool_], test: NDArray[np.bool_]) -> Integers | 
     last_trained = train.shape[1] - 1 - train[:, ::-1].argmax(axis=1)
     if (last_trained < test.argmax(axis=1)).all():
         tested = test.any(axis=0)
-        n_stretches = np.clip(tested.sum() // _MIN_STRETCH_ROWS, 1, _STRETCHES)
-        return (tested.cumsum() - 1) * n_stretches // tested.sum()
+        n_stretches = np.clip(tested.sum() // MIN_STRETCH_ROWS, 1, _STRETCHES)
+        stretches, n_before = (tested.cumsum() - 1) * n_stretches // tested.sum(), tested.argmax()
+        # The rows before the first test get stretches too, as long as the others or longer.
+        count = np.clip(round(n_before * n_stretches / tested.sum()), 1, _STRETCHES)
+        stretches[:n_before] = np.arange(n_before) * count // n_before - count
+        return stretches + count
     # Rows that are not in time order, split by a date: each split trains on all the last one saw.
     steps = pairwise(zip(train, test, strict=True))
     if all(later[0][earlier[0] | earlier[1]].all() for earlier, later in steps):

@@ -152,7 +152,19 @@ def test_a_spread_does_not_judge_its_own_rows():
         positions, weights = levels[:, None].astype(np.float32), np.ones(200)
         test = np.ones((1, 200), dtype=np.uint8)
         rows = Rows(positions[:200], y[:200], weights)
-        folds = Folds(rows, y[:200], 0 * test, test, np.arange(200), 200, 200, True, False)
+        folds = Folds(
+            rows,
+            y[:200],
+            np.arange(200),
+            np.ones(200),
+            0 * test,
+            test,
+            np.arange(200),
+            200,
+            200,
+            True,
+            False,
+        )
         judge = Judge(SquaredError.fit(y[:200], weights), folds)
         fitter = SpreadFitter([Slots(np.empty(0), np.full(20, 0.05))], judge)
         [spread] = fitter.fit(np.zeros((200, 1)), [0])

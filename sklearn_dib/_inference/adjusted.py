@@ -1,0 +1,187 @@
+"""Each feature's tests and effects, adjusted for some of the others."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sklearn_dib._inference.cells import Cells
+from sklearn_dib._inference.contrasts import Contrasts, estimate
+from sklearn_dib._inference.controls import Controls
+from sklearn_dib._inference.glm import Fit, Projection, cholesky, fit_glm, whiten
+from sklearn_dib._inference.network import Network, Withheld
+from sklearn_dib._inference.observations import Observations
+from sklearn_dib._inference.scores import Noise, Score, orthonormal, p_value, p_value_of_products
+from sklearn_dib._inference.terms import Basis, Dictionary
+from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.base import Likelihood
+from sklearn_dib._likelihoods.families import Family, Gaussian
+from sklearn_dib._table.rows import Integers
+
+_MAX_OUTPUTS = 32
+_SAMPLE_ROWS, _MAX_PARTNERS, _MULTIPLIED_LINES = 8_000, 64, 2
+_CLEARLY_BETTER = 3.0  # standard errors, by which the network must add to a regression
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Of one feature."""
+
+    p_values: tuple[float, float, float]  # of its line, its curve and its products; or NaN
+    effects: Floats  # (outputs, terms, 4), as from ``estimate``
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """The regression of one output on its terms, and on ``trust`` times the network."""
+
+    taken: Integers  # among the terms at hand
+    fit: Fit
+    gram: Floats  # of all the terms at hand
+    noise: Noise
+    trust: float
+
+
+class Adjusted:
+    """Regressions on the ``adjusting`` features, the most important first, for the ``tested``.
+
+    The lines of the first ``n_sure`` are in without being chosen.
+    """
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        observations: Observations,
+        basis_of: Callable[[int], Basis],
+        cells: Cells,
+        adjusting: Sequence[int],
+        n_sure: int,
+        tested: Sequence[int],
+        network: Network | None = None,
+    ) -> None:
+        self.likelihood, self.observations, self.basis_of = likelihood, observations, basis_of
+        self.cells, self.network = cells, network
+        self.columns = likelihood.tested_columns[:_MAX_OUTPUTS]
+        dictionary = Dictionary({feature: basis_of(feature) for feature in adjusting})
+        sample = observations.at_most(_SAMPLE_ROWS)
+        is_sure = np.isin(dictionary.owners[dictionary.lines, 0], adjusting[:n_sure])
+        lines = dictionary.lines[is_sure][: int(sample.count) // 2]
+        self.controls = controls = Controls(dictionary, sample, self._families(sample), lines)
+        self.chosen = {
+            feature: controls.for_feature(feature, (b := basis_of(feature)).lines + b.curves)
+            for feature in (tested if adjusting else ())
+        }
+        partners = controls.partners()[:_MAX_PARTNERS]
+        needed = [partners, *controls.for_targets, *self.chosen.values()]
+        self.places = np.unique(np.concatenate(needed))
+        self.terms = controls.terms(self.places, observations)
+        self.partners = np.searchsorted(self.places, partners)
+        weights, self._nothing = observations.rows.weights, np.zeros(len(observations))
+        self.plain = Gaussian(self._nothing, weights).expand(self._nothing)
+        self.plain_gram = self.plain.gram(self.terms)
+        self.links = np.zeros((len(self.columns), 1))
+        if network is not None and network.can_testify:
+            self.links = network.links(self.columns)
+        self.outcomes = [self._outcome(*pair) for pair in enumerate(self._families(observations))]
+        misses = (outcome.fit.expansion.residuals / weights for outcome in self.outcomes)
+        self.target_by_cell = np.max(list(map(cells.z_scores, misses)), axis=0)
+
+    def _families(self, observations: Observations) -> list[Family]:
+        targets, weights = observations.rows.targets, observations.rows.weights
+        return [self.likelihood.family(targets, weights, column) for column in self.columns]
+
+    def _outcome(self, number: int, family: Family) -> _Outcome:
+        taken = np.searchsorted(self.places, self.controls.for_targets[number])
+        terms, links = self.terms[taken], self.links[number]
+        fit = fit_glm(family, terms, self._nothing, self.controls.starts[number], ridge=True)
+        gram, trust, optimism = fit.expansion.gram(self.terms), 0.0, 1.0
+        if self.network is not None and self.network.can_testify:
+            [beyond] = Projection(fit.expansion, self.terms, gram, taken).left_of(links[None])
+            if trust := self._trust(beyond * self.network.held_out, fit):
+                rest = Gaussian(fit.link - trust * links, fit.expansion.curvature)
+                start = fit_glm(rest, terms, self._nothing).coefficients
+                fit = fit_glm(family, terms, trust * links, start, ridge=True)
+                gram, squares = fit.expansion.gram(self.terms), fit.expansion.residuals**2
+                optimism = max(squares[self.network.held_out].mean() / (squares.mean() + 1e-300), 1)
+        whitened = whiten(cholesky(gram[taken][:, taken]), terms)
+        leverage = np.einsum("ij,ij->j", whitened, whitened) * fit.expansion.curvature
+        kept = whitened if self.observations.is_grouped else whitened[:0].copy()
+        noise = Noise(self.observations, family, fit.expansion, kept, leverage, optimism)
+        return _Outcome(taken, fit, gram, noise, trust)
+
+    def _trust(self, beyond: Floats, fit: Fit) -> float:
+        """The slope of held-out rows on what the network adds, if that is clear. Otherwise 0."""
+        scores = beyond * fit.expansion.residuals
+        if scores.sum() <= _CLEARLY_BETTER * np.linalg.norm(self.observations.by_cluster(scores)):
+            return 0.0
+        return min(scores.sum() / (beyond**2 @ fit.expansion.curvature), 1.0)
+
+
+class Adjustment:
+    """One feature, beside the others."""
+
+    def __init__(self, adjusted: Adjusted, feature: int) -> None:
+        self.adjusted, self.feature, self.basis = adjusted, feature, adjusted.basis_of(feature)
+        self.is_free = adjusted.controls.free_of(feature)[adjusted.places]
+        self.chosen = np.searchsorted(adjusted.places, adjusted.chosen.get(feature, []))
+        positions = adjusted.observations.rows.positions
+        self.tested = (self.basis.tested_lines + self.basis.tested_curves).at(positions)
+        parts = adjusted.plain, adjusted.terms, adjusted.plain_gram
+        self.plain = Projection(*parts, taken := self._taken(adjusted.outcomes[0]))
+        if len(adjusted.cells) and len(self.tested):
+            [left] = self.plain.left_of(self.tested[:1])
+            cells = adjusted.cells.clearest(feature, left, adjusted.target_by_cell)
+            if cells is not None:
+                self.plain = Projection(*parts, taken, cells)
+
+    def _taken(self, outcome: _Outcome) -> Integers:
+        return np.union1d(outcome.taken[self.is_free[outcome.taken]], self.chosen)
+
+    @cached_property
+    def withheld(self) -> Withheld:
+        assert self.adjusted.network is not None
+        return Withheld(self.adjusted.network, self.feature, self.plain.left_of)
+
+    def findings(self, contrasts: Contrasts | None = None) -> Findings:
+        adjusted, terms, links = self.adjusted, self.tested, self.adjusted.links
+        n_lines, n_tested = len(self.basis.tested_lines), len(self.tested)
+        if contrasts is not None and len(contrasts.slots):
+            terms = np.vstack([terms, contrasts.terms.at(adjusted.observations.rows.positions)])
+        if any(outcome.trust for outcome in adjusted.outcomes) and self.withheld.places:
+            links = self.withheld.links(adjusted.columns)
+        partners = adjusted.terms[adjusted.partners[self.is_free[adjusted.partners]]]
+        of_lines: list[Score] = []
+        of_curves: list[Score] = []
+        of_products, effects = [], []
+        for outcome, without in zip(adjusted.outcomes, links, strict=True):
+            projection, noise = self._projection(outcome)
+            expansion, link = noise.expansion, outcome.fit.link
+            left = projection.left_of(np.vstack([terms, link - outcome.trust * without]))
+            null, scales = link - left[-1], np.sqrt(terms**2 @ expansion.curvature) + 1e-150
+            residuals = projection.left_of_residuals(noise.family.expand(null).residuals)
+            lines = orthonormal(left[:n_lines], scales[:n_lines], expansion)
+            curves = left[n_lines:n_tested]
+            curves = curves - curves @ expansion.weigh(lines).T @ lines
+            curves = orthonormal(curves, scales[n_lines:n_tested], expansion)
+            for scores, basis in ((of_lines, lines), (of_curves, curves)):
+                if len(basis):
+                    are_new = basis is curves or self.is_free[outcome.taken].all()
+                    score, residuals = Score.of(basis, residuals, noise, bool(are_new))
+                    scores.append(score)
+            if len(lines := lines[:_MULTIPLIED_LINES]) and len(partners):
+                of_products.append(p_value_of_products(lines, partners, residuals, noise))
+            if len(terms) > n_tested:
+                found = estimate(left[n_tested:-1], scales[n_tested:], null, projection, noise)
+                effects.append(found)
+        p_products = min(min(of_products) * len(of_products), 1) if of_products else np.nan
+        return Findings((p_value(of_lines), p_value(of_curves), p_products), np.array(effects))
+
+    def _projection(self, outcome: _Outcome) -> tuple[Projection, Noise]:
+        taken, noise, cells = self._taken(outcome), outcome.noise, self.plain.cells
+        curvature = noise.expansion.curvature
+        projection = Projection(noise.expansion, self.adjusted.terms, outcome.gram, taken, cells)
+        n_more = len(taken) - self.is_free[outcome.taken].sum()
+        leverage = noise.leverage + n_more * curvature / curvature.sum()
+        leverage += (1 - leverage) * projection.cell_leverage
+        return projection, replace(noise, leverage=leverage)

@@ -1,0 +1,108 @@
+"""Columns that act in ways that no few terms can follow, as a site or a date may.
+
+The cells of levels, dates and whole numbers are their values, however few rows each has. Those of
+a measurement lie between its knots.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from sklearn_dib._inference.observations import Observations
+from sklearn_dib._information import Floats
+from sklearn_dib._table.columns import NumberColumn
+from sklearn_dib._table.fitting import DistinctRows
+from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.table import Table
+
+_FALSE_ALARMS = 0.01  # the chance that a feature is adjusted for some column's cells in vain
+_ROWS_A_CELL, _LEAST_FREEDOM = 3, 8
+
+
+class Cells:
+    """Finds the column of some ``features`` by whose cells residuals still vary."""
+
+    def __init__(
+        self,
+        table: Table,
+        distinct: DistinctRows,
+        observations: Observations,
+        features: Sequence[int],
+        declared_groups: bool,
+    ) -> None:
+        groups, self.observations = list(table.features.values()), observations
+        found = [
+            (feature, not isinstance(table.columns[column], NumberColumn), cells)
+            for feature in features
+            for column in groups[feature]
+            if (cells := _cells(table, distinct, observations, column, declared_groups)).max() > 1
+        ]
+        self.owners = np.array([feature for feature, _, _ in found], dtype=np.intp)
+        self.has_levels = np.array([has_levels for _, has_levels, _ in found], dtype=bool)
+        if found:
+            self.counts = np.array([cells.max() + 1 for *_, cells in found])
+            self.starts = (self.counts.cumsum() - self.counts).astype(np.int32)
+            self.places = np.column_stack([cells for *_, cells in found]) + self.starts
+            ends = np.arange(len(observations) + 1, dtype=np.int32) * len(found)
+            self._summing = sparse.csr_array((np.ones(ends[-1]), self.places.ravel(), ends)).T
+            self._totals = self._summing @ observations.rows.weights + 1e-300
+
+    def __len__(self) -> int:
+        return len(self.owners)
+
+    def z_scores(self, residuals: Floats) -> Floats:
+        """For each column, the F test of ``(rows,)`` as a normal score (Paulson, 1942)."""
+        if not len(self):
+            return np.empty(0)
+        weighted = self.observations.rows.weights * residuals
+        between = np.add.reduceat((self._summing @ weighted) ** 2 / self._totals, self.starts)
+        freedom = (self.observations.count - self.counts).clip(min=1)
+        within = (weighted @ residuals - between).clip(min=0) / freedom
+        roots = np.cbrt(between / self.counts / (within + 1e-12))
+        above, below = 2 / (9 * self.counts), 2 / (9 * freedom)
+        scores = ((1 - below) * roots - 1 + above) / np.sqrt(below * roots**2 + above)
+        return np.where(freedom > _LEAST_FREEDOM, scores, 0)
+
+    def clearest(self, feature: int, unexplained: Floats, of_target: Floats) -> Integers | None:
+        """By what is ``unexplained`` of a feature or, for levels, by the target's z-scores."""
+        scores = np.maximum(self.z_scores(unexplained), of_target * self.has_levels)
+        scores[self.owners == feature] = 0
+        if scores[best := scores.argmax()] < -ndtri(_FALSE_ALARMS / len(scores)):
+            return None
+        return self.places[:, best] - self.starts[best]
+
+
+def _cells(
+    table: Table,
+    distinct: DistinctRows,
+    observations: Observations,
+    number: int,
+    declared_groups: bool,
+) -> np.ndarray:
+    """Each row's. A column that must not act so has a single one."""
+    column, source = table.columns[number], observations.source
+    slots = observations.rows.positions[:, number].round().astype(np.intp) + 1
+    if not isinstance(column, NumberColumn) or column.whole or column.scale.content == "dates":
+        values = distinct.columns[number].ranks()[distinct.merged.source[source]]
+        cells = _dense(np.where(source < 0, -1 - slots, values))
+        if not isinstance(column, NumberColumn):
+            return cells
+        # A number that goes by group would stand for the group, and so determine all others.
+        by_group = declared_groups and _goes_by_cluster(cells, observations)
+        if _ROWS_A_CELL * cells.max() < observations.count and not by_group:
+            return cells
+    cells = _dense(slots)
+    return cells * (_ROWS_A_CELL * cells.max() < len(cells) and not observations.is_grouped)
+
+
+def _dense(codes: Integers) -> np.ndarray:
+    shifted = codes - codes.min()
+    return (np.cumsum(np.bincount(shifted) > 0, dtype=np.int32) - 1)[shifted]
+
+
+def _goes_by_cluster(cells: Integers, observations: Observations) -> bool:
+    some_cell = np.empty(observations.n_clusters, dtype=np.intp)
+    some_cell[observations.clusters] = cells
+    return bool((some_cell[observations.clusters] == cells).all())

@@ -1,0 +1,140 @@
+"""What to adjust for, by double selection (Belloni, Chernozhukov and Hansen, 2014).
+
+Every feature's line is in, where the rows can afford that. A curve or a product gets in if it
+predicts the target, or the feature that is being tested. An estimate is then biased only by what
+both choices missed.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sklearn_dib._inference.glm import cholesky, fit_glm, solve, whiten
+from sklearn_dib._inference.observations import Observations
+from sklearn_dib._inference.products import Products
+from sklearn_dib._inference.terms import Dictionary, Terms
+from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.families import Family
+from sklearn_dib._table.rows import Integers
+
+_MAX_STEPS, _ROWS_A_STEP, _N_ROUNDS = 120, 8, 4
+
+
+class Controls:
+    """Chooses on a ``sample``. Terms are known by their places: fixed ones, then the dictionary."""
+
+    def __init__(
+        self,
+        dictionary: Dictionary,
+        sample: Observations,
+        families: Sequence[Family],
+        lines: Integers,
+    ) -> None:
+        self.dictionary, self.sample = dictionary, sample
+        self.n_fixed = len(sample.fixed_terms)
+        self.always = np.append(np.arange(self.n_fixed), self.n_fixed + lines)
+        terms, nothing = self.terms(self.always, sample), np.zeros(len(sample))
+        fits = [fit_glm(family, terms, nothing, ridge=True) for family in families]
+        products = Products(dictionary, sample)
+        self._terms, self._gram = np.empty((0, len(sample))), np.empty((0, 0))
+        chosen, is_open = [self.always] * len(fits), np.ones(len(fits), dtype=bool)
+        dictionary.add_products(products.of_leads())
+        for _ in range(_N_ROUNDS):
+            residuals = [fits[number].expansion.residuals for number in np.flatnonzero(is_open)]
+            dictionary.add_products(products.of_targets(residuals))
+            self._evaluate_new_terms()
+            for number, misses in zip(np.flatnonzero(is_open).tolist(), residuals, strict=True):
+                allowed = np.ones(len(self._gram), dtype=bool)
+                more = self._select(misses[None] / sample.rows.weights, chosen[number], allowed)
+                if len(more):
+                    chosen[number] = np.append(chosen[number], more)
+                    terms, start = self._terms[chosen[number]], fits[number].coefficients
+                    fits[number] = fit_glm(families[number], terms, nothing, start, ridge=True)
+                is_open[number] = len(more)
+            if not is_open.any():
+                break
+        self.for_targets = [np.sort(taken) for taken in chosen]
+        owners = (dictionary.owners[taken[self.n_fixed :] - self.n_fixed] for taken in chosen)
+        self.n_products = min(np.count_nonzero(np.ptp(pairs, axis=1)) for pairs in owners)
+        # The coefficients of those terms on the sample.
+        self.starts = [f.coefficients[np.argsort(t)] for f, t in zip(fits, chosen, strict=True)]
+
+    def _evaluate_new_terms(self) -> None:
+        n_old, sample = len(self._terms), self.sample
+        numbers = np.arange(max(n_old - self.n_fixed, 0), len(self.dictionary))
+        if n_old and not len(numbers):
+            return
+        new = self.dictionary.at(numbers, sample.rows.positions)
+        self._terms = np.vstack([self._terms if n_old else sample.fixed_terms, new])
+        scaled = self._terms[n_old:] * np.sqrt(sample.rows.weights)
+        across = self._terms[:n_old] @ (scaled * np.sqrt(sample.rows.weights)).T
+        self._gram = np.block([[self._gram, across], [across.T, scaled @ scaled.T]])
+
+    def terms(self, places: Integers, observations: Observations) -> Floats:
+        """Those at these rising places, which begin with the fixed ones."""
+        numbers, positions = places[self.n_fixed :] - self.n_fixed, observations.rows.positions
+        return np.vstack([observations.fixed_terms, self.dictionary.at(numbers, positions)])
+
+    def free_of(self, feature: int) -> NDArray[np.bool_]:
+        return np.append(np.ones(self.n_fixed, dtype=bool), self.dictionary.free_of(feature))
+
+    def partners(self) -> Integers:
+        """What a feature may act together with: the leads, and the curves that a target follows."""
+        chosen, owners = (
+            np.unique(np.concatenate(self.for_targets)) - self.n_fixed,
+            self.dictionary.owners,
+        )
+        curves = np.setdiff1d(chosen[chosen >= 0], self.dictionary.lines)
+        singles = curves[owners[curves, 0] == owners[curves, 1]]
+        return self.n_fixed + np.union1d(self.dictionary.leads, singles)
+
+    def for_feature(self, feature: int, terms: Terms) -> Integers:
+        """The places, beyond the lines, that predict a feature's ``terms``."""
+        allowed = self.free_of(feature)
+        taken = self.always[allowed[self.always]]
+        if len(taken) == allowed.sum() or not len(terms):
+            return taken[:0]
+        return self._select(terms.at(self.sample.rows.positions), taken, allowed)
+
+    def _select(self, targets: Floats, taken: Integers, allowed: NDArray[np.bool_]) -> Integers:
+        """Forward selection for any of ``(targets, rows)``, by a growing Cholesky factor.
+
+        A term must gain what the best of as many useless ones would (Foster and George, 1994).
+        """
+        gram, sample = self._gram, self.sample
+        weighted, factor = targets * sample.rows.weights, cholesky(gram[taken][:, taken])
+        crosses, totals = self._terms @ weighted.T, (weighted * targets).sum(axis=1)
+        known, fitted = whiten(factor, gram[taken]), whiten(factor, crosses[taken])
+        left, unexplained = gram.diagonal() - (known**2).sum(0), totals - (fitted**2).sum(0)
+        n_rows: Floats | float = sample.n_effective(sample.rows.weights)
+        if sample.is_grouped:
+            misses = targets[0] - solve(factor, crosses[taken, 0]) @ self._terms[taken]
+            n_rows = self._n_independent(misses)
+        unspent, chosen = 1 - len(taken) / sample.count, []
+        crosses, least = (
+            crosses - known.T @ fitted,
+            2 * np.log(max(allowed.sum() * len(targets), 8)),
+        )
+        affordable = int(max(sample.count - 2 * len(taken), 0) / _ROWS_A_STEP) + (unspent > 0.4)
+        for _ in range(min(_MAX_STEPS, affordable)):
+            usable = allowed & (left > 1e-9 * gram.diagonal())
+            is_open = unexplained > 1e-10 * totals
+            squares = (crosses[:, is_open] ** 2 / unexplained[is_open]).max(axis=1, initial=0)
+            gains = squares / np.where(usable, left, np.inf) * n_rows * unspent
+            if gains[best := gains.argmax()] < least:
+                break
+            row = (gram[best] - known[:, best] @ known) / np.sqrt(left[best])
+            slopes = crosses[best] / np.sqrt(left[best])
+            known, left = np.vstack([known, row]), left - row**2
+            crosses, unexplained = crosses - np.outer(row, slopes), unexplained - slopes**2
+            chosen.append(best)
+        return np.array(chosen, dtype=np.intp)
+
+    def _n_independent(self, misses: Floats) -> Floats:
+        """For each term: as many independent rows would tell as much of it as our clusters do."""
+        sample, weights = self.sample, self.sample.rows.weights
+        by_row = self._terms * (weights * misses)
+        of_clusters = sample.by_cluster(by_row).var(axis=1) * sample.n_clusters
+        inflation = of_clusters / (np.einsum("ij,ij->i", by_row, by_row) + 1e-300)
+        return weights.sum() ** 2 / (weights @ weights) / inflation.clip(min=1)

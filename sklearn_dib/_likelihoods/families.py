@@ -1,0 +1,178 @@
+"""The regressions behind the tests: for one output of a model, a family of generalised linear ones.
+
+Everything here is on the link scale, with rows along the last axis.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from sklearn_dib._information import Floats
+
+_MAX_LINK = 30.0
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """A family's summed loss near some predictions, to second order. Row weights are included."""
+
+    loss: float
+    residuals: Floats  # (rows,): minus the gradient
+    curvature: Floats  # (rows,): the diagonal of the expected Hessian
+
+    def weigh(self, terms: Floats) -> Floats:
+        """``(terms, rows)`` times the Hessian."""
+        return terms * self.curvature
+
+    def gram(self, terms: Floats) -> Floats:
+        scaled = terms * np.sqrt(self.curvature)
+        return scaled @ scaled.T
+
+    def scores(self, terms: Floats, residuals: Floats) -> Floats:
+        """Each row's part of each term's score, ``(terms, rows)``."""
+        return terms * residuals
+
+
+@dataclass(frozen=True)
+class Family:
+    """Targets and their weights, under one loss."""
+
+    targets: Floats
+    weights: Floats
+
+    # Whether the loss is a log-likelihood with no scale of its own to estimate.
+    has_unit_dispersion: ClassVar[bool] = False
+
+    def expand(self, link: Floats) -> Expansion:
+        raise NotImplementedError
+
+
+class Gaussian(Family):
+    """Least squares."""
+
+    def expand(self, link: Floats) -> Expansion:
+        misses = self.targets - link
+        return Expansion(float(self.weights @ misses**2 / 2), self.weights * misses, self.weights)
+
+
+class Logistic(Family):
+    """Targets are 0 or 1."""
+
+    has_unit_dispersion = True
+
+    def expand(self, link: Floats) -> Expansion:
+        chances = expit(link.clip(-_MAX_LINK, _MAX_LINK))
+        return Expansion(
+            float(self.weights @ (np.logaddexp(0, link) - self.targets * link)),
+            self.weights * (self.targets - chances),
+            self.weights * chances * (1 - chances),
+        )
+
+
+@dataclass(frozen=True)
+class Tweedie(Family):
+    """A log link, with a variance that grows as the mean to this ``power``."""
+
+    power: float
+
+    def expand(self, link: Floats) -> Expansion:
+        link, low, high = link.clip(-_MAX_LINK, _MAX_LINK), 1 - self.power, 2 - self.power
+        per_target, curvature = np.exp(low * link), np.exp(high * link)
+        losses = curvature / high if high else link
+        losses = losses - self.targets * (per_target / low if low else link)
+        return Expansion(
+            float(self.weights @ losses),
+            self.weights * (self.targets * per_target - curvature),
+            self.weights * curvature,
+        )
+
+
+@dataclass(frozen=True)
+class ByGradient(Family):
+    """Any loss, such as a quantile's, from a function that gives each row's loss and gradient.
+
+    Its curvature is a secant of the mean gradient, which exists even where the loss has a kink.
+    """
+
+    differentiate: Callable[[Floats], tuple[Floats, Floats]]
+
+    def expand(self, link: Floats) -> Expansion:
+        losses, gradient = self.differentiate(link)
+        step = max(float(np.abs(self.targets - link).mean()) / 2, 1e-6)
+        rise = self.differentiate(link + step)[1] - self.differentiate(link - step)[1]
+        secant = max(np.nan_to_num(np.average(rise, weights=self.weights) / (2 * step)), 1e-6)
+        residuals = -self.weights * np.nan_to_num(gradient)
+        return Expansion(float(self.weights @ losses), residuals, secant * self.weights)
+
+
+class Cox(Family):
+    """The partial likelihood (Cox, 1972). Targets are ``(rows, 2)``: the time, and the event.
+
+    Rows whose events tie are at risk for about half of that moment, as in Efron's approximation.
+    """
+
+    has_unit_dispersion = True
+
+    def __init__(self, targets: Floats, weights: Floats) -> None:
+        super().__init__(targets, weights)
+        time, event = targets.T
+        times = np.unique(time[event > 0])
+        # The last of those times that each row lived to see, counted from 1.
+        self.moment = np.searchsorted(times, time, side="right")
+        self.events = weights * event
+        self.n_events = np.bincount(self.moment, self.events, len(times) + 1)
+        tied = np.bincount(self.moment, event, len(times) + 1).clip(min=1)
+        self.gone = event * (1 - 1 / tied[self.moment]) / 2
+        places = self.moment, np.arange(len(time))
+        self.by_moment = sparse.csr_array((np.ones(len(time)), places), (len(tied), len(time)))
+
+    def at_risk(self, values: Floats) -> Floats:
+        """``(..., rows)`` summed over the rows at risk at each moment."""
+        later = (self.by_moment @ values.T)[::-1].cumsum(axis=0)[::-1]
+        return (later - self.by_moment @ (values * self.gone).T).T
+
+    def lived(self, values: Floats) -> Floats:
+        """``(..., moments)`` summed over the moments at which each row was at risk."""
+        return values.cumsum(axis=-1)[..., self.moment] - self.gone * values[..., self.moment]
+
+    def expand(self, link: Floats) -> Expansion:
+        link = (link - np.average(link, weights=self.weights)).clip(-_MAX_LINK, _MAX_LINK)
+        risks = self.weights * np.exp(link)
+        totals = self.at_risk(risks) + 1e-300
+        due = risks * self.lived(self.n_events / totals)
+        loss = float(self.n_events @ np.log(totals) - self.events @ link)
+        return _CoxExpansion(loss, self.events - due, due, self, risks, totals)
+
+
+@dataclass(frozen=True)
+class _CoxExpansion(Expansion):
+    """A term counts by how far it lies from its mean over the rows at risk (Lin and Wei, 1989)."""
+
+    family: Cox
+    risks: Floats  # (rows,)
+    totals: Floats  # (moments,): of the risks
+
+    def _means(self, terms: Floats) -> Floats:
+        return self.family.at_risk(terms * self.risks) / self.totals
+
+    def _expected(self, means: Floats) -> Floats:
+        """For each row, their sum over its cumulative hazard."""
+        return self.risks * self.family.lived(means * (self.family.n_events / self.totals))
+
+    def weigh(self, terms: Floats) -> Floats:
+        levels = terms @ self.curvature / (self.curvature.sum() + 1e-300)
+        return (terms + levels[:, None]) * self.curvature - self._expected(self._means(terms))
+
+    def gram(self, terms: Floats) -> Floats:
+        means = self._means(terms) * np.sqrt(self.family.n_events)
+        # The level tells nothing. It is pinned to 0, so that the matrix has an inverse.
+        levels = terms @ self.curvature / np.sqrt(self.curvature.sum() + 1e-300)
+        return super().gram(terms) - means @ means.T + np.outer(levels, levels)
+
+    def scores(self, terms: Floats, residuals: Floats) -> Floats:
+        means, family = self._means(terms), self.family
+        return terms * residuals + self._expected(means) - family.events * means[:, family.moment]
