@@ -112,7 +112,7 @@ def varied_columns(rng, n_rows):
 
 
 def about_the_features(folder, quick):
-    """How far outside the bounds of ``mutual_information`` on the rows, at every fourth checkpoint."""
+    """How far it lies outside the bounds of ``mutual_information``, at every fourth checkpoint."""
     gaps = []
     for seed in range(1 if quick else 3):
         X, y = varied_columns(np.random.default_rng(seed), N_ROWS)
@@ -121,9 +121,8 @@ def about_the_features(folder, quick):
         )
         for row, beta in model.information_path_["beta"][::4].items():
             bounds = model.at(beta=beta).mutual_information(X, n_samples=2**16)
-            gaps.append(
-                model.feature_information_.loc[row] - bounds[["lower", "upper"]].mean(axis=1)
-            )
+            held = model.feature_information_.loc[row]
+            gaps.append(held - held.clip(bounds["lower"], bounds["upper"]))
     gaps = pd.DataFrame(gaps)
     return pd.DataFrame({"mean gap": gaps.mean(), "widest gap": gaps.abs().max()}).reset_index()
 

@@ -1,4 +1,4 @@
-"""Time, size and error beside earlier releases, in one run. It needs a clone with its history."""
+"""Time, size and error beside the last release, in one run. It needs a clone with its history."""
 
 import io
 import multiprocessing
@@ -18,7 +18,7 @@ from scipy.stats import gmean
 
 from benchmarks import catalogue, tables
 
-COMMITS = {"0.1": "f28ca2f", "0.2": "e1632e5"}
+RELEASE = "f7b1e07"  # 0.3
 ROOT = Path(__file__).parent.parent
 # A worker must choose its package before it imports this module, which imports the package.
 _START = "import sys, torch; sys.path.insert(0, {!r}); torch.optim.SGD([torch.zeros(1)])"
@@ -46,9 +46,9 @@ def _worker(folder):
         yield fit
 
 
-def _beside(release, kinds, quick):
+def _beside(kinds, quick):
     """``kinds`` has some named tables and a number of folds for each row of the result."""
-    archive = ["git", "-C", ROOT, "archive", COMMITS[release], "sklearn_dib"]
+    archive = ["git", "-C", ROOT, "archive", RELEASE, "sklearn_dib"]
     with TemporaryDirectory() as folder:
         with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(archive))) as files:
             files.extractall(folder, filter="data")
@@ -66,15 +66,18 @@ def _beside(release, kinds, quick):
                         new[1] / old[1],
                     )
                 )
-    names = [f"{name}{whose}" for name in ("score", "s", "MB") for whose in ("", f" of {release}")]
+    names = [f"{name}{whose}" for name in ("score", "s", "MB") for whose in ("", " before")]
     return pd.DataFrame(rows, columns=["tables", *names, "time ratio"])
 
 
+def usual_tables(folder):
+    real = tables.real_tables(folder)
+    single = {name: ({name: real[name]}, 1) for name in ("SUPPORT2", "Bikeshare", "Adult")}
+    return {"small": (catalogue.listed(catalogue.SMALL), 3), **single}
+
+
 def time_and_size(folder, quick):
-    real = tables.real_tables(folder) | catalogue.listed("modeldata lending_club Class")
-    single = ["SUPPORT2", "lending_club", "Bikeshare", "Adult", "MiceProtein"]
-    kinds = {name: ({name: real[name]}, 1) for name in single}
-    return _beside("0.2", {"small": (catalogue.listed(catalogue.SMALL), 3), **kinds}, quick)
+    return _beside(usual_tables(folder), quick)
 
 
 def low_noise(folder, quick):
@@ -84,4 +87,4 @@ def low_noise(folder, quick):
     unseen["diamonds"] = tables.Table(stones, unseen["diamonds"].y[stones.index], "RMSE")
     names = ["diamonds", "Friedman 3", "clusters among noise", "tree among idle columns"]
     kinds = {name: ({name: unseen[name]}, 2) for name in names}
-    return _beside("0.1", {"tuning tables": (catalogue.low_noise(folder), 2), **kinds}, quick)
+    return _beside({"tuning tables": (catalogue.low_noise(folder), 2), **kinds}, quick)

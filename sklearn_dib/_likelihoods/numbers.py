@@ -127,7 +127,7 @@ class _Quantile(Standardised):
         return 0.5
 
     def shift(self, outputs: Tensor, encoded: Tensor, shares: Tensor) -> Floats:
-        misses = (encoded - outputs).numpy()
+        misses = (encoded - self._censored(outputs, encoded)).numpy()
         return np.array([self.statistic(misses, t, shares.numpy()) for t in range(self.n_outputs)])
 
     def statistic(self, targets: Floats, column: int, shares: Floats) -> float:
@@ -141,10 +141,26 @@ class _Quantile(Standardised):
         plain = super().encode(targets)
         return plain if self.tails is None else self.tails.compress(plain)
 
+    def losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        return super().losses(self._censored(outputs, encoded), encoded)
+
+    def _censored(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        """For a target at an end of the range, past it is as good as on it (Powell, 1986)."""
+        if self.tails is None or self.tails.catchments is None:
+            return outputs
+        ends = self.tails.compress(np.array([self.tails.lowest, self.tails.highest]))
+        lowest, highest = beside(encoded, ends + np.array([[1e-6], [-1e-6]]) * (1 + np.abs(ends)))
+        past = torch.where(outputs < encoded, encoded <= lowest, encoded >= highest)
+        return torch.where(past, encoded.to(outputs.dtype), outputs)
+
     def error_losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
-        if self.tails is not None:
-            outputs, encoded = self.tails.bound(outputs), self.tails.expand(encoded)
-        return self.losses(outputs, encoded)
+        if self.tails is None:
+            return self.losses(outputs, encoded)
+        plain = self.tails.bound(outputs)
+        if self.tails.catchments is not None:
+            centre, std = beside(plain, self.centre), beside(plain, np.where(self.std, self.std, 1))
+            plain = ((self.predictions(outputs) - centre) / std).to(plain.dtype)
+        return super().losses(plain, self.tails.expand(encoded))
 
     def predictions(self, outputs: Tensor) -> Tensor:
         if self.tails is None:

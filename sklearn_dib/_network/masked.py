@@ -19,6 +19,9 @@ from sklearn_dib._network.decoders import StackedDense, initial_layers
 from sklearn_dib._network.member import Weights, extract
 from sklearn_dib._network.randomness import Randomness
 
+# While a feature is hidden, only momentum moves its spread, and nothing stops it. Unbounded, its
+# noise would wreck the decoder when the feature is next shown.
+MOST_LOG_STD = 2.0
 _CONTEXT, _CHUNK_NUMBERS = 24, 2**19
 _SOFTPLUS_OF_ONE = math.log(math.e - 1)
 
@@ -126,4 +129,7 @@ class MaskedBottleneck(nn.Module):
             decoder.rescaled(decoder.narrow(member, own), gains[member, own, :, 0], offsets[member])
             for member, own in enumerate(torch.tensor(kept))
         ]
-        return extract(self.plain, self.blueprint, kept, decoders)
+        members = extract(self.plain, self.blueprint, kept, decoders)
+        for log_stds in (weights.table[self.blueprint.latent_dim :] for weights in members):
+            log_stds.clip(max=MOST_LOG_STD, out=log_stds)
+        return members

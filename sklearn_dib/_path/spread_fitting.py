@@ -69,11 +69,11 @@ class SpreadFitter:
         self.half = rng.permutation(self.units.max() + 1)[self.units] % 2
         self.split = judge.fold[self.picks] if folds.chains_forward else None
         self.bounds = list(map(natural_bounds, folds.passed_targets.T))
+        is_quantile = judge.likelihood.quantile_level is not None
         self.ties = [
-            catchments(column[:, None], folds.rows.weights) for column in folds.passed_targets.T
+            catchments(column[:, None], folds.rows.weights) if is_quantile else None
+            for column in folds.passed_targets.T
         ]
-        if judge.likelihood.quantile_level is None:  # only a quantile's misses come in steps
-            self.ties = [None if ties is None else ties[[2, 2, 2]] for ties in self.ties]
         self.n_rows = 1 / np.square(self.shares).sum()
         self.ladder = np.linspace(0, 1, int(np.clip((self.n_rows / 2) ** 0.25, 2, 6)))
         self.curves = {

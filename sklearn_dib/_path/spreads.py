@@ -15,7 +15,6 @@ from sklearn_dib._table.rows import Integers
 PREDICTION = -1  # the source of the curve that is in no column
 _N_QUANTILES = 41
 _SLACK = 1e-3  # of the spread, so that rounding does not shut out a target at the very end
-_NEARLY = 0.03  # of the width: an end this near to a tied value takes in all the rows there
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Spread:
     n_rows: float  # as many independent rows would tell as much
     lowest: float  # the bounds that the target has by nature
     highest: float
-    # (3, values that many targets share): from where and to where an end is taken for which.
+    # (3, values that many targets share): from where and to where a quantile is taken for which.
     ties: Floats | None = None
     drift: float | None = None  # in time: by how much the latest rows lay above their predictions
 
@@ -55,14 +54,13 @@ class Spread:
         wanted = ndtri((1 + coverage) / 2) * np.array([-1, 1])
         ends = np.interp(wanted, normal_scores(self.n_rows), self.quantiles, -np.inf, np.inf)
         misses = np.outer(np.exp(logs), ends + _SLACK * np.array([-1, 1]))
-        low, high = predictions + (self.drift or 0) + misses.T
+        centres = predictions
+        # The misses are single members', whose quantiles lie on tied values. Their mean may not.
+        for start, end, tied in () if self.ties is None else self.ties.T:
+            centres = np.where((start <= predictions) & (predictions < end), tied, centres)
+        low, high = np.sort([centres, predictions], axis=0) + (self.drift or 0) + misses.T
         if self.drift is not None:  # a drift may end at any time
             low, high = np.minimum(low, predictions), np.maximum(high, predictions)
-        if self.ties is not None and np.isfinite(ends).all():
-            margin = _NEARLY * (high - low)
-            for start, end, tied in self.ties.T:
-                low = np.where((tied < low) & (low - margin < end), tied, low)
-                high = np.where((high < tied) & (high + margin >= start), tied, high)
         return np.column_stack([low, high]).clip(self.lowest, self.highest)
 
 

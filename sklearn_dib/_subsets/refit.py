@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from sklearn_dib._information import Floats, gaussian_kl
-from sklearn_dib._network.masked import MaskedBottleneck
+from sklearn_dib._network.masked import MOST_LOG_STD, MaskedBottleneck
 from sklearn_dib._network.member import Member
 from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.measure import PathEvaluator
@@ -161,7 +161,8 @@ class _Refit:
     def _bits(self, network: MaskedBottleneck) -> Floats:
         """Of each feature, on the training rows of the members that predict."""
         places, shares = self.rows.padded
-        bits = gaussian_kl(*network.plain.encoder(self.rows.positions[places]).chunk(2)).double()
+        mean, log_std = network.plain.encoder(self.rows.positions[places]).chunk(2)
+        bits = gaussian_kl(mean, log_std.clamp(max=MOST_LOG_STD)).double()
         by_member = (bits.unflatten(0, (len(shares), -1)) @ shares[..., None])[..., 0]
         return by_member[self.folds.predicting].mean(dim=0).numpy()
 

@@ -10,7 +10,7 @@ from skorch.callbacks import Callback
 from torch import Tensor
 
 from sklearn_dib._likelihoods.base import Likelihood
-from sklearn_dib._network.masked import MaskedBottleneck
+from sklearn_dib._network.masked import MOST_LOG_STD, MaskedBottleneck
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._training.net import StepNet
 from sklearn_dib._training.recipe import Recipe
@@ -19,9 +19,6 @@ from sklearn_dib._training.table_net import LikelihoodLoss
 
 MASKS_A_STEP = 8
 _AVERAGED_STEPS = 20
-# While a feature is hidden, only momentum moves its spread, and nothing stops it. Unbounded, its
-# noise would wreck the decoder when the feature is next shown.
-_MOST_LOG_STD = 2.0
 
 
 class _Average(Callback):
@@ -51,7 +48,7 @@ class _MaskedNet(StepNet):
     @torch.no_grad()
     def train_step_single(self, batch: Any, **_: Any) -> dict[str, Tensor]:
         (positions, encoded), masks = batch, next(self.masks_)
-        codes, kl, encoder_backward = self.module_.plain.sample(positions, _MOST_LOG_STD)
+        codes, kl, encoder_backward = self.module_.plain.sample(positions, MOST_LOG_STD)
         outputs, decoder_backward = self.module_.differentiate(codes, masks)
         _, error, gradient = self.criterion_.differentiate(outputs, encoded)
         prices = masks.mean(dim=2).mul_(self.beta_ / len(positions))  # (members, features)

@@ -30,9 +30,10 @@ def test_a_compact_model_reads_numbered_columns_as_the_whole_one_does(quick_regr
 
 def test_a_compact_models_importances_are_shares_of_its_own(shop_model):
     summary = shop_model.at(max_features=2).compact().feature_summary_
-    whole = shop_model.feature_summary_["importance"][summary.index]
-    assert whole.sum() < 0.9
-    np.testing.assert_allclose(summary["importance"], whole / whole.sum())
+    assert shop_model.feature_summary_["importance"][summary.index].sum() < 0.9
+    small = shop_model.at(max_features=2).feature_summary_["importance"]
+    np.testing.assert_allclose(summary["importance"], small[summary.index])
+    assert summary["importance"].sum() == pytest.approx(1)
     assert (
         summary["importance"].between(summary["importance_low"], summary["importance_high"]).all()
     )

@@ -186,7 +186,9 @@ def test_a_median_lies_on_tied_values_and_its_interval_takes_them_in(kind, exact
     rng = np.random.default_rng(0)
     X = rng.normal(size=(5800, 2))
     y = TIED[kind](X[:, 0] + rng.normal(size=5800))
-    model = DIBRegressor(loss="absolute_error", **QUICK | {"cv": 3}).fit(X[:800], y[:800])
+    model = DIBRegressor(loss="absolute_error", **QUICK | {"cv": 3, "n_steps": 200}).fit(
+        X[:800], y[:800]
+    )
     assert np.isin(model.predict(X), [0, 1, 2, 3, 4, 5, 50]).mean() > exact
     for coverage in (0.5, 0.9):
         assert covered(model, X[800:], y[800:], coverage=coverage).mean() > coverage - 0.03

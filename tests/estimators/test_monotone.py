@@ -59,7 +59,9 @@ def least_rise(model, X):
     return min(rises(model, X, name).min() for name in DIRECTIONS)
 
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn_dib.InputDriftWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn_dib.InputDriftWarning", "ignore:monotonic_cst lets"
+)
 KINDS = {
     "numbers": (DIBRegressor(**SETTINGS), lambda y: y),
     "two targets": (DIBRegressor(**SETTINGS), lambda y: np.column_stack([y, -y])),

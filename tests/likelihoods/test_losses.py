@@ -52,7 +52,7 @@ def test_exposures_are_not_taken_for_repeats():
     assert model.feature_importances_[0] > 0.95
     assert exposure @ model.predict(X) == pytest.approx(exposure @ rate, rel=0.02)
     with pytest.warns(UserWarning, match="If they are exposures"):
-        DIBRegressor(n_steps=300, random_state=0).fit(X, rate, exposure)
+        DIBRegressor(n_steps=300, random_state=0).fit(X, rate, 4 + exposure // 100)
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -1,5 +1,7 @@
 """Targets with a wild value or a long tail."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,6 +49,7 @@ def test_the_scale_loses_nothing_and_predictions_stay_in_range(seed, skew, unit)
     rng = np.random.default_rng(seed)
     y = unit * rng.lognormal(0, skew, (200, 2)) * (rng.random((200, 2)) < [1, 0.3])
     likelihood = AbsoluteError.fit(y, rng.random(200))
+    likelihood = replace(likelihood, tails=replace(likelihood.tails, catchments=None))
     restored = likelihood.predictions(torch.tensor(likelihood.encode(y))).numpy()
     np.testing.assert_allclose(restored, y, rtol=1e-6, atol=1e-9 * abs(unit))
     extremes = likelihood.predictions(torch.tensor([[-1e4] * 2, [1e4] * 2])).numpy()

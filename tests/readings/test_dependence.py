@@ -14,7 +14,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit, cross_val_score
 
 from sklearn_dib import DependentRowsWarning, DIBRegressor, DIBSelector, InputDriftWarning
-from sklearn_dib._table.dependence import warn_if_dependent
+from sklearn_dib._table.dependence import find_dependence
 from sklearn_dib._table.fitting import find_distinct_rows, fit_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_dib.NoSignalWarning")
@@ -26,7 +26,7 @@ def warns(X, y):
     table, positions = fit_table(rows)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        warn_if_dependent(table, rows, positions)
+        find_dependence(table, rows, positions)
     return bool(caught)
 
 

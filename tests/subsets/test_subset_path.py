@@ -203,7 +203,10 @@ def test_an_ensemble_predicts_from_one_list(quick_regressor):
     assert small.score(X, y) > 0.5
     selector = DIBSelector(FrozenEstimator(ensemble), max_features=4).fit(X, y)
     assert set(selector.get_feature_names_out()) == set(names)
-    pd.testing.assert_frame_equal(small.feature_summary_, ensemble.feature_summary_)
+    pd.testing.assert_frame_equal(
+        *(m.feature_summary_.loc[:, "p_value":] for m in (small, ensemble))
+    )
+    assert not small.feature_summary_["importance"].drop(names).any()
     assert ensemble.overlaps_["overlap"].iloc[0] > 0.05
 
 

@@ -79,7 +79,7 @@ def test_ordinary_rows_and_our_own_readings_stay_quiet(model, recwarn):
 def test_a_later_date_is_told_what_it_means_for_the_prediction(quick_regressor):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"day": rng.permutation(pd.date_range("2020", periods=300))})
-    model = quick_regressor().fit(X, X["day"].dt.dayofyear + rng.normal(0, 30, 300))
+    model = quick_regressor().fit(X, X["day"].dt.day_of_year + rng.normal(0, 30, 300))
     with pytest.warns(InputDriftWarning, match="predicted as the last date") as caught:
         later = model.predict(X + pd.Timedelta(days=400))
     assert "spelling" not in str(caught[0].message)
