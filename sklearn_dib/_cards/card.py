@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.api.types import infer_dtype
 from scipy.special import expit, softmax
 
 from sklearn_dib._information import Floats
 from sklearn_dib._table.rows import Integers
-from sklearn_dib._table.values import as_decimals
 
 Answers = NDArray[np.bool_]
 
@@ -25,6 +24,11 @@ class Ranges:
     cuts: Floats  # rising; at each, the answer changes
     lowest: bool  # the answer below the first cut
     missing: bool  # the answer for a missing value
+
+    @property
+    def spans(self) -> list[tuple[int | None, int | None]]:
+        """Where it holds: above the first cut of a pair, and up to the second. None is no end."""
+        return list(pairwise([None, *range(len(self.cuts)), None]))[not self.lowest :: 2]
 
     def holds(self, column: Any, values: pd.Series) -> Answers:
         numbers = column.scale.to_numbers(values, column.name)
@@ -49,15 +53,6 @@ class Levels:
 Condition = Ranges | Levels
 
 
-def storage_of(values: pd.Series) -> str:
-    """What a query must know of a column: "single" precision, a "clock" time, or else nothing."""
-    present = values.dropna().head(1_000).astype(object)
-    kind = infer_dtype(present)
-    if kind == "floating" and (as_decimals(numbers := present.to_numpy(float)) != numbers).any():
-        return "single"
-    return "clock" if kind == "time" else ""
-
-
 @dataclass(frozen=True)
 class Card:
     """``link(prediction) = intercept + scale × total points``, for each column of points."""
@@ -79,8 +74,8 @@ class Card:
         """``(rows, lines)``."""
         answers = np.ones((len(frame), len(self.lines)), dtype=bool)
         for number, line in enumerate(self.lines):
-            for own in line:
-                answers[:, number] &= own.holds(columns[own.column], frame.iloc[:, own.column])
+            for part in line:
+                answers[:, number] &= part.holds(columns[part.column], frame.iloc[:, part.column])
         return answers
 
     def predictions(self, totals: NDArray[Any]) -> Floats:

@@ -1,19 +1,12 @@
 """A condition in words. What is printed is exactly what is applied, so nothing is rounded."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sklearn_dib._cards.card import Condition, Levels, Ranges
-
-
-def spans(condition: Ranges) -> list[tuple[int | None, int | None]]:
-    """Where it holds: above the first cut of each pair, and up to the second. None is no end."""
-    ends = [None, *range(len(condition.cuts)), None]
-    return list(pairwise(ends))[not condition.lowest :: 2]
 
 
 def line_text(line: Sequence[Condition], columns: Sequence[Any]) -> str:
@@ -41,7 +34,7 @@ def _ranges(condition: Ranges, column: Any, name: str) -> list[str]:
         return []
     cuts = [exact_text(column.scale.to_labels(np.array([cut]))[0]) for cut in condition.cuts]
     options = []
-    for low, high in spans(condition):
+    for low, high in condition.spans:
         if high is None:
             options.append(f"{name} > {cuts[-1]}")
         else:

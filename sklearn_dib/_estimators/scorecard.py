@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
 from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metaestimators import available_if
 
 from sklearn_dib import _parameters as rule
-from sklearn_dib._cards.card import Judged, storage_of
+from sklearn_dib._cards.card import Judged
 from sklearn_dib._cards.fitting import Limits, fit_cards
 from sklearn_dib._cards.lessons import Teacher
 from sklearn_dib._cards.objective import Link
@@ -52,6 +53,11 @@ def _single(estimator: Any) -> Any:
 def _first(fitted: Any) -> Any:
     """A fitted model itself, or the first of an ensemble's."""
     return getattr(fitted, "estimators_", [fitted])[0]
+
+
+def _is_clock(values: pd.Series) -> bool:
+    """Times of day are read as durations, but a database has another type for them."""
+    return bool(infer_dtype(values.dropna().head(1).astype(object)) == "time")
 
 
 class DIBScorecard(Predicting):
@@ -146,8 +152,8 @@ class DIBScorecard(Predicting):
             draft._check_room(len(points[0].model.blueprint.given))
             with training_mode(torch.device("cpu")), points[0].model.blueprint.seeded():
                 draft._cards = fit_cards(points, folds, of_folds, draft._limits())
-            used = {column for own in draft._cards for column in own.card.columns}
-            draft._stored_as = {c: storage_of(frame.iloc[:, c]) for c in sorted(used)}
+            used = {column for judged in draft._cards for column in judged.card.columns}
+            draft._stored_as = {c: "clock" for c in sorted(used) if _is_clock(frame.iloc[:, c])}
             draft.held_out_ = folds.held_out and of_folds is not None
             draft._warn_of_doubts(frozen, folds.held_out)
         return self
@@ -460,9 +466,11 @@ class DIBScorecard(Predicting):
         Parameters
         ----------
         table : str or (str, str)
-            The name of the table to read, or its schema and its name. Missing values are NULL.
+            The name of the table to read, or its schema and its name. NULL and NaN are missing.
         dialect : str, default="duckdb"
-            One of sqlglot's. "duckdb", "sqlite" and "postgres" are tested.
+            The tests run "duckdb", "sqlite", "postgres", "clickhouse", and "mariadb" or "mysql"
+            (in MariaDB). "bigquery", "snowflake", "spark" and "tsql" are checked against their
+            manuals. Any other is refused.
         prefix : str, default=""
             Goes before the names of the added columns.
 
@@ -474,7 +482,8 @@ class DIBScorecard(Predicting):
             ``points_<label>`` and a ``prediction_<label>`` for each.
         """
         fitted = self._fitted()
-        parts = fitted._judged.card, fitted._model.table.columns, fitted._stored_as
+        clocks = {column for column, kind in fitted._stored_as.items() if kind == "clock"}
+        parts = fitted._judged.card, fitted._model.table.columns, clocks
         return exporter("sql").to_sql(*parts, fitted._printer.labels, table, dialect, prefix)
 
     def to_onnx(self) -> Any:

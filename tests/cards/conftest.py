@@ -1,97 +1,117 @@
+"""Real databases for a card's query. Each server listens only on a socket in its own folder."""
+
 import os
 import shutil
 import sqlite3
 import subprocess
 import tempfile
-from contextlib import closing
+import time
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 import psycopg
+import pymysql
 import pytest
 
+from tests.cards.engines import ENGINES
+
 INITDB = shutil.which("initdb") or next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None)
+MARIADB = shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
+USER = "nobody" if os.geteuid() == 0 else None  # the servers refuse to run as root
+
+
+@contextmanager
+def private_folder():
+    with tempfile.TemporaryDirectory() as folder:
+        if USER:
+            shutil.chown(folder, USER)
+        yield folder
 
 
 @pytest.fixture(scope="session")
 def postgres():
-    """A server of our own, which listens only on a socket in its own folder."""
     if not INITDB:
         pytest.skip("needs PostgreSQL's initdb")
-    programs, user = Path(INITDB).resolve().parent, "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder:
-        if user:  # PostgreSQL refuses to run as root
-            shutil.chown(folder, user)
+    programs = Path(INITDB).resolve().parent
+    with private_folder() as folder:
 
         def run(program, *arguments):
             command = [programs / program, "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, user=USER, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
-        run(
-            "initdb",
-            "--no-sync",
-            "--auth=trust",
-            "--username=test",
-            "--encoding=UTF8",
-            "--locale=C",
-        )
+        options = "--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--locale=C"
+        run("initdb", *options)
         run("pg_ctl", "-w", "-o", f"-k {folder} -c listen_addresses='' -F", "start")
+        settings = {"host": folder, "user": "test", "dbname": "postgres", "autocommit": True}
         try:
-            yield {"host": folder, "user": "test", "dbname": "postgres"}
+            with psycopg.connect(**settings) as connection:
+                yield connection.cursor()
         finally:
             run("pg_ctl", "-m", "immediate", "stop")
 
 
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
+@pytest.fixture(scope="session")
+def mariadb():
+    """With Debian's default collation, which ignores case, accents and trailing spaces."""
+    if not MARIADB:
+        pytest.skip("needs MariaDB's mariadbd")
+    with private_folder() as folder:
+        socket, log = f"{folder}/socket", Path(folder, "log.err")
+        command = [MARIADB, "--no-defaults", f"--datadir={folder}", f"--socket={socket}"]
+        command += ["--skip-networking", "--skip-grant-tables", f"--log-error={log}"]
+        command += ["--character-set-server=utf8mb4", "--innodb-log-file-size=4M"]
+        with subprocess.Popen(command, user=USER, cwd=folder, stderr=subprocess.DEVNULL) as server:
+            try:
+                deadline = time.monotonic() + 30
+                while not (log.exists() and "ready for connections" in log.read_text()):
+                    assert server.poll() is None, log.read_text()
+                    assert time.monotonic() < deadline, log.read_text()
+                    time.sleep(0.05)
+                with pymysql.connect(unix_socket=socket, autocommit=True) as connection:
+                    cursor = connection.cursor()
+                    cursor.execute("CREATE DATABASE main")
+                    cursor.execute("USE main")
+                    yield cursor
+            finally:
+                server.kill()
 
 
-def sql_type(values):
-    kind = pd.api.types.infer_dtype(values.dropna().astype(object))
-    if kind == "datetime":
-        return "TIMESTAMPTZ" if values.dt.tz else "TIMESTAMP"
-    floats = "REAL" if values.dtype == "float32" else "DOUBLE PRECISION"
-    named = {"floating": floats, "integer": "BIGINT", "string": "TEXT", "timedelta": "INTERVAL"}
-    return named.get(kind, kind.upper())
+@pytest.fixture(scope="session")
+def clickhouse():
+    from chdb.session import Session  # slow to import
+
+    with tempfile.TemporaryDirectory() as folder, closing(Session(folder)) as session:
+        session.query("SET session_timezone = 'America/New_York', max_threads = 1")
+        yield session
 
 
-def sql_value(value, dialect):
-    if pd.isna(value):
-        return None
-    if hasattr(value, "isoformat") and dialect == "sqlite":
-        return str(value)
-    if isinstance(value, pd.Timestamp | pd.Timedelta):
-        return value.to_pydatetime() if isinstance(value, pd.Timestamp) else value.to_pytimedelta()
-    return value
+@pytest.fixture(scope="session", name="duckdb")
+def in_duckdb():
+    with duckdb.connect() as connection:
+        yield connection
 
 
-@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
+@pytest.fixture(scope="session")
+def sqlite():
+    with closing(sqlite3.connect(":memory:")) as connection:
+        yield connection.cursor()
+
+
+@pytest.fixture(params=ENGINES)
 def run_card(request):
     """A function that loads a frame into a real database, and gives what a card's query adds."""
     dialect = request.param
+    engine = ENGINES[dialect](request.getfixturevalue(dialect))
 
-    def connect():
-        if dialect == "postgres":
-            settings = request.getfixturevalue("postgres")
-            return psycopg.connect(**settings, cursor_factory=psycopg.RawCursor)
-        return {"duckdb": duckdb, "sqlite": sqlite3}[dialect].connect(":memory:")
-
-    def run(card, X, table="rows", **options):
+    def run(card, X, table="rows", types=None, with_schema=False, nan=False, **options):
+        """``types`` overrides those of some columns. With ``nan``, half of the gaps are NaN."""
         X = X.assign(row_number=range(len(X)))
-        columns = ", ".join(f"{quoted(name)} {sql_type(own)}" for name, own in X.items())
-        marks = ", ".join(
-            f"{'?' if dialect == 'sqlite' else '$'}{n + 1}" for n in range(X.shape[1])
-        )
-        rows = [[sql_value(value, dialect) for value in row] for row in X.astype(object).to_numpy()]
-        with closing(connect()) as connection:  # nothing is committed
-            cursor = connection.cursor()
-            cursor.execute(f"CREATE TABLE {quoted(table)} ({columns})")
-            cursor.executemany(f"INSERT INTO {quoted(table)} VALUES ({marks})", rows)
-            schema = "public" if dialect == "postgres" else "main"
-            name = (schema, table) if options.pop("with_schema", False) else table
-            cursor.execute(card.to_sql(name, dialect=dialect, **options))
-            found = pd.DataFrame(cursor.fetchall(), columns=[own[0] for own in cursor.description])
+        name = (engine.schema, table) if with_schema else table
+        query = card.to_sql(name, dialect=dialect, **options)
+        with engine.loaded(table, X, types or {}, nan):
+            found: pd.DataFrame = engine.fetch(query)
         return found.sort_values("row_number").iloc[:, X.shape[1] :]
 
     run.dialect = dialect
