@@ -14,6 +14,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._table.rows import Integers
 
 Answers = NDArray[np.bool_]
+MOST_LEVELS = 12  # that a condition names: about what a reader takes in, and any half of 24 hours
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,12 @@ class Ranges:
         """Where it holds: above the first cut of a pair, and up to the second. None is no end."""
         return list(pairwise([None, *range(len(self.cuts)), None]))[not self.lowest :: 2]
 
+    def covers(self, numbers: Floats) -> Answers:
+        return np.searchsorted(self.cuts, numbers) % 2 != self.lowest
+
     def holds(self, column: Any, values: pd.Series) -> Answers:
         numbers = column.scale.to_numbers(values, column.name)
-        inside = np.searchsorted(self.cuts, numbers) % 2 != self.lowest
-        return np.where(np.isnan(numbers), self.missing, inside)
+        return np.where(np.isnan(numbers), self.missing, self.covers(numbers))
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,11 @@ class Levels:
     negated: bool  # whether it holds for every other level instead, rare and unseen ones too
     missing: bool
 
+    def covers(self, slots: Integers) -> Answers:
+        return np.isin(slots, self.levels) != self.negated
+
     def holds(self, column: Any, values: pd.Series) -> Answers:
-        inside = np.isin(column.slots(values), self.levels) != self.negated
-        return np.where(values.isna(), self.missing, inside)
+        return np.where(values.isna(), self.missing, self.covers(column.slots(values)))
 
 
 Condition = Ranges | Levels

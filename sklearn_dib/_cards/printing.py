@@ -1,6 +1,5 @@
 """A card on paper: as a frame, as plain text, and as a table in a notebook."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -10,12 +9,19 @@ import numpy as np
 import pandas as pd
 
 from sklearn_dib._cards.card import OUTCOMES, Judged
-from sklearn_dib._cards.wording import line_text
+from sklearn_dib._cards.lookup import listed_totals
+from sklearn_dib._cards.wording import in_words, line_text, name_text, reading_rules
+from sklearn_dib._information import Floats
 from sklearn_dib._labels import is_yes, shorten, significant
 from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._path.model import Model
 
 _WIDEST = 60  # a longer condition pushes its own points to the right, and not all the others'
+_PAGE_WIDTH = 80  # of the look-up as plain text
+
+Table = list[list[str]]  # its first row is its head
+LookUp = dict[str, str]  # the prediction for each total
+Part = str | Table | LookUp
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class Printer:
 
     def card_frame(self) -> pd.DataFrame:
         card, labels = self.judged.card, self.labels
-        owner = {c: name for name, own in self.model.table.features.items() for c in own}
+        owner = {c: name for name, group in self.model.table.features.items() for c in group}
         features = [list(dict.fromkeys(owner[c.column] for c in line)) for line in card.lines]
         names = ["points"] if len(labels) == 1 else [f"points_{label}" for label in labels]
         return pd.DataFrame(
@@ -75,16 +81,16 @@ class Printer:
             return f"chance of {name}"
         return f"chance that {name} is {shorten(self.labels[0], 60)}"
 
-    def _lines(self) -> list[list[str]]:
+    def _lines(self) -> Table:
         card, labels = self.judged.card, self.labels
         heads = ["Points"] if len(labels) == 1 else [shorten(label) for label in labels]
         rows = zip(self.conditions, card.points.tolist(), card.shares, strict=True)
         return [
             ["Condition", *heads, "Rows"],
-            *([text, *(f"{p:+d}" if p else "0" for p in own), _share(s)] for text, own, s in rows),
+            *([text, *(f"{p:+d}" if p else "0" for p in row), _share(s)] for text, row, s in rows),
         ]
 
-    def _bands(self) -> list[list[str]]:
+    def _bands(self) -> Table:
         show = _share if self.model.target.classes is not None else _figure
         rows = [["Total", "Rows", "Predicted", "Seen", "Its range"]]
         for _, low, high, share, predicted, seen, *ends in self.judged.outcomes:
@@ -93,53 +99,68 @@ class Printer:
             rows.append([total, _share(share), show(predicted), show(seen), interval])
         return rows
 
-    def _rules(self) -> list[str]:
+    def _formula(self) -> list[str]:
         card, labels = self.judged.card, self.labels
-        sums = [
-            f"{a:.6g} + {b:.6g} × total" for a, b in zip(card.intercept, card.scale, strict=True)
-        ]
+        terms = zip(card.intercept, card.scale, strict=True)
+        sums = [f"{intercept:.6g} + {scale:.6g} × total" for intercept, scale in terms]
         if len(labels) == 1:
             formulas = {"identity": "{}", "log": "exp({})", "logit": "1 / (1 + exp(-({})))"}
-            rules = [f"The {self.subject} is {formulas[card.link].format(sums[0])}."]
-        else:
-            form = "{}" if card.link == "identity" else "exp({})"
-            lead = "in proportion to" if card.link == "softmax" else "from its own total"
-            pairs = zip(labels, sums, strict=True)
-            rules = [f"The {self.subject} is {lead}:"]
-            rules += [f"  {shorten(label)}: {form.format(own)}" for label, own in pairs]
-        if card.lines:
-            rules.append('A missing value meets only a condition that says "missing".')
-        if any(re.search("is not|not in|is known", text) for text in self.conditions):
-            rules.append('A value that is not named meets only "is not", "not in" and "is known".')
-        return rules
+            return [f"The {self.subject} is {formulas[card.link].format(sums[0])}."]
+        form = "{}" if card.link == "identity" else "exp({})"
+        lead = "in proportion to" if card.link == "softmax" else "from its own total"
+        pairs = zip(labels, sums, strict=True)
+        each = [f"  {shorten(label)}: {form.format(total)}" for label, total in pairs]
+        return [f"The {self.subject} is {lead}:", *each]
 
-    def parts(self) -> list[str | list[list[str]]]:
-        """Sentences, and tables whose first row is their head."""
-        parts: list[Any] = [f"Scorecard for the {self.subject}"]
-        if not self.judged.card.lines:
-            return [*parts, "It has no lines: every row gets the same prediction.", *self._rules()]
-        parts += ["Add up the points of every line that holds.", self._lines(), *self._rules()]
-        if len(self.labels) == 1:
-            rows = (
-                "rows that were set aside for testing"
-                if self.held_out
-                else "rows that may flatter the card"
-            )
-            check = f'"Seen" is a check: what {rows} showed, with its 95% range.'
-            parts += ["Or look up the prediction for the total:", self._bands(), check]
-        return parts
+    def _look_up(self) -> list[Part]:
+        card = self.judged.card
+        totals, is_complete = listed_totals(card, self.model.table.columns)
+        predictions = card.predictions(totals[:, None])[:, 0]
+        texts = map(_chance, predictions) if card.link == "logit" else _kept_apart(predictions)
+        lead = "Look up the prediction for the total"
+        lead += ":" if is_complete else ". Between two totals, it lies between theirs:"
+        return [lead, dict(zip(map(str, totals), texts, strict=True))]
+
+    @property
+    def title(self) -> str:
+        return f"Scorecard for the {self.subject}"
+
+    def sheet(self) -> list[Part]:
+        """All that it takes to use the card by hand."""
+        card, columns = self.judged.card, self.model.table.columns
+        if not card.lines:
+            return ["It has no lines: every row gets the same prediction.", *self._formula()]
+        conditions = [condition for line in card.lines for condition in line]
+        names = [name_text(columns[at]) for at in dict.fromkeys(c.column for c in conditions)]
+        return [
+            f"It needs {len(names)} column{'s' * (len(names) > 1)}: {in_words(names)}.",
+            "Add up the points of every line that holds.",
+            self._lines(),
+            *reading_rules(conditions, columns),
+            *(self._look_up() if len(self.labels) == 1 else []),
+            *self._formula(),
+        ]
+
+    def check(self) -> list[Part]:
+        """Bands of totals, beside what their rows showed."""
+        if not self.judged.card.lines or len(self.labels) > 1:
+            return []
+        rows = "that were set aside for testing" if self.held_out else "that may flatter the card"
+        lead = f'A check: "Seen" is what rows {rows} showed, with its 95% range.'
+        if getattr(self.model.likelihood, "class_weights", np.ones(1)).std():
+            lead += " Like the predictions, it counts the classes by their class_weight."
+        return [lead, self._bands()]
 
     def text(self) -> str:
-        parts = (part if isinstance(part, str) else _as_text(part) for part in self.parts())
-        return "\n".join(parts)
+        parts = [self.title, *self.sheet(), "", *self.check()]
+        return "\n".join(map(_as_text, parts)).rstrip()
 
     def html(self) -> str:
-        title, *rest = (
-            f"<p>{escape(part)}</p>" if isinstance(part, str) else as_html(part)
-            for part in self.parts()
-        )
+        sheet, check = ("".join(map(_as_html, parts)) for parts in (self.sheet(), self.check()))
+        whole = '<div style="break-inside:avoid">{}</div>'.format
+        body = whole(f"<p><b>{escape(self.title)}</b></p>{sheet}") + whole(check)
         # These classes keep a notebook from reading users' dollar signs as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{title}</b>{"".join(rest)}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def _share(share: float) -> str:
@@ -152,19 +173,59 @@ def _figure(value: float) -> str:
     return "" if np.isnan(value) else significant(value, 3, ",")
 
 
-def _as_text(rows: Sequence[Sequence[str]]) -> str:
+def _chance(chance: float) -> str:
+    """To a tenth of a percent or, near the ends, to two digits of what is left."""
+    decimals = 1 - np.floor(np.log10(max(100 * min(chance, 1 - chance), 1e-3)))
+    return f"{chance:.{int(max(decimals, 1))}%}"
+
+
+def _kept_apart(values: Floats) -> list[str]:
+    """In three digits, or in as many more as it takes for no two to read alike."""
+    for digits in range(3, 16):
+        texts = [significant(value, digits, ",") for value in values]
+        if len(set(texts)) == len(set(values)):
+            break
+    return texts
+
+
+def _as_text(part: Part) -> str:
+    if isinstance(part, str):
+        return part
+    lines = _strips(part) if isinstance(part, dict) else _aligned(part)
+    return "\n".join(["", *lines, ""])
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     first, *others = (min(max(map(len, column)), _WIDEST) for column in zip(*rows, strict=True))
-    lines = [
+    head, *body = (
         "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]).rstrip() for row in rows
-    ]
-    return "\n".join(["", lines[0], "-" * len(lines[0]), *lines[1:], ""])
+    )
+    return [head, "-" * len(head), *body]
 
 
-def as_html(rows: Sequence[Sequence[str]]) -> str:
+def _strips(look_up: LookUp) -> list[str]:
+    """Totals side by side, each above its prediction."""
+    pairs, width = list(look_up.items()), 2 + max(map(len, [*look_up, *look_up.values()]))
+    n_across, lines = max((_PAGE_WIDTH - len("Prediction")) // width, 1), []
+    for start in range(0, len(pairs), n_across):
+        strip = zip(*pairs[start : start + n_across], strict=True)
+        totals, predictions = ("".join(text.rjust(width) for text in row) for row in strip)
+        lines += ["", f"Total     {totals}", f"Prediction{predictions}"]
+    return lines[1:]
+
+
+def _as_html(part: Part) -> str:
+    if isinstance(part, str):
+        return f"<p>{escape(part)}</p>"
+    if isinstance(part, dict):
+        cell = '<span style="display:inline-block;min-width:4.5em;padding:4px;text-align:right">'
+        pairs = [("Total", "Prediction"), *part.items()]
+        return f"<p>{' '.join(f'{cell}<b>{a}</b><br>{b}</span>' for a, b in pairs)}</p>"
+
     def cells(row: Sequence[str], tag: str) -> str:
         sides = ["left"] + ["right"] * len(row)
         each = zip(row, sides, strict=False)
         return "".join(f'<{tag} style="text-align:{s}">{escape(text)}</{tag}>' for text, s in each)
 
-    body = "".join(f"<tr>{cells(row, 'td')}</tr>" for row in rows[1:])
-    return f"<table><thead><tr>{cells(rows[0], 'th')}</tr></thead><tbody>{body}</tbody></table>"
+    body = "".join(f"<tr>{cells(row, 'td')}</tr>" for row in part[1:])
+    return f"<table><thead><tr>{cells(part[0], 'th')}</tr></thead><tbody>{body}</tbody></table>"

@@ -18,6 +18,7 @@ from sklearn_dib._cards.fitting import Limits, fit_cards
 from sklearn_dib._cards.lessons import Teacher
 from sklearn_dib._cards.objective import Link
 from sklearn_dib._cards.printing import Printer
+from sklearn_dib._cards.reasons import strongest_reasons
 from sklearn_dib._estimators.curves import proportional_curves
 from sklearn_dib._estimators.ensemble import DIBEnsemble
 from sklearn_dib._estimators.fitting import warn_of_no_signal
@@ -321,16 +322,17 @@ class DIBScorecard(Predicting):
         other._check_room(len(other._model.blueprint.given))
         return other
 
-    def _answers(self, X: Any) -> tuple[Self, pd.Index, NDArray[np.bool_]]:
-        """A snapshot, the rows' index, and where each line holds."""
+    def _rows(self, X: Any) -> tuple[Self, pd.DataFrame]:
+        """A snapshot, and the rows."""
         fitted = self._fitted()
-        frame, card, table = fitted.estimator_._read(X)[1], fitted._judged.card, fitted._model.table
-        warn_about_drift(table, frame, card.columns)
-        return fitted, frame.index, card.answers(table.columns, frame)
+        frame = fitted.estimator_._read(X)[1]
+        warn_about_drift(fitted._model.table, frame, fitted._judged.card.columns)
+        return fitted, frame
 
     def _totals(self, X: Any) -> tuple[Self, Integers]:
-        fitted, _, answers = self._answers(X)
-        return fitted, answers @ fitted._judged.card.points
+        fitted, frame = self._rows(X)
+        card = fitted._judged.card
+        return fitted, card.answers(fitted._model.table.columns, frame) @ card.points
 
     def _errors(self, X: Any, y: Any, sample_weight: Any) -> list[float]:
         """Of each card of the path, on other rows."""
@@ -366,8 +368,10 @@ class DIBScorecard(Predicting):
         DataFrame
             Row by line, under the lines' conditions. A row's sum is its total.
         """
-        fitted, index, answers = self._answers(X)
-        return pd.DataFrame(answers * fitted._points_for(target), index, fitted._printer.conditions)
+        fitted, frame = self._rows(X)
+        answers = fitted._judged.card.answers(fitted._model.table.columns, frame)
+        points = answers * fitted._points_for(target)
+        return pd.DataFrame(points, frame.index, fitted._printer.conditions)
 
     def reasons(self, X: Any, n: int = 3, *, target: Any = None) -> pd.DataFrame:
         """Name the lines that raise each row most over the average row.
@@ -385,22 +389,18 @@ class DIBScorecard(Predicting):
         -------
         DataFrame
             ``reason_1`` to ``reason_<n>``, strongest first, and missing where no further line
-            raises the row. A row is also raised by missing a line with negative points, and that
-            reason reads ``not (condition)``.
+            raises the row. A row is also raised by missing a line with negative points. That
+            reason says what is true of the row instead, such as ``age > 70`` or ``age is missing``.
         """
         rule.check_values(_RULES, n=n)
         check_limit(n, MAX_LINES, "n", "Lower n.")
-        fitted, index, answers = self._answers(X)
+        fitted, frame = self._rows(X)
         card, points = fitted._judged.card, fitted._points_for(target).astype(float)
         if card.link == "softmax":  # a class rises only against the others
             points -= card.points @ card.predictions((card.shares @ card.points)[None])[0]
-        lines = zip(fitted._printer.conditions, points, strict=True)
-        texts = np.array([*(text if p > 0 else f"not ({text})" for text, p in lines), None], object)
-        rises = np.pad((answers - card.shares) * points, [(0, 0), (0, n)])
-        order = np.argsort(-rises, axis=1, kind="stable")[:, :n]
-        order[np.take_along_axis(rises, order, axis=1) <= 0] = -1
+        texts = strongest_reasons(card, points, fitted._model.table.columns, frame, n)
         columns = [f"reason_{number + 1}" for number in range(n)]
-        return pd.DataFrame(texts[order], index, columns, dtype=object)
+        return pd.DataFrame(texts, frame.index, columns, dtype=object)
 
     @available_if(is_classifier)
     def predict_proba(self, X: Any) -> Floats:

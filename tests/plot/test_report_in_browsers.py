@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+from sklearn.frozen import FrozenEstimator
 
 from sklearn_dib import DIBClassifier, DIBReport, DIBScorecard
 
@@ -101,6 +102,21 @@ def test_nothing_overflows_in_chromium(page, pages, scripts):
         else:
             assert page.locator("#directions .card:not(:visible)").count() == 0
             assert page.locator("input:visible, button:visible, select:visible").count() == 0
+
+
+@needs_browser
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext on PATH")
+@pytest.mark.parametrize("paper", ["Letter", "A4"])
+def test_a_card_and_its_look_up_are_printed_on_one_sheet(page, shop_model, shop, paper):
+    card = DIBScorecard(FrozenEstimator(shop_model))
+    page.set_content(DIBReport(card.fit(*shop, X_val=shop[0], y_val=shop[1])).to_html())
+    for inches in (0, 3, 6):  # wherever the text above it ends
+        page.add_style_tag(content=f"h1 {{ padding-top: {inches}in }}")
+        pdf = page.pdf(format=paper, margin={"top": "0.75in", "bottom": "0.75in"})
+        text = subprocess.check_output(["pdftotext", "-", "-"], input=pdf).decode()
+        [sheet] = (sheet for sheet in text.split("\f") if "A card to add up by hand" in sheet)
+        assert "Look up the prediction" in sheet
+        assert "× total" in sheet
 
 
 @pytest.mark.skipif(not FIREFOX, reason="needs Firefox on PATH, or in $FIREFOX")

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from sklearn_dib._cards.printing import Part
 from sklearn_dib._path.verdicts import GIVEN
 from sklearn_dib._readings.subsets import aligned_subsets
 from sklearn_dib.plot._report.charts import track
@@ -83,9 +84,9 @@ def scorecard(facts: Facts, measure: Measure, card: Any) -> Element:
     columns = [replace(own, name=words.label(own.name)) for own in model.table.columns]
     target = replace(model.target, names=list(words.targets))
     model = replace(model, table=replace(model.table, columns=columns), target=target)
-    title, *parts = replace(printer, model=model).parts()
+    printer = replace(printer, model=model)
     has_unit = words.unit and not (words.classes or words.is_survival)
-    lead = f"{title}, in {words.unit}." if has_unit else f"{title}."
+    lead = f"{printer.title}, in {words.unit}." if has_unit else f"{printer.title}."
     if measure.is_skill and printer.judged.card.lines:
         lead += f" It reaches {measure.figure(printer.judged.skill)}, where the full model reaches "
         lead += f"{measure.figure(measure.value)}."
@@ -93,14 +94,22 @@ def scorecard(facts: Facts, measure: Measure, card: Any) -> Element:
         lead += (
             " A hazard ratio of 2 means twice the average row's risk of the event at any moment."
         )
-    body = (
-        note(users(part))
-        if isinstance(part, str)
-        else table(part[0], ([*map(users, row)] for row in part[1:]))
-        for part in parts
-    )
     opening = element("p", users(lead), *_doubts(facts, card))
-    return section("card", "A card to add up by hand", opening, *body)
+    heading = element("h2", "A card to add up by hand")
+    sheet = element("div", heading, opening, *map(_part, printer.sheet()), class_="sheet")
+    check = element("div", *map(_part, printer.check()), class_="sheet")
+    return element("section", sheet, check, id="card")
+
+
+def _part(part: Part) -> Element:
+    if isinstance(part, str):
+        return note(users(part))
+    if isinstance(part, list):
+        return table(part[0], ([*map(users, row)] for row in part[1:]))
+    pairs = [("Total", "Prediction"), *part.items()]
+    cells = (element("div", element("dt", a), element("dd", b)) for a, b in pairs)
+    width = max(len(text) for pair in pairs for text in pair)
+    return element("dl", *cells, class_="look-up", style=f"--width: {width}ch")
 
 
 def _doubts(facts: Facts, card: Any) -> list[Text]:
