@@ -96,7 +96,7 @@ def _judge(
         charged.append(np.asarray(losses) + cost)
         doubtful.append({f for f in dealer.feature_of[list(card.columns)] if unproven[f]})
         worthwhile = _last_is_worthwhile(charged, doubtful, judge.means)
-        bands = outcomes(card, link, draft.totals(trained), draft.shares, judge, predicted)
+        bands = outcomes(card, link, draft.totals(trained), trained, judge, predicted)
         error = link.error(predicted, judge.rows.targets, judge.rows.weights)
         skill = judge.quality(torch.tensor(predicted)).skill
         found.append(Judged(card, worthwhile, explained, score, error, bands, skill))

@@ -11,25 +11,33 @@ from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._likelihoods.tails import quantiles
 from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.unit_means import UnitMeans
-from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.rows import Integers, Rows
 
 _MAX_BANDS, _ROWS_A_BAND = 8, 30
+_LEAST_SEEN = 5  # a mean of fewer rows could give one of them away
 
 
 def outcomes(
-    card: Card, link: Link, totals: Integers, shares: Floats, judge: Judge, outputs: Floats
+    card: Card, link: Link, totals: Integers, trained: Rows, judge: Judge, outputs: Floats
 ) -> Floats:
-    """``totals`` and ``shares`` are the training rows', and ``outputs`` the held-out rows'.
+    """``totals`` are the ``trained`` rows', and ``outputs`` the held-out rows'.
 
     Each fold's card has points of its own, so a held-out row enters a band by its prediction.
     """
-    predicted, rows = card.predictions(totals), []
-    held_out, observed, exposures = _held_out(card, link, judge, outputs)
+    predicted, shares, rows = card.predictions(totals), trained.weights / trained.weights.sum(), []
+    held_out, observed = _held_out(card, link, judge, outputs)
+    # What is predicted and what was seen are means under the same weights.
+    weights = (
+        shares * link.likelihood.row_weights(trained.targets) * _exposures(card, link, trained)
+    )
+    exposures = _exposures(card, link, judge.rows)
     n_bands = int(np.clip(judge.means.n_units // _ROWS_A_BAND, 2, _MAX_BANDS))
-    for column, (own, predictions) in enumerate(zip(totals.T, predicted.T, strict=True)):
-        bands = _bands(own, shares, n_bands)
+    for column, (of_rows, predictions) in enumerate(zip(totals.T, predicted.T, strict=True)):
+        bands = _bands(of_rows, shares, n_bands)
         members = [bands == band for band in range(bands.max() + 1)]
-        means = np.array([np.average(predictions[band], weights=shares[band]) for band in members])
+        means = np.array(
+            [np.average(predictions[band], weights=weights[band] + 1e-300) for band in members]
+        )
         lows, highs = (
             np.array([f(predictions[band]) for band in members]) for f in (np.min, np.max)
         )
@@ -38,7 +46,7 @@ def outcomes(
         entered = np.searchsorted(highs[:-1] / 2 + lows[1:] / 2, held_out[:, column])
         for number, band in enumerate(members):
             seen = _seen(card, link, judge, entered == number, observed[:, column], exposures)
-            ends = own[band].min(), own[band].max()
+            ends = of_rows[band].min(), of_rows[band].max()
             rows.append([column, *ends, shares[band].sum(), means[number], *seen])
     return np.array(rows)
 
@@ -53,30 +61,35 @@ def _bands(totals: Integers, shares: Floats, most: int) -> Integers:
     return np.unique(((mass.cumsum() - mass / 2) * most).astype(int), return_inverse=True)[1][which]
 
 
-def _held_out(
-    card: Card, link: Link, judge: Judge, outputs: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The rows' predictions and outcomes, and what a mean of the outcomes is taken over."""
+def _held_out(card: Card, link: Link, judge: Judge, outputs: Floats) -> tuple[Floats, Floats]:
+    """The rows' predictions and outcomes."""
     likelihood, targets = link.likelihood, judge.rows.targets
-    if isinstance(likelihood, Survival):  # events, over those that the baseline curve expects
-        assert card.baseline is not None
-        baseline = torch.tensor(card.baseline).expand(len(targets), -1)
-        due = likelihood.events_due(baseline, judge.encoded).numpy()
-        return np.exp(outputs[:, :1] - card.baseline[0]), targets[:, 1:], due
+    if card.baseline is not None:
+        return np.exp(outputs[:, :1] - card.baseline[0]), targets[:, 1:]
     observed = likelihood.observed(targets)
     observed = observed.toarray() if sparse.issparse(observed) else observed
     predictions = likelihood.predictions(torch.tensor(outputs)).numpy()
-    return predictions[:, link.moved], observed[:, link.moved], np.ones(len(targets))
+    return predictions[:, link.moved], observed[:, link.moved]
+
+
+def _exposures(card: Card, link: Link, rows: Rows) -> Floats:
+    """A hazard ratio is the events over those that the baseline curve expects."""
+    likelihood = link.likelihood
+    if not isinstance(likelihood, Survival):
+        return np.ones(len(rows))
+    baseline = torch.tensor(card.baseline).expand(len(rows), -1)
+    return likelihood.events_due(baseline, torch.tensor(likelihood.encode(rows.targets))).numpy()
 
 
 def _seen(
     card: Card, link: Link, judge: Judge, inside: np.ndarray, values: Floats, exposures: Floats
 ) -> Floats:
     """What the rows ``inside`` a band showed, and the ends of its 95% interval."""
-    weights, values = (judge.rows.weights * exposures)[inside], values[inside]
-    if not weights.sum() > 0:
+    inside = inside & (judge.means.shares > 0)
+    if len(np.unique(judge.picks[inside])) < _LEAST_SEEN or not exposures[inside].any():
         return np.full(3, np.nan)
-    means = UnitMeans.of(judge.means.units[inside], judge.rows.weights[inside])
+    weights, values = judge.means.shares[inside], values[inside]
+    means = UnitMeans.of(judge.means.units[inside], weights)
     exposure = means.shares @ exposures[inside]
     level = getattr(link.likelihood, "quantile", 0.5)
     seen = (

@@ -266,6 +266,7 @@ class DIBScorecard(Predicting):
         ``observed``, between ``observed_low`` and ``observed_high`` (95%), is of the kind of the
         ``prediction``: a mean, a quantile, a chance or a hazard ratio. It comes from the cards
         that were searched inside each fold, whose rows enter a band by their predicted value.
+        It is missing where they are fewer than five. Both count classes by any ``class_weight``.
         With several columns of points, ``target`` says which one a row is about.
         """
         return self._printer.outcome_frame()
