@@ -47,6 +47,11 @@ class Wrapper(MetaEstimatorMixin, StoredEstimator):
         tags.target_tags.required = True
         return tags
 
+    @property
+    def _passes_metadata(self) -> bool:
+        """A frozen estimator uses none."""
+        return isinstance(self.estimator, BaseDIB | Wrapper)
+
     def get_metadata_routing(self) -> MetadataRequest:
         """Get the metadata that this estimator asks for, or that its ``estimator`` does.
 
@@ -56,7 +61,7 @@ class Wrapper(MetaEstimatorMixin, StoredEstimator):
             Its own requests. Where it has stated none, those of ``estimator``.
         """
         request = get_routing_for_object(super().get_metadata_routing())
-        if not DIB.accepts(self.estimator):  # a frozen one uses none
+        if not self._passes_metadata:
             return request
         inner = self.estimator.get_metadata_routing()
         for method in ("fit", "score"):
@@ -71,7 +76,7 @@ class Wrapper(MetaEstimatorMixin, StoredEstimator):
     def _metadata(self, *values: Any) -> dict[str, Any]:
         """The arguments of ``fit`` by name, less ``groups`` if ``estimator`` declines them."""
         metadata = dict(zip(_METADATA, values, strict=True))
-        routed = get_config()["enable_metadata_routing"] and DIB.accepts(self.estimator)
+        routed = get_config()["enable_metadata_routing"] and self._passes_metadata
         if routed and self.estimator.get_metadata_routing().fit.requests["groups"] is False:
             del metadata["groups"]  # the only one that a wrapper asks for by default
         return metadata
