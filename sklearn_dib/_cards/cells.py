@@ -130,7 +130,7 @@ class Grid:
     ) -> None:
         self.cells, self.prices, self.inflations = cells, prices, inflations
         self.n_rows, self.is_constrained = len(positions), any(c.column.direction for c in cells)
-        self.of_rows = [own.of(positions[:, own.number]) for own in cells]
+        self.of_rows = [column.of(positions[:, column.number]) for column in cells]
         self._prices: dict[Question, float] = {}
 
     def on(self, positions: NDArray[np.float32]) -> "Grid":

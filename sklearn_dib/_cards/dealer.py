@@ -75,7 +75,7 @@ class Dealer:
         objective = Objective(self.link, rows, n_observations, taught)
         objective = objective if predicts else objective.untaught()
         grid = self._grid(rows, teacher.areas, allowed, members)
-        columns = [own.number for own in grid.cells]
+        columns = [cells.number for cells in grid.cells]
         rules = Rules(
             self.feature_of[columns],
             self.is_given[columns],
@@ -116,8 +116,8 @@ class Dealer:
         shares = draft.shares @ grid.design(draft.lines)[:, 1:]
         order, lines = _as_a_form(draft.lines, np.abs(points.points).max(axis=1), shares)
         asked = {min(q, q.opposite()) for line in lines for q in line}
-        paid = [own for own in sorted(asked) if not self.is_given[grid.cells[own.column].number]]
-        yes = np.clip([draft.shares @ grid.answers((own,)) for own in paid], 0, 1)
+        paid = [q for q in sorted(asked) if not self.is_given[grid.cells[q.column].number]]
+        yes = np.clip([draft.shares @ grid.answers((question,)) for question in paid], 0, 1)
         intercept, baseline = link.origin + link.unit * points.intercept, None
         if isinstance(link.likelihood, Survival):  # a ratio of 1 is that of the average total
             intercept = -points.scale * shares @ points.points

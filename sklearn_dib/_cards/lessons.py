@@ -35,7 +35,7 @@ class Teacher:
         model, areas = swept.model, np.zeros((len(swept.areas), len(swept.model.table.features)))
         np.put_along_axis(areas, model.blueprint.layout, swept.areas, axis=1)
         pairs = zip(swept.members(), areas, strict=True)
-        return [cls([(model, member)], own) for member, own in pairs]
+        return [cls([(model, member)], row) for member, row in pairs]
 
     def outputs(self, rows: Rows) -> Floats:
         """The members' mean, ``(rows, outputs)``."""

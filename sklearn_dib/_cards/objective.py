@@ -1,4 +1,4 @@
-"""The loss that a card minimises, and Newton's method for the worth of its lines."""
+"""The loss that a card minimises, and Newton's method for the coefficients of its lines."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -21,7 +21,9 @@ _TAUGHT = 0.7
 # Where the labels alone are clear, the teacher's own errors would weigh more than their noise. The
 # share is halved at this product of the rows and the teacher's gain over its remaining loss.
 _CLEAR = 8_000
-_PRIOR_STD = 1.0  # of a line's worth: in log odds, log rates or standard deviations of the target
+_PRIOR_STD = (
+    1.0  # of a line's coefficient: in log odds, log rates or standard deviations of the target
+)
 _MAX_ROUNDS, _MAX_HALVINGS = 25, 6
 _SETTLED = 0.1  # of what one parameter saves by chance
 
@@ -78,13 +80,13 @@ class Link:
 
 @dataclass(frozen=True)
 class Fit:
-    """Lines with real-valued worths, and the loss to second order around them."""
+    """Lines with real-valued coefficients, and the loss to second order around them."""
 
     design: Floats  # (rows, 1 + lines): a constant, then where each line holds
-    worths: Floats  # (1 + lines, columns of points)
+    coefficients: Floats  # (1 + lines, columns of points)
     base: Floats  # (outputs,)
     loss: float  # without the penalty
-    descent: Floats  # (rows, outputs): minus the slope, times the row's share
+    residuals: Floats  # (rows, outputs): minus the gradient, times the row's share
     curvature: Floats  # (rows, columns of points), times the row's share
     noise: float  # what one useless parameter saves by chance
 
@@ -125,17 +127,17 @@ class Objective:
             loss = losses @ torch.from_numpy(self.shares)
             return loss.item(), -torch.autograd.grad(loss, tensor)[0].numpy()
 
-    def at(self, design: Floats, worths: Floats, base: Floats) -> Fit:
-        sums = design @ worths
+    def at(self, design: Floats, coefficients: Floats, base: Floats) -> Fit:
+        sums = design @ coefficients
         outputs = self.link.outputs(sums, base)
-        loss, descent = self._measure(outputs)
-        squares = np.square(descent[:, self.link.moved])
+        loss, residuals = self._measure(outputs)
+        squares = np.square(residuals[:, self.link.moved])
         curvature = self._curvature(outputs, sums, loss, squares) * self.shares[:, None]
         # The sandwich formula, which allows for unequal weights and for overdispersion.
         noise = squares.sum() / curvature.sum() / 2 * len(design) / self.n_observations
-        descent[:, self.link.moved] -= self.correction
+        residuals[:, self.link.moved] -= self.correction
         loss += float((self.correction * sums).sum())
-        return Fit(design, worths, base, loss, descent, curvature, max(noise, 1e-12))
+        return Fit(design, coefficients, base, loss, residuals, curvature, max(noise, 1e-12))
 
     def _curvature(self, outputs: Floats, sums: Floats, loss: float, squares: Floats) -> Floats:
         likelihood, n_columns = self.likelihood, sums.shape[1]
@@ -166,8 +168,10 @@ class Objective:
         return 0.25 / np.exp(means)[cells] / np.sqrt(level * (1 - level))
 
     def empty(self) -> Fit:
-        constant, worths = np.ones((len(self.shares), 1)), np.zeros((1, len(self.link.moved)))
-        return self.minimise(self.at(constant, worths, np.zeros(self.likelihood.n_outputs)), 0.0)
+        constant, coefficients = np.ones((len(self.shares), 1)), np.zeros((1, len(self.link.moved)))
+        return self.minimise(
+            self.at(constant, coefficients, np.zeros(self.likelihood.n_outputs)), 0.0
+        )
 
     @staticmethod
     def ridge(noise: float) -> float:
@@ -175,25 +179,27 @@ class Objective:
 
     @staticmethod
     def penalised(fit: Fit, ridge: float) -> float:
-        return fit.loss + ridge * float(np.square(fit.worths[1:]).sum()) / 2
+        return fit.loss + ridge * float(np.square(fit.coefficients[1:]).sum()) / 2
 
     def minimise(self, fit: Fit, ridge: float, n_free: int | None = None) -> Fit:
-        """Only the first ``n_free`` worths move, if that is given."""
+        """Only the first ``n_free`` coefficients move, if that is given."""
         free = slice(n_free)
-        ridges = np.append(0, np.full(len(fit.worths) - 1, ridge))[free]
+        ridges = np.append(0, np.full(len(fit.coefficients) - 1, ridge))[free]
         for _ in range(_MAX_ROUNDS):
-            slopes = fit.design[:, free].T @ fit.descent[:, self.link.moved]
-            slopes -= ridges[:, None] * fit.worths[free]
-            step, base_step = np.zeros_like(fit.worths), self._baseline_step(fit)
+            slopes = fit.design[:, free].T @ fit.residuals[:, self.link.moved]
+            slopes -= ridges[:, None] * fit.coefficients[free]
+            step, base_step = np.zeros_like(fit.coefficients), self._baseline_step(fit)
             gram = fit.gram[:, free, free] + np.diag(ridges + 1e-12)
             step[free] = np.linalg.solve(gram, slopes.T[..., None])[..., 0].T
             if self.link.name == "softmax":  # every class moves at once, each as if alone
                 step = (step - step.mean(axis=1, keepdims=True)) * (1 - 1 / step.shape[1])
-            promised = (slopes * step[free]).sum() + base_step @ fit.descent.sum(axis=0)
+            promised = (slopes * step[free]).sum() + base_step @ fit.residuals.sum(axis=0)
             if not promised > 2 * _SETTLED * fit.noise:
                 break
             for length in 0.5 ** np.arange(_MAX_HALVINGS):
-                new = self.at(fit.design, fit.worths + length * step, fit.base + length * base_step)
+                new = self.at(
+                    fit.design, fit.coefficients + length * step, fit.base + length * base_step
+                )
                 if self.penalised(new, ridge) < self.penalised(fit, ridge):
                     break
             else:
@@ -205,7 +211,7 @@ class Objective:
         """The Kaplan–Meier hazard falls as frail rows leave, so one row's needs another shape."""
         step = np.zeros_like(fit.base)
         if isinstance(self.likelihood, Survival):
-            slopes = fit.descent[:, 1:].sum(axis=0)
+            slopes = fit.residuals[:, 1:].sum(axis=0)
             step[1:] = slopes / fit.curvature.sum() * len(slopes)
             step[1:] -= step[1:].mean()
         return step

@@ -1,7 +1,7 @@
-"""Lines that are worth a closer look, from histograms of what a card still misses.
+"""Lines that are worth a closer look, from histograms of a card's residuals.
 
 The cells of each column are put in a few orders, and every head and tail of an order is a
-question: rising order gives the thresholds, and the order of the cells' misses gives the sets.
+question: rising order gives the thresholds, and the order of the mean residuals gives the sets.
 """
 
 import numpy as np
@@ -18,7 +18,7 @@ class Proposer:
     """Arrays over ``cells`` have those of every column, one column's after another's."""
 
     def __init__(self, grid: Grid) -> None:
-        self.grid, sizes = grid, np.array([own.size for own in grid.cells])
+        self.grid, sizes = grid, np.array([cells.size for cells in grid.cells])
         self.ends = sizes.cumsum()
         self.starts, n_cells = self.ends - sizes, sizes.sum()
         self.column = np.repeat(np.arange(len(sizes)), sizes)
@@ -27,16 +27,16 @@ class Proposer:
         rows = np.arange(0, len(cells) + 1, len(sizes))
         ones = np.ones(len(cells), dtype=np.float32)
         self.members = sparse.csc_array((ones, cells, rows), (n_cells, grid.n_rows))
-        self.cut_prices = np.concatenate([own.cut_prices for own in grid.cells])
-        n_ordered = np.array([own.n_ordered for own in grid.cells])[self.column]
+        self.cut_prices = np.concatenate([cells.cut_prices for cells in grid.cells])
+        n_ordered = np.array([cells.n_ordered for cells in grid.cells])[self.column]
         self.is_cut, self.is_ordered = self.place < n_ordered - 1, n_ordered > 0
-        self.most_cuts = np.array([own.most_cuts for own in grid.cells])[self.column]
-        self.set_prices = np.concatenate([own.set_prices[1:] for own in grid.cells])
+        self.most_cuts = np.array([cells.most_cuts for cells in grid.cells])[self.column]
+        self.set_prices = np.concatenate([cells.set_prices[1:] for cells in grid.cells])
         self.smoother = sparse.block_diag(
             [_smoother(c.size, c.n_ordered) for c in grid.cells], "csr"
         )
         rising = [np.arange(start, end) for start, end in zip(self.starts, self.ends, strict=True)]
-        missing = [own.column.has_missing for own in grid.cells]
+        missing = [cells.column.has_missing for cells in grid.cells]
         self.orders = [np.concatenate(rising)[None]]
         if any(missing):  # missing values may go with the highest, or with the lowest
             self.orders.append(np.concatenate(list(map(np.roll, rising, missing)))[None])
@@ -45,7 +45,7 @@ class Proposer:
     def propose(
         self,
         parents: list[Line],
-        descents: Floats,
+        residuals: Floats,
         curvatures: Floats,
         known: Floats,
         *,
@@ -56,20 +56,20 @@ class Proposer:
     ) -> list[list[Line]]:
         """For each parent, the best ``count`` lines that join one more question to it.
 
-        ``descents`` and ``curvatures`` are ``(parents, rows)``, and 0 where the parent does not
+        ``residuals`` and ``curvatures`` are ``(parents, rows)``, and 0 where the parent does not
         hold. ``known`` is the share of each parent that the card's other lines already span,
         ``nat`` is the loss that a nat costs, and ``allowed`` is ``(parents, columns)``.
         """
-        stacked = np.vstack([descents, curvatures]).T.astype(np.float32, order="C")
+        stacked = np.vstack([residuals, curvatures]).T.astype(np.float32, order="C")
         sums, masses = np.split((self.members @ stacked).T.astype(float), 2)
-        misses = (self.smoother @ sums.T / (self.smoother @ masses.T + ridge)).T
-        scaled = misses / (2.1 * np.abs(misses).max(axis=1, keepdims=True) + 1e-300)
-        by_miss = np.argsort(self.column + scaled, axis=1)
-        orders, gains = [*self.orders, by_miss], []
-        total, mass = (own.sum(axis=1, keepdims=True) for own in (descents, curvatures))
+        means = (self.smoother @ sums.T / (self.smoother @ masses.T + ridge)).T
+        scaled = means / (2.1 * np.abs(means).max(axis=1, keepdims=True) + 1e-300)
+        by_mean = np.argsort(self.column + scaled, axis=1)
+        orders, gains = [*self.orders, by_mean], []
+        total, mass = residuals.sum(axis=1, keepdims=True), curvatures.sum(axis=1, keepdims=True)
         spanned = known[:, None] / (mass + 1e-300)
-        for order, prices in zip(orders, [*self.order_prices, self._prices(by_miss)], strict=True):
-            heads = [self._running(np.take_along_axis(own, order, 1)) for own in (sums, masses)]
+        for order, prices in zip(orders, [*self.order_prices, self._prices(by_mean)], strict=True):
+            heads = [self._running(np.take_along_axis(part, order, 1)) for part in (sums, masses)]
             for u, s in (heads, (total - heads[0], mass - heads[1])):
                 gains.append(u * u / (2 * (s * (1 - s * spanned)).clip(min=0) + 2 * ridge))
                 gains[-1] -= nat * prices
@@ -77,7 +77,7 @@ class Proposer:
         best = np.where(allowed, np.maximum.reduceat(found, self.starts, axis=2), -np.inf)
         return [
             self._lines(
-                parent, [own[p % len(own)] for own in orders], found[:, p], best[:, p], count
+                parent, [order[p % len(order)] for order in orders], found[:, p], best[:, p], count
             )
             for p, parent in enumerate(parents)
         ]
@@ -110,8 +110,8 @@ class Proposer:
         np.put_along_axis(ranks, orders, np.arange(orders.shape[1]), axis=1)
         before_next = np.where(ranks < np.roll(ranks, -1, axis=1), 1.0, -1.0)
         prices, n_cuts = (
-            self._running(np.take_along_axis(own - np.roll(own, 1, axis=1), orders, axis=1))
-            for own in (before_next * self.cut_prices, before_next * self.is_cut)
+            self._running(np.take_along_axis(cut - np.roll(cut, 1, axis=1), orders, axis=1))
+            for cut in (before_next * self.cut_prices, before_next * self.is_cut)
         )
         prices += FURTHER_CUT * (n_cuts - 1).clip(min=0)
         prices = np.where(self.is_ordered, prices, self.set_prices) + self.grid.prices[self.column]
@@ -120,7 +120,7 @@ class Proposer:
 
 
 def _smoother(size: int, n_ordered: int) -> sparse.csr_array:
-    """Where cells are many and small, neighbours' misses are pooled before they are sorted."""
+    """Where cells are many and small, neighbours' residuals are pooled before they are sorted."""
     kernel = np.eye(size)
     if n_ordered > FEW_VALUES:
         distances = np.abs(np.subtract.outer(*[np.arange(n_ordered)] * 2)) / n_ordered

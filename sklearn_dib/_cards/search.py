@@ -1,6 +1,23 @@
 """The best lines at each size. The search climbs by adding lines, and comes down by dropping them.
 
 After either, it swaps lines for as long as that helps.
+
+Moves are ranked on the quadratic model of the loss, as in stepwise regression. Let X be the card's
+design, W the rows' curvatures, r their residuals (minus the gradient), b the coefficients, and
+H = X'WX + ridge. For a candidate column z, the inverse of a bordered matrix gives
+
+    a = inv(H) X'Wz                      the regression of z on the card
+    s = z'Wz + ridge - z'WX a            the Schur complement: what the card does not span of z
+    g = z'r - a'(X'r - ridge b)          the score of that part
+
+With d = diag(inv(H)), these are the falls in the loss when all coefficients are refitted:
+
+    add z                  g² / 2s                                     (Rao's score statistic)
+    drop line j            -b[j]² / 2d[j]                              (Wald's statistic)
+    z in place of j        (g + a[j] b[j] / d[j])² / 2(s + a[j]² / d[j]) - b[j]² / 2d[j]
+
+See Miller, Subset Selection in Regression (2002), chapter 3, on forward selection and sequential
+replacement.
 """
 
 from collections.abc import Iterator
@@ -75,10 +92,10 @@ class Search:
     def _come_down(self, best: list[tuple[list[Line], Fit]]) -> None:
         """An early pair may only stand in for two plain lines, and no single swap mends that.
 
-        So every pair's halves join the card, and the lines that are then least missed go first.
+        So every pair's halves join the card, and the lines that then matter least go first.
         """
         seen = [line for lines, _ in best for line in lines]
-        halves = [own for own in dict.fromkeys(self._halves()) if own not in self.lines]
+        halves = [half for half in dict.fromkeys(self._halves()) if half not in self.lines]
         answers = _Pool(self, halves)
         self.fit = self._refit(list(range(len(self.lines))), answers.answers)
         self.lines = self.lines + answers.lines
@@ -86,7 +103,7 @@ class Search:
             if len(self.lines) > len(best):
                 continue
             self._set_prices()
-            turned = [own for line in self.lines if line[1:] for own in _turned(line)]
+            turned = [pair for line in self.lines if line[1:] for pair in _turned(line)]
             self._swap(_Pool(self, turned + self._halves() + seen))
             if len(self.lines) < len(best):
                 rival = best[len(self.lines)]
@@ -101,9 +118,9 @@ class Search:
     def _drop(self) -> bool:
         ridges = np.diag(np.append(1e-12, np.full(len(self.lines), self.ridge)))
         variances = np.linalg.inv(self.fit.gram + ridges).diagonal(axis1=1, axis2=2)
-        missed = (self.fit.worths.T**2 / variances).sum(axis=0)[1:] / 2
-        missed[self._wrong_way(self.lines, self.fit)] = -np.inf
-        for left in np.argsort(missed - list(map(self.price, self.lines)), kind="stable"):
+        losses = (self.fit.coefficients.T**2 / variances).sum(axis=0)[1:] / 2
+        losses[self._wrong_way(self.lines, self.fit)] = -np.inf
+        for left in np.argsort(losses - list(map(self.price, self.lines)), kind="stable"):
             kept = [number for number in range(len(self.lines)) if number != left]
             lines = [self.lines[number] for number in kept]
             if self._obeys(lines) and not self._lacking(lines):
@@ -130,26 +147,28 @@ class Search:
             allowed=np.ones(len(self.grid.cells), dtype=bool),
             count=1,
         )
-        return [line for own in found for line in own]
+        return [line for lines in found for line in lines]
 
     def _additions(self) -> list[Line]:
         """Single questions, and pairs with one that the card or the teacher already asks."""
         asked = [question for line in [*self.lines, *self.hints] for question in line]
-        parents = dict.fromkeys((own,) for q in asked for own in (q, q.opposite()))
-        descent, found = self.fit.descent[:, self.moved], []
-        directions = np.linalg.svd(descent, full_matrices=False)[2]
+        parents = dict.fromkeys((side,) for q in asked for side in (q, q.opposite()))
+        residuals, found = self.fit.residuals[:, self.moved], []
+        directions = np.linalg.svd(residuals, full_matrices=False)[2]
         for direction in directions[: min(self.n_free, _MAX_DIRECTIONS)]:
             found += self._propose([((), direction, None)], _SINGLES)
             if self.rules.pairs and parents:
-                found += self._propose([(own, direction, None) for own in parents], _FOR_A_PARENT)
+                found += self._propose([(p, direction, None) for p in parents], _FOR_A_PARENT)
         return found
 
     def _replacements(self) -> list[Line]:
         """For each line, others that keep one of its questions, or none."""
         queries: list[tuple[Line, Floats, int | None]] = []
-        for number, (line, worth) in enumerate(zip(self.lines, self.fit.worths[1:], strict=True)):
+        for number, (line, coefficient) in enumerate(
+            zip(self.lines, self.fit.coefficients[1:], strict=True)
+        ):
             parents = [(), *[(question,) for question in line] * self.rules.pairs]
-            direction = worth / (np.linalg.norm(worth) + 1e-300)
+            direction = coefficient / (np.linalg.norm(coefficient) + 1e-300)
             queries += [(parent, direction, number) for parent in parents]
         return self._propose(queries, _FOR_A_PARENT) + self._halves()
 
@@ -167,24 +186,26 @@ class Search:
         fit, parents = self.fit, [parent for parent, _, _ in queries]
         holds = np.array([self.grid.answers(parent) for parent in parents])
         directions = np.array([direction for _, direction, _ in queries])
-        descents, curvatures = (
-            directions @ fit.descent[:, self.moved].T,
+        residuals, curvatures = (
+            directions @ fit.residuals[:, self.moved].T,
             directions**2 @ fit.curvature.T,
         )
         allowed = np.array([self._allowed(parent, left) for parent, _, left in queries])
-        for own, curvature, (_, direction, left) in zip(descents, curvatures, queries, strict=True):
-            if left is not None:  # what the rows would miss without that line
+        for residual, curvature, (_, direction, left) in zip(
+            residuals, curvatures, queries, strict=True
+        ):
+            if left is not None:  # the residuals without that line
                 line = fit.design[:, 1 + left]
                 centred = line - line @ curvature / (curvature.sum() + 1e-300)
-                own += curvature * centred * (fit.worths[1 + left] @ direction)
+                residual += curvature * centred * (fit.coefficients[1 + left] @ direction)
         curvature = fit.curvature.sum(axis=1)
         shared = (holds * curvature) @ fit.design  # (parents, 1 + lines)
-        inverse = np.linalg.inv(fit.gram.sum(axis=0) + self.ridge * np.eye(len(fit.worths)))
+        inverse = np.linalg.inv(fit.gram.sum(axis=0) + self.ridge * np.eye(len(fit.coefficients)))
         known = ((shared @ inverse) * shared).sum(axis=1) / (shared[:, 0] + 1e-300)
         replacing = np.array([left is not None for _, _, left in queries])
         found = self.proposer.propose(
             parents,
-            descents * holds,
+            residuals * holds,
             curvatures * holds,
             np.where(replacing, shared[:, 0] / curvature.sum(), known),
             ridge=self.ridge,
@@ -192,7 +213,7 @@ class Search:
             allowed=allowed,
             count=count,
         )
-        return [line for own in found for line in own]
+        return [line for lines in found for line in lines]
 
     def _allowed(self, parent: Line, left: int | None) -> np.ndarray:
         """The columns that may join a parent."""
@@ -227,10 +248,10 @@ class Search:
         signs = np.array(
             [self.grid.sign(line) for line in lines if self.grid.is_constrained] or [0]
         )
-        return ~(signs[:, None] * fit.worths[1:] >= 0).all(axis=1)
+        return ~(signs[:, None] * fit.coefficients[1:] >= 0).all(axis=1)
 
     def price(self, line: Line) -> float:
-        """In loss. A line also pays for the worths that it fits."""
+        """In loss. A line also pays for the coefficients that it fits."""
         return self.noise * (self.nat * sum(map(self.grid.price, line)) + _LINE_NATS * self.n_free)
 
     def _cost(self, lines: list[Line], fit: Fit) -> float:
@@ -261,13 +282,13 @@ class Search:
         return False
 
     def _refit(self, kept: list[int], answers: np.ndarray) -> Fit:
-        """It starts from the worths that come closest to today's sums."""
+        """It starts from the coefficients that come closest to today's sums."""
         fit, objective = self.fit, self.objective
         design = np.column_stack([fit.design[:, [0, *(1 + n for n in kept)]], answers.T])
         weighted = design.T * fit.curvature.sum(axis=1)
         gram = weighted @ design + 1e-9 * np.eye(design.shape[1])
-        worths = np.linalg.solve(gram, weighted @ fit.design @ fit.worths)
-        return objective.minimise(objective.at(design, worths, fit.base), self.ridge)
+        coefficients = np.linalg.solve(gram, weighted @ fit.design @ fit.coefficients)
+        return objective.minimise(objective.at(design, coefficients, fit.base), self.ridge)
 
 
 def _turned(line: Line) -> Iterator[Line]:
@@ -276,7 +297,7 @@ def _turned(line: Line) -> Iterator[Line]:
 
 
 class _Pool:
-    """Candidate lines, and what each would gain with all the card's worths refitted."""
+    """Candidate lines, and what each would gain with all the card's coefficients refitted."""
 
     def __init__(self, search: Search, lines: list[Line]) -> None:
         self.search, lines = search, list(dict.fromkeys(lines))
@@ -296,24 +317,28 @@ class _Pool:
         """``(candidates, 1 + lines)``: as one more line, then in place of each line."""
         search, fit = self.search, self.search.fit
         ridges = np.diag(np.append(1e-12, np.full(len(search.lines), search.ridge)))
-        gains = np.zeros((len(self.lines), len(fit.worths)))
+        gains = np.zeros((len(self.lines), len(fit.coefficients)))
         each = zip(
-            fit.gram, fit.worths.T, fit.descent.T[search.moved], fit.curvature.T, strict=True
+            fit.gram,
+            fit.coefficients.T,
+            fit.residuals.T[search.moved],
+            fit.curvature.T,
+            strict=True,
         )
-        for gram, worths, descent, curvature in each:
-            weighted = np.column_stack([descent, fit.design * curvature[:, None]])
+        for gram, coefficients, residuals, curvature in each:
+            weighted = np.column_stack([residuals, fit.design * curvature[:, None]])
             sums = (self.answers @ weighted.astype(np.float32)).astype(float)
             inverse, shared = np.linalg.inv(gram + ridges), sums[:, 1:]
+            # These are a, d, s and g of the formulas above. Column 0 of ``shared`` is z'Wz.
             along, diagonal = shared @ inverse, inverse.diagonal()
-            # The part of a candidate that the card does not span, and how rows miss along it.
-            new = (shared[:, :1] - (along * shared).sum(axis=1, keepdims=True)).clip(min=0)
-            new += search.ridge + 1e-5 * shared[:, :1]
-            slope = sums[:, :1] - along @ (fit.design.T @ descent - ridges @ worths)[:, None]
-            # The same without each line. A slope that a constraint forbids earns nothing.
-            slopes = np.hstack([slope, (slope + along * worths / diagonal)[:, 1:]])
-            slopes[slopes * self.signs < 0] = 0
-            swapped = slopes**2 / (new + along**2 / diagonal) - worths**2 / diagonal
-            gains += np.hstack([slopes[:, :1] ** 2 / new, swapped[:, 1:]]) / 2
+            schur = (shared[:, :1] - (along * shared).sum(axis=1, keepdims=True)).clip(min=0)
+            schur += search.ridge + 1e-5 * shared[:, :1]
+            gradient = ridges @ coefficients - fit.design.T @ residuals
+            score = sums[:, :1] + along @ gradient[:, None]
+            scores = np.hstack([score, (score + along * coefficients / diagonal)[:, 1:]])
+            scores[scores * self.signs < 0] = 0  # what a constraint forbids earns nothing
+            swapped = scores**2 / (schur + along**2 / diagonal) - coefficients**2 / diagonal
+            gains += np.hstack([scores[:, :1] ** 2 / schur, swapped[:, 1:]]) / 2
         gains *= search.n_free / len(search.moved)
         refunds = np.array([0, *map(search.price, search.lines)])
         self.ranking = np.argsort(self.prices - gains[:, 0], kind="stable")

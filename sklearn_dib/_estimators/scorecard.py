@@ -218,8 +218,10 @@ class DIBScorecard(Predicting):
     def _path(self) -> list[Judged]:
         """The cards up to the largest worthwhile one within ``max_lines``."""
         cards = self._fitted()._cards
-        within = [own for own in cards if len(own.card.lines) <= self.max_lines] or cards[:1]
-        return within[: np.flatnonzero([own.is_worthwhile for own in within])[-1] + 1]
+        within = [judged for judged in cards if len(judged.card.lines) <= self.max_lines] or cards[
+            :1
+        ]
+        return within[: np.flatnonzero([judged.is_worthwhile for judged in within])[-1] + 1]
 
     @property
     def _judged(self) -> Judged:
@@ -284,23 +286,23 @@ class DIBScorecard(Predicting):
         fitted = self._fitted()
         path, model = fitted._path, fitted._model
         free = [
-            own
-            for f, own in enumerate(model.table.features.values())
+            columns
+            for f, columns in enumerate(model.table.features.values())
             if f not in model.blueprint.given
         ]
-        explained, low, high = np.transpose([own.explained for own in path])
+        explained, low, high = np.transpose([judged.explained for judged in path])
         return pd.DataFrame(
             {
-                "n_lines": [len(own.card.lines) for own in path],
+                "n_lines": [len(judged.card.lines) for judged in path],
                 "n_features": [
                     sum(not used.isdisjoint(columns) for columns in free)
-                    for used in (set(own.card.columns) for own in path)
+                    for used in (set(judged.card.columns) for judged in path)
                 ],
-                "bits": [own.card.bits for own in path],
+                "bits": [judged.card.bits for judged in path],
                 "explained": explained,
                 "explained_low": low,
                 "explained_high": high,
-                "validation_score": [own.validation_score for own in path],
+                "validation_score": [judged.validation_score for judged in path],
             }
         )
 
@@ -342,9 +344,11 @@ class DIBScorecard(Predicting):
         reader, link = _first(fitted.estimator_), Link(model.likelihood)
         targets = reader._read_targets(model.target, model.likelihood, y, len(frame), "y")
         weights = read_weights(sample_weight, len(frame), "sample_weight")
-        cards = [own.card for own in fitted._path]
+        cards = [judged.card for judged in fitted._path]
         totals = [card.answers(model.table.columns, frame) @ card.points for card in cards]
-        return [link.error(own, targets, weights) for own in map(link.outputs_of, cards, totals)]
+        return [
+            link.error(outputs, targets, weights) for outputs in map(link.outputs_of, cards, totals)
+        ]
 
     def _points_for(self, target: Any) -> Integers:
         """Of two classes, the first has the second's points with their signs turned."""
