@@ -69,7 +69,7 @@ def _checked_scale(
 
 
 def _round(coefficients: Floats, gram: Floats, tolerance: float) -> tuple[Integers, float]:
-    """``gram (columns of points, lines, lines)`` is the curvature of the loss in the coefficients."""
+    """``gram (columns of points, lines, lines)`` is the loss's Hessian in the coefficients."""
     sizes = np.abs(coefficients)
     options = np.rint(coefficients * (_LARGEST / (sizes.max() + 1e-300))[:, None, None])
     main = np.arange(len(coefficients)), sizes.argmax(axis=1)

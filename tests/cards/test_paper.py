@@ -56,7 +56,7 @@ def test_a_condition_reads_plainly_and_brings_only_its_own_rule(line, text, rule
 
 
 def test_a_long_run_of_ordered_levels_is_named_by_its_ends():
-    [column] = Written(pd.DataFrame({"grade": list("abcdefghijklmnopqrstuvwxyz")}), []).columns
+    [column] = Written(pd.DataFrame({"grade": list("abcdefghijklmnopqrstuvwxyz") * 10}), []).columns
     text = line_text([Levels(0, np.arange(13, 26), False, False)], [replace(column, direction=1)])
     assert text == "grade is from n to z"
 
@@ -99,7 +99,7 @@ def balanced():
     X = pd.DataFrame(rng.normal(size=(2500, 3)), columns=list("abc"))
     y = X @ [1.5, 1, 0.5] + rng.logistic(size=len(X)) > 3
     teacher = DIBClassifier(class_weight="balanced", **QUICK)
-    return DIBScorecard(teacher, max_lines=6).fit(X, y), X
+    return DIBScorecard(teacher, max_lines=10).fit(X, y), X
 
 
 def test_the_look_up_gives_every_row_its_own_prediction(balanced):

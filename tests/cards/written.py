@@ -12,7 +12,7 @@ class Written:
     """A card with the very lines that a test names. Each has a power of two, so none can hide."""
 
     def __init__(self, X, lines):
-        """A line is a column, its cuts or levels, whether it is turned, and the answer if missing."""
+        """A line is a column, its cuts or levels, whether it is turned, and if missing meets it."""
         ones, options = np.ones(len(X)), {"categorical_features": "auto", "feature_groups": None}
         self.columns = fit_table(find_distinct_rows(X, ones, ones, **options))[0].columns
         self.clocks = [at for at, first in enumerate(X.iloc[0]) if type(first) is datetime.time]

@@ -4,7 +4,6 @@ A dialect is here only if the tests run it, or if each of its templates was chec
 manual. Users' names and text enter a template only after sqlglot has quoted them.
 """
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sqlglot import exp
@@ -17,8 +16,7 @@ class Comparison(NamedTuple):
     column: str = "{}"
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     """A comparison is None where the database has no dependable type for such values."""
 
     name: str  # sqlglot's
