@@ -152,6 +152,9 @@ class Grid:
         signs = [self.cells[question.column].sign(question.inside) for question in line]
         return np.nan if np.prod(signs) < 0 and line[1:] else float(np.sign(sum(signs)))
 
+    def signs(self, lines: list[Line]) -> Floats:
+        return np.array([self.sign(line) if self.is_constrained else 0.0 for line in lines])
+
     def price(self, question: Question) -> float:
         if question not in self._prices:
             column = question.column

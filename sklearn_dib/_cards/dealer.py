@@ -88,7 +88,7 @@ class Dealer:
             Draft(
                 grid,
                 lines,
-                whole_points(objective, fit, np.array(list(map(grid.sign, lines)))),
+                whole_points(objective, fit, grid.signs(lines)),
                 shares,
             )
             for lines, fit in Search(grid, objective, rules, teacher.codes(rows)).run(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from sklearn_dib._cards.bounds import bounded_step
 from sklearn_dib._cards.card import Card
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
@@ -181,16 +182,19 @@ class Objective:
     def penalised(fit: Fit, ridge: float) -> float:
         return fit.loss + ridge * float(np.square(fit.coefficients[1:]).sum()) / 2
 
-    def minimise(self, fit: Fit, ridge: float, n_free: int | None = None) -> Fit:
-        """Only the first ``n_free`` coefficients move, if that is given."""
+    def minimise(
+        self, fit: Fit, ridge: float, n_free: int | None = None, signs: Floats | None = None
+    ) -> Fit:
+        """Only the first ``n_free`` coefficients move. Lines keep to their ``signs``, unless 0."""
         free = slice(n_free)
         ridges = np.append(0, np.full(len(fit.coefficients) - 1, ridge))[free]
+        signs = np.zeros(len(ridges)) if signs is None else np.append(0, signs)
         for _ in range(_MAX_ROUNDS):
             slopes = fit.design[:, free].T @ fit.residuals[:, self.link.moved]
             slopes -= ridges[:, None] * fit.coefficients[free]
             step, base_step = np.zeros_like(fit.coefficients), self._baseline_step(fit)
             gram = fit.gram[:, free, free] + np.diag(ridges + 1e-12)
-            step[free] = np.linalg.solve(gram, slopes.T[..., None])[..., 0].T
+            step[free] = bounded_step(gram, slopes, fit.coefficients[free], signs)
             if self.link.name == "softmax":  # every class moves at once, each as if alone
                 step = (step - step.mean(axis=1, keepdims=True)) * (1 - 1 / step.shape[1])
             promised = (slopes * step[free]).sum() + base_step @ fit.residuals.sum(axis=0)

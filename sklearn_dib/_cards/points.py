@@ -31,9 +31,7 @@ def whole_points(objective: Objective, fit: Fit, signs: Floats) -> Points:
 
     ``signs`` has the one that a constraint allows each line, or 0.
     """
-    coefficients = np.where(
-        signs[:, None] * fit.coefficients[1:] < 0, 1e-9 * signs[:, None], fit.coefficients[1:]
-    )
+    coefficients = fit.coefficients[1:] + 1e-9 * signs[:, None]  # one at 0 still has its side
     points, scale = np.zeros(coefficients.shape, dtype=np.intp), 1.0
     gram, usual = fit.gram, fit.gram[:, 0, 1:] / fit.gram[:, 0, :1]
     if len(coefficients):

@@ -82,7 +82,7 @@ class Search:
     def _set_prices(self) -> None:
         self.noise = self.fit.noise
         self.ridge = self.objective.ridge(self.noise)
-        self.fit = self.objective.minimise(self.fit, self.ridge)
+        self.fit = self.objective.minimise(self.fit, self.ridge, signs=self.grid.signs(self.lines))
 
     def _polish(self, runners_up: list[Line]) -> None:
         for sweep in range(_MAX_SWEEPS):
@@ -96,9 +96,8 @@ class Search:
         """
         seen = [line for lines, _ in best for line in lines]
         halves = [half for half in dict.fromkeys(self._halves()) if half not in self.lines]
-        answers = _Pool(self, halves)
-        self.fit = self._refit(list(range(len(self.lines))), answers.answers)
-        self.lines = self.lines + answers.lines
+        lines = self.lines + _Pool(self, halves).lines
+        self.lines, self.fit = lines, self._refit(lines)
         while len(self.lines) > max(self.n_given, 1) and self._drop():
             if len(self.lines) > len(best):
                 continue
@@ -110,21 +109,18 @@ class Search:
                 if set(self.lines) != set(rival[0]):
                     self._polish([])
                 better = self._cost(self.lines, self.fit) < self._cost(*rival)
-                if better and not self._wrong_way(self.lines, self.fit).any():
+                if better and _n_idle(self.fit) <= _n_idle(rival[1]):
                     best[len(self.lines)] = self.lines, self.fit
                 else:
                     self.lines, self.fit = rival
 
     def _drop(self) -> bool:
-        ridges = np.diag(np.append(1e-12, np.full(len(self.lines), self.ridge)))
-        variances = np.linalg.inv(self.fit.gram + ridges).diagonal(axis1=1, axis2=2)
+        variances = np.linalg.inv(self.fit.gram + self.ridges()).diagonal(axis1=1, axis2=2)
         losses = (self.fit.coefficients.T**2 / variances).sum(axis=0)[1:] / 2
-        losses[self._wrong_way(self.lines, self.fit)] = -np.inf
         for left in np.argsort(losses - list(map(self.price, self.lines)), kind="stable"):
-            kept = [number for number in range(len(self.lines)) if number != left]
-            lines = [self.lines[number] for number in kept]
+            lines = self.lines[:left] + self.lines[left + 1 :]
             if self._obeys(lines) and not self._lacking(lines):
-                self.lines, self.fit = lines, self._refit(kept, np.empty((0, self.grid.n_rows)))
+                self.lines, self.fit = lines, self._refit(lines)
                 return True
         return False
 
@@ -243,12 +239,11 @@ class Search:
         has_room = not lacking and len(lines) > self.n_given
         return n_free <= (rules.max_features if has_room else 0) and lacking <= most_lacking
 
-    def _wrong_way(self, lines: list[Line], fit: Fit) -> np.ndarray:
-        """Which lines go against a constraint."""
-        signs = np.array(
-            [self.grid.sign(line) for line in lines if self.grid.is_constrained] or [0]
-        )
-        return ~(signs[:, None] * fit.coefficients[1:] >= 0).all(axis=1)
+    def ridges(self) -> Floats:
+        """To add to ``fit.gram``. A huge one holds a coefficient that is at its bound."""
+        held = (self.fit.coefficients[1:].T == 0) & (self.grid.signs(self.lines) != 0)
+        diagonals = np.pad(np.where(held, 1e9, self.ridge), [(0, 0), (1, 0)], constant_values=1e-12)
+        return diagonals[:, None] * np.eye(1 + len(self.lines))
 
     def price(self, line: Line) -> float:
         """In loss. A line also pays for the coefficients that it fits."""
@@ -266,29 +261,39 @@ class Search:
         gains, n_tried = pool.gains(), 0
         gains = gains[:, :1] if adding else gains[:, 1:]
         forced = adding and len(self.lines) < self.n_given
-        before = np.inf if forced else self._cost(self.lines, self.fit) - 0.01 * self.noise
+        before = self._cost(self.lines, self.fit) - 0.01 * self.noise
         for flat in np.argsort(-gains, axis=None, kind="stable").tolist():
             new, left = divmod(flat, gains.shape[1])
             if gains[new, left] <= (-np.inf if forced else 0) or n_tried == _TRIED:
                 break
-            kept = [n for n in range(len(self.lines)) if adding or n != left]
-            lines = [*(self.lines[n] for n in kept), pool.lines[new]]
+            lines = [line for n, line in enumerate(self.lines) if adding or n != left]
+            lines.append(pool.lines[new])
             if pool.lines[new] in self.lines or not self._obeys(lines):
                 continue
-            fit, n_tried = self._refit(kept, pool.answers[[new]]), n_tried + 1
-            if self._cost(lines, fit) < before and not self._wrong_way(lines, fit).any():
+            fit, n_tried = self._refit(lines), n_tried + 1
+            if forced or (self._cost(lines, fit) < before and _n_idle(fit) <= _n_idle(self.fit)):
                 self.lines, self.fit = lines, fit
                 return True
         return False
 
-    def _refit(self, kept: list[int], answers: np.ndarray) -> Fit:
-        """It starts from the coefficients that come closest to today's sums."""
-        fit, objective = self.fit, self.objective
-        design = np.column_stack([fit.design[:, [0, *(1 + n for n in kept)]], answers.T])
+    def _refit(self, lines: list[Line]) -> Fit:
+        """It starts from the allowed coefficients that come closest to today's sums."""
+        fit, objective, signs = self.fit, self.objective, self.grid.signs(lines)
+        known = dict(zip([(), *self.lines], fit.design.T, strict=True))
+        design = np.column_stack(
+            [known[line] if line in known else self.grid.answers(line) for line in [(), *lines]]
+        )
         weighted = design.T * fit.curvature.sum(axis=1)
         gram = weighted @ design + 1e-9 * np.eye(design.shape[1])
         coefficients = np.linalg.solve(gram, weighted @ fit.design @ fit.coefficients)
-        return objective.minimise(objective.at(design, coefficients, fit.base), self.ridge)
+        coefficients[1:][signs[:, None] * coefficients[1:] < 0] = 0
+        start = objective.at(design, coefficients, fit.base)
+        return objective.minimise(start, self.ridge, signs=signs)
+
+
+def _n_idle(fit: Fit) -> int:
+    """The lines that constraints hold at 0 for every target."""
+    return int(np.count_nonzero(~fit.coefficients[1:].any(axis=1)))
 
 
 def _turned(line: Line) -> Iterator[Line]:
@@ -306,7 +311,7 @@ class _Pool:
         answers = answers.astype(np.float32)
         held = answers @ shares
         common = np.minimum(held, 1 - held) >= search.rules.least_share * (1 - 1e-4)
-        signs = np.array([grid.sign(line) if grid.is_constrained else 0 for line in lines])
+        signs = grid.signs(lines)
         common &= ~np.isnan(signs)
         self.lines = [line for line, kept in zip(lines, common, strict=True) if kept]
         self.signs = signs[common, None]
@@ -316,16 +321,10 @@ class _Pool:
     def gains(self) -> Floats:
         """``(candidates, 1 + lines)``: as one more line, then in place of each line."""
         search, fit = self.search, self.search.fit
-        ridges = np.diag(np.append(1e-12, np.full(len(search.lines), search.ridge)))
         gains = np.zeros((len(self.lines), len(fit.coefficients)))
-        each = zip(
-            fit.gram,
-            fit.coefficients.T,
-            fit.residuals.T[search.moved],
-            fit.curvature.T,
-            strict=True,
-        )
-        for gram, coefficients, residuals, curvature in each:
+        for at, (gram, ridges) in enumerate(zip(fit.gram, search.ridges(), strict=True)):
+            coefficients, curvature = fit.coefficients[:, at], fit.curvature[:, at]
+            residuals = fit.residuals[:, search.moved[at]]
             weighted = np.column_stack([residuals, fit.design * curvature[:, None]])
             sums = (self.answers @ weighted.astype(np.float32)).astype(float)
             inverse, shared = np.linalg.inv(gram + ridges), sums[:, 1:]

@@ -1,0 +1,24 @@
+"""What the search must find, what it must leave, and which cards held-out rows judge."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sklearn_dib import DIBScorecard
+from sklearn_dib._cards.bounds import bounded_step
+
+
+def test_a_constraint_that_one_target_ignores_costs_the_card_nothing(quick_regressor):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(600, 3)), columns=list("abc"))
+    Y = np.column_stack([X["a"], X["b"] - X["a"] / 10]) + rng.normal(0, 0.1, (600, 2))
+    card = DIBScorecard(quick_regressor(monotonic_cst={"a": 1}), max_lines=6).fit(X, Y)
+    assert len(card.card_) == 6
+    assert card.score(X, Y) > 0.8
+    assert (card.predict(X.assign(a=X["a"] + 0.5)) >= card.predict(X)).all()
+
+
+def test_a_bounded_step_refits_the_free_coefficients():
+    gram, slopes = np.array([[[2.0, 1], [1, 2]]] * 2), np.array([[3.0, 3], [3, -6]])
+    step = bounded_step(gram, slopes, np.array([[0.0, 0], [1, 1]]), np.array([0, 1]))
+    assert step == pytest.approx(np.array([[1, 2], [1, -1]]))
