@@ -8,14 +8,15 @@ thought it beforehand, so round cuts and short lists are cheap.
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from sklearn_dib._cards.card import Answers, Condition, Levels, Ranges
+from sklearn_dib._cards.cuts import as_positions, candidate_cuts
 from sklearn_dib._information import Floats
 from sklearn_dib._table.columns import Column, NumberColumn
-from sklearn_dib._table.knots import between_knots
-from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.rows import Integers, Rows
 
 # A number with few values, such as an hour, may be cut into a set of ranges. Any other has one
 # range, or one gap. Each cut past the first is harder to read, and costs these nats more.
@@ -41,18 +42,32 @@ Line = tuple[Question, ...]  # on different columns, which rise
 
 
 class Cells:
-    """The cells of one of the table's columns. ``number`` is its place there."""
+    """The cells of one of the table's columns. ``number`` is its place there.
 
-    def __init__(self, column: Column, number: int, least_share: float) -> None:
-        self.column, self.number, self.size = column, number, len(column.shares)
-        self.n_present = self.size - column.has_missing
+    ``values`` are the column's, as they were passed, and ``rows`` give the cells their shares.
+    """
+
+    def __init__(
+        self, column: Column, number: int, values: pd.Series, rows: Rows, least_share: float
+    ) -> None:
+        self.column, self.number, self.shares = column, number, column.shares
         self.n_ordered = len(column.scores(False))
+        self.coarse = np.arange(self.n_ordered)  # for each ordered cell, the teacher's
+        if isinstance(column, NumberColumn):
+            self.cuts = candidate_cuts(column, column.scale.to_numbers(values, column.name))
+            self.coarse = np.searchsorted(column.cell_edges, np.append(self.cuts, np.inf))
+            self.n_ordered = len(self.coarse)
+            known, size = rows.positions[:, number] >= 0, self.n_ordered + column.has_missing
+            weights = np.bincount(self.of(rows.positions[known, number]), rows.weights[known], size)
+            self.shares = weights / rows.weights.sum()
+        self.size = len(self.shares)
+        self.n_present = self.size - column.has_missing
         self.most_cuts = _MOST_CUTS if self.n_ordered <= FEW_VALUES else _MOST_IF_MANY
         self.most_cuts = 1 if column.direction else self.most_cuts
         # What it costs to cut after each cell. Unordered cells have no neighbours.
         self.cut_prices = np.zeros(self.size)
         if self.n_ordered > 1:
-            below = column.shares[: self.n_ordered].cumsum()
+            below = self.shares[: self.n_ordered].cumsum()
             few = np.minimum(below, below[-1] - below)[:-1] < least_share * (1 - 1e-9)
             self.cut_prices[: len(few)] = np.log(self._n_as_round()) + _AT_THE_VERY_END * few
         n_levels, counts = self.n_present - self.n_ordered, np.arange(self.size + 1)
@@ -66,7 +81,7 @@ class Cells:
         column = self.column
         if not isinstance(column, NumberColumn) or column.scale.content != "numbers":
             return np.full(self.n_ordered - 1, self.n_ordered - 1)
-        roundness = np.array(list(map(_roundness, column.cell_edges)))
+        roundness = np.array(list(map(_roundness, self.cuts)))
         counts = (roundness >= roundness[:, None]).sum(axis=1)
         return np.maximum(counts, min(len(counts), 4))
 
@@ -74,9 +89,9 @@ class Cells:
         """The cell of each position. What ``fit`` never saw goes with the commonest values."""
         column, cells = self.column, positions.astype(np.intp)
         if isinstance(column, NumberColumn):
-            edges = between_knots(column.cell_edges, column.knots).astype(np.float32)
-            cells = np.where(cells < self.n_ordered, np.searchsorted(edges, positions), cells)
-        return np.where(positions < 0, column.shares.argmax(), cells)
+            between = np.searchsorted(as_positions(self.cuts, column), positions)
+            cells = np.where(cells < len(column.knots), between, self.n_ordered)
+        return np.where(positions < 0, self.shares.argmax(), cells)
 
     def sign(self, inside: Answers) -> float:
         """The sign that a constraint allows the points of a yes: 0 for either, NaN for neither."""
@@ -97,13 +112,13 @@ class Cells:
         if getattr(self.column, "has_rare", False):  # a list, and not "anything but"
             return bool(present[-1])
         # What fit never saw then answers no, like most rows.
-        return bool(self.column.shares @ inside > 0.5)
+        return bool(self.shares @ inside > 0.5)
 
     def condition(self, inside: Answers) -> Condition:
         column, missing = self.column, bool(self.column.has_missing and inside[-1])
         if isinstance(column, NumberColumn):
             present = inside[: self.n_present]
-            cuts = column.cell_edges[present[1:] != present[:-1]]
+            cuts = self.cuts[present[1:] != present[:-1]]
             return Ranges(self.number, cuts, bool(present[0]), missing)
         named = inside[: len(column.levels)]
         negated = bool(inside[len(named)] if column.has_rare else named.sum() > len(named) * 2 / 3)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import pandas as pd
 from scipy.stats import entropy
 
 from sklearn_dib._cards.card import Card
@@ -44,18 +45,31 @@ class Draft:
 
 
 class Dealer:
-    """Searches for cards on the rows of ``folds``, which have all the table's columns."""
+    """Searches for cards on the rows of ``folds``, which have all the table's columns.
+
+    ``frame`` has the training rows as they were passed, less those without weight.
+    """
 
     def __init__(
-        self, model: Model, folds: Folds, max_lines: int, max_features: float, pairs: bool
+        self,
+        model: Model,
+        folds: Folds,
+        frame: pd.DataFrame,
+        max_lines: int,
+        max_features: float,
+        pairs: bool,
     ) -> None:
         self.model, self.folds, self.link = model, folds, Link(model.likelihood)
         self.max_lines, self.max_features, self.pairs = max_lines, max_features, pairs
         self.least_share = min(_LEAST_ROWS / folds.n_observations, _LEAST_SHARE)
-        self.cells = cache(lambda at: Cells(model.table.columns[at], at, self.least_share))
+        trained = np.flatnonzero(folds.train.any(axis=0))
+        rows, columns = folds.rows.take(trained, folds.rows.weights[trained]), model.table.columns
+        self.cells = cache(
+            lambda at: Cells(columns[at], at, frame.iloc[:, at], rows, self.least_share)
+        )
         self.feature_of = np.empty(len(model.table.columns), dtype=np.intp)
-        for feature, columns in enumerate(model.table.features.values()):
-            self.feature_of[columns] = feature
+        for feature, group in enumerate(model.table.features.values()):
+            self.feature_of[group] = feature
         self.is_given = model.blueprint.is_given[self.feature_of]
 
     def training_rows(self, members: slice) -> tuple[Rows, float]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import torch
 
 from sklearn_dib._cards.card import Judged
@@ -33,7 +34,11 @@ class Limits:
 
 
 def fit_cards(
-    points: Sequence[Point], folds: Folds, of_folds: Sequence[Teacher] | None, limits: Limits
+    points: Sequence[Point],
+    folds: Folds,
+    frame: pd.DataFrame,
+    of_folds: Sequence[Teacher] | None,
+    limits: Limits,
 ) -> list[Judged]:
     """The cards by rising size. ``points`` teach them, and ``of_folds`` the cards that are judged.
 
@@ -41,7 +46,7 @@ def fit_cards(
     searches where to look, but not what it predicts.
     """
     model = points[0].model
-    dealer = Dealer(model, folds, limits.max_lines, limits.max_features, limits.pairs)
+    dealer = Dealer(model, folds, frame, limits.max_lines, limits.max_features, limits.pairs)
     teacher = Teacher.of_points(points)
     evidence = combined_evidence([point.model for point in points])
     in_use = _features_of(teacher) & evidence.importance.any()

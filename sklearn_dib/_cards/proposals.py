@@ -32,9 +32,7 @@ class Proposer:
         self.is_cut, self.is_ordered = self.place < n_ordered - 1, n_ordered > 0
         self.most_cuts = np.array([cells.most_cuts for cells in grid.cells])[self.column]
         self.set_prices = np.concatenate([cells.set_prices[1:] for cells in grid.cells])
-        self.smoother = sparse.block_diag(
-            [_smoother(c.size, c.n_ordered) for c in grid.cells], "csr"
-        )
+        self.smoother = sparse.block_diag([_smoother(c.size, c.coarse) for c in grid.cells], "csr")
         rising = [np.arange(start, end) for start, end in zip(self.starts, self.ends, strict=True)]
         missing = [cells.column.has_missing for cells in grid.cells]
         self.orders = [np.concatenate(rising)[None]]
@@ -119,10 +117,10 @@ class Proposer:
         return np.where(n_cuts > self.most_cuts, np.inf, prices * self.grid.inflations[self.column])
 
 
-def _smoother(size: int, n_ordered: int) -> sparse.csr_array:
+def _smoother(size: int, coarse: Integers) -> sparse.csr_array:
     """Where cells are many and small, neighbours' residuals are pooled before they are sorted."""
-    kernel = np.eye(size)
+    kernel, n_ordered = np.eye(size), len(coarse)
     if n_ordered > FEW_VALUES:
-        distances = np.abs(np.subtract.outer(*[np.arange(n_ordered)] * 2)) / n_ordered
+        distances = np.abs(np.subtract.outer(coarse, coarse)) / (coarse[-1] + 1)
         kernel[:n_ordered, :n_ordered] = (1 - distances / _SMOOTHING).clip(min=0)
     return sparse.csr_array(kernel)

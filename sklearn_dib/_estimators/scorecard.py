@@ -151,8 +151,9 @@ class DIBScorecard(Predicting):
             folds, of_folds = draft._fit_teacher(X, y, metadata)
             points, frame = draft.estimator_._read(X)
             draft._check_room(len(points[0].model.blueprint.given))
+            frame = frame[read_weights(sample_weight, len(frame), "sample_weight") > 0]
             with training_mode(torch.device("cpu")), points[0].model.blueprint.seeded():
-                draft._cards = fit_cards(points, folds, of_folds, draft._limits())
+                draft._cards = fit_cards(points, folds, frame, of_folds, draft._limits())
             used = {column for judged in draft._cards for column in judged.card.columns}
             draft._stored_as = {c: "clock" for c in sorted(used) if _is_clock(frame.iloc[:, c])}
             draft.held_out_ = folds.held_out and of_folds is not None

@@ -22,3 +22,12 @@ def test_a_bounded_step_refits_the_free_coefficients():
     gram, slopes = np.array([[[2.0, 1], [1, 2]]] * 2), np.array([[3.0, 3], [3, -6]])
     step = bounded_step(gram, slopes, np.array([[0.0, 0], [1, 1]]), np.array([0, 1]))
     assert step == pytest.approx(np.array([[1, 2], [1, -1]]))
+
+
+def test_a_cut_can_lie_far_out_in_either_tail(quick_regressor):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"amount": rng.lognormal(4, 1.5, 3000)})
+    holds = np.column_stack([X["amount"] <= 1.5, X["amount"] > 2500])
+    card = DIBScorecard(quick_regressor(cv=None)).fit(X, holds @ [-50, 100] + rng.normal(size=3000))
+    assert card.card_["condition"].tolist() == ["amount ≤ 1.5", "amount > 2500"]
+    np.testing.assert_allclose(card.predict(X), holds @ [-50, 100], atol=1)
