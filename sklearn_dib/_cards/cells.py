@@ -5,14 +5,14 @@ missing values. A question is a set of cells. Its price is minus the logarithm o
 thought it beforehand, so round cuts and short lists are cheap.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from sklearn_dib._cards.card import Answers, Condition, Levels, Ranges
+from sklearn_dib._cards.card import MOST_LEVELS, Answers, Condition, Levels, Ranges
 from sklearn_dib._cards.cuts import as_positions, candidate_cuts
 from sklearn_dib._information import Floats
 from sklearn_dib._table.columns import Column, NumberColumn
@@ -50,7 +50,8 @@ class Cells:
     def __init__(
         self, column: Column, number: int, values: pd.Series, rows: Rows, least_share: float
     ) -> None:
-        self.column, self.number, self.shares = column, number, column.shares
+        self.column: Any = column
+        self.number, self.shares = number, column.shares
         self.n_ordered = len(column.scores(False))
         self.coarse = np.arange(self.n_ordered)  # for each ordered cell, the teacher's
         if isinstance(column, NumberColumn):
@@ -121,7 +122,8 @@ class Cells:
             cuts = self.cuts[present[1:] != present[:-1]]
             return Ranges(self.number, cuts, bool(present[0]), missing)
         named = inside[: len(column.levels)]
-        negated = bool(inside[len(named)] if column.has_rare else named.sum() > len(named) * 2 / 3)
+        most = len(named) * 2 / 3 if column.direction else min(len(named) * 2 / 3, MOST_LEVELS)
+        negated = bool(inside[len(named)] if column.has_rare else named.sum() > most)
         return Levels(self.number, np.flatnonzero(named != negated), negated, missing)
 
 

@@ -7,6 +7,7 @@ question: rising order gives the thresholds, and the order of the mean residuals
 import numpy as np
 from scipy import sparse
 
+from sklearn_dib._cards.card import MOST_LEVELS
 from sklearn_dib._cards.cells import FEW_VALUES, FURTHER_CUT, Grid, Line, Question
 from sklearn_dib._information import Floats
 from sklearn_dib._table.rows import Integers
@@ -32,6 +33,12 @@ class Proposer:
         self.is_cut, self.is_ordered = self.place < n_ordered - 1, n_ordered > 0
         self.most_cuts = np.array([cells.most_cuts for cells in grid.cells])[self.column]
         self.set_prices = np.concatenate([cells.set_prices[1:] for cells in grid.cells])
+        n_levels = [0 if cells.n_ordered else len(cells.column.levels) for cells in grid.cells]
+        has_rare = [getattr(cells.column, "has_rare", False) for cells in grid.cells]
+        self.n_levels, self.has_rare = np.array([n_levels, has_rare])[:, self.column]
+        self.is_named = self.place < self.n_levels
+        self.is_rare = (self.place == self.n_levels) & (self.has_rare > 0)
+        self.has_too_many = self.n_levels > MOST_LEVELS * (2 - self.has_rare)
         self.smoother = sparse.block_diag([_smoother(c.size, c.coarse) for c in grid.cells], "csr")
         rising = [np.arange(start, end) for start, end in zip(self.starts, self.ends, strict=True)]
         missing = [cells.column.has_missing for cells in grid.cells]
@@ -61,6 +68,9 @@ class Proposer:
         stacked = np.vstack([residuals, curvatures]).T.astype(np.float32, order="C")
         sums, masses = np.split((self.members @ stacked).T.astype(float), 2)
         means = (self.smoother @ sums.T / (self.smoother @ masses.T + ridge)).T
+        # A list that cannot name them all does best with the levels that matter most.
+        z_scores = np.where(self.is_rare, 0, sums / np.sqrt(masses + ridge))
+        means = np.where(self.has_too_many, z_scores, means)
         scaled = means / (2.1 * np.abs(means).max(axis=1, keepdims=True) + 1e-300)
         by_mean = np.argsort(self.column + scaled, axis=1)
         orders, gains = [*self.orders, by_mean], []
@@ -113,8 +123,19 @@ class Proposer:
         )
         prices += FURTHER_CUT * (n_cuts - 1).clip(min=0)
         prices = np.where(self.is_ordered, prices, self.set_prices) + self.grid.prices[self.column]
+        prices[self._n_listed(orders) > MOST_LEVELS] = np.inf
         prices[:, self.ends - 1] = np.inf  # all the cells together ask nothing
         return np.where(n_cuts > self.most_cuts, np.inf, prices * self.grid.inflations[self.column])
+
+    def _n_listed(self, orders: Integers) -> Floats:
+        """The levels that each head must name. Rare ones have no name, so it names the others."""
+        inside, holds_rare = (
+            self._running(1.0 * kind[orders]) for kind in (self.is_named, self.is_rare)
+        )
+        outside = self.n_levels - inside
+        return np.where(
+            self.has_rare, np.where(holds_rare, outside, inside), np.minimum(inside, outside)
+        )
 
 
 def _smoother(size: int, coarse: Integers) -> sparse.csr_array:

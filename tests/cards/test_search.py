@@ -31,3 +31,15 @@ def test_a_cut_can_lie_far_out_in_either_tail(quick_regressor):
     card = DIBScorecard(quick_regressor(cv=None)).fit(X, holds @ [-50, 100] + rng.normal(size=3000))
     assert card.card_["condition"].tolist() == ["amount ≤ 1.5", "amount > 2500"]
     np.testing.assert_allclose(card.predict(X), holds @ [-50, 100], atol=1)
+
+
+@pytest.mark.parametrize("n_rare", [0, 50])
+def test_a_list_is_short_and_names_the_levels_that_matter(quick_regressor, n_rare):
+    rng = np.random.default_rng(0)
+    shop = np.append(np.repeat(np.arange(60), [100] * 10 + [12] * 50), 60 + np.arange(n_rare))
+    shop = rng.permutation(shop)
+    X, y = pd.DataFrame({"shop": np.char.add("s", shop.astype(str))}), shop % 2
+    card = DIBScorecard(quick_regressor(), max_lines=2).fit(X, y + rng.normal(0, 0.1, len(y)))
+    lists = card.card_["condition"].str.findall(r"s\d+")
+    assert lists.map(len).max() == 12
+    assert card.score(X, y) > 0.6
