@@ -38,37 +38,36 @@ def fit_cards(
     folds: Folds,
     frame: pd.DataFrame,
     of_folds: Sequence[Teacher] | None,
+    saw_test_rows: bool,
     limits: Limits,
 ) -> list[Judged]:
     """The cards by rising size. ``points`` teach them, and ``of_folds`` the cards that are judged.
 
-    Without ``of_folds``, the teacher may have seen the held-out rows. It then tells the folds'
-    searches where to look, but not what it predicts.
+    Unless ``points`` ``saw_test_rows``, their own cards are judged. If they did, and there are no
+    ``of_folds``, they tell the folds' searches where to look, but not what they predict.
     """
     model = points[0].model
     dealer = Dealer(model, folds, frame, limits.max_lines, limits.max_features, limits.pairs)
     teacher = Teacher.of_points(points)
     evidence = combined_evidence([point.model for point in points])
-    in_use = _features_of(teacher) & evidence.importance.any()
-    final = dealer.deal(folds.predicting, teacher, in_use)
+    final = dealer.deal(folds.predicting, teacher, teacher.features & evidence.importance.any())
     dealer.max_lines = len(final) - 1
+    # Held-out rows chose a subset's features, so each fold must find as many for itself.
+    in_use = teacher.features | (of_folds is not None and points[0].subset is not None)
 
-    def deal_folds(only_given: bool) -> list[list[Draft]]:
-        teachers = of_folds or [teacher] * len(folds.test)
+    def deal_folds(allowed: np.ndarray) -> list[list[Draft]]:
+        teachers = (of_folds or [teacher] * len(folds.test))[: len(folds.test)]
+        predicts = bool(of_folds) or not saw_test_rows
         return [
-            dealer.deal(slice(m, m + 1), own, _features_of(own) & (not only_given), bool(of_folds))
-            for m, own in enumerate(teachers[: len(folds.test)])
+            dealer.deal(slice(fold, fold + 1), of_fold, of_fold.features & allowed, predicts)
+            for fold, of_fold in enumerate(teachers)
         ]
 
-    # A single member's card has seen no held-out row, and can be judged itself.
-    judged = [final] if of_folds and len(folds.train) == 1 else deal_folds(False)
-    baselines = deal_folds(True) if model.blueprint.given else [own[:1] for own in judged]
+    judged = deal_folds(in_use) if saw_test_rows else [final]
+    baselines = [drafts[:1] for drafts in judged]
+    if model.blueprint.given:
+        baselines = deal_folds(np.zeros_like(in_use))
     return _judge(dealer, final, judged, baselines, np.equal(evidence.verdicts, UNPROVEN))
-
-
-def _features_of(teacher: Teacher) -> np.ndarray:
-    used = np.concatenate([member.features for _, member in teacher.members])
-    return np.isin(np.arange(len(teacher.areas)), used)
 
 
 def _judge(
@@ -81,11 +80,11 @@ def _judge(
     """A size is compared with the empty card or, if features are given, a card of those alone."""
     link, folds = dealer.link, dealer.folds
     judge = Judge(link.likelihood, folds)
-    held_out = [folds.rows.take(*own) for own in judge.by_member]
+    held_out = [folds.rows.take(*picks) for picks in judge.by_member]
 
     def outputs(drafts: list[list[Draft]], size: int) -> Floats:
         each = zip(drafts, held_out, strict=True)
-        return np.vstack([own[min(size, len(own) - 1)].outputs(link, rows) for own, rows in each])
+        return np.vstack([path[: size + 1][-1].outputs(link, rows) for path, rows in each])
 
     trained, found, charged, doubtful = dealer.training_rows(folds.predicting)[0], [], [], []
     n_given = len(
@@ -116,7 +115,7 @@ def _last_is_worthwhile(by_size: list[Floats], unproven: list[set[int]], means: 
     better. It gets no such benefit of the doubt over the first card, which says nothing, or if it
     adds a feature that could be chance.
     """
-    best = int(np.argmin([means.shares @ own for own in by_size]))
+    best = int(np.argmin([means.shares @ losses for losses in by_size]))
     if best == 0 or unproven[-1] - unproven[best]:
         return best == len(by_size) - 1
     excess, influences = means.influences(by_size[-1] - by_size[best])

@@ -30,12 +30,21 @@ class Teacher:
         return cls(members, np.mean([point.model.path.areas() for point in points], axis=0))
 
     @classmethod
-    def of_each_member(cls, swept: Swept) -> list[Self]:
-        """None of them has seen its held-out rows."""
+    def of_each_member(cls, swept: Swept, point: Point) -> list[Self]:
+        """They are held to the limits that ``point`` is. None has seen its held-out rows."""
         model, areas = swept.model, np.zeros((len(swept.areas), len(swept.model.table.features)))
         np.put_along_axis(areas, model.blueprint.layout, swept.areas, axis=1)
-        pairs = zip(swept.members(), areas, strict=True)
-        return [cls([(model, member)], row) for member, row in pairs]
+        members = swept.members()  # each at the best checkpoint by the other folds
+        if point.only_active or point.checkpoint != point.model.path.best():
+            chosen = Point(model, model.path.nearest(point.beta), point.only_active, "float32")
+            members = chosen.members
+        return [cls([(model, member)], row) for member, row in zip(members, areas, strict=True)]
+
+    @property
+    def features(self) -> np.ndarray:
+        """Whether any member predicts from each feature."""
+        used = np.concatenate([member.features for _, member in self.members])
+        return np.isin(np.arange(len(self.areas)), used)
 
     def outputs(self, rows: Rows) -> Floats:
         """The members' mean, ``(rows, outputs)``."""

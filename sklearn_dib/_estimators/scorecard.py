@@ -152,11 +152,15 @@ class DIBScorecard(Predicting):
             points, frame = draft.estimator_._read(X)
             draft._check_room(len(points[0].model.blueprint.given))
             frame = frame[read_weights(sample_weight, len(frame), "sample_weight") > 0]
+            # Other members or models train on a fold's test rows. Nothing trains on X_val.
+            is_alone = DIB.accepts(self.estimator) and len(folds.train) == 1
+            saw_test_rows = folds.held_out and X_val is None and not is_alone
+            limits = draft._limits()
             with training_mode(torch.device("cpu")), points[0].model.blueprint.seeded():
-                draft._cards = fit_cards(points, folds, frame, of_folds, draft._limits())
+                draft._cards = fit_cards(points, folds, frame, of_folds, saw_test_rows, limits)
             used = {column for judged in draft._cards for column in judged.card.columns}
             draft._stored_as = {c: "clock" for c in sorted(used) if _is_clock(frame.iloc[:, c])}
-            draft.held_out_ = folds.held_out and of_folds is not None
+            draft.held_out_ = folds.held_out and (of_folds is not None or not saw_test_rows)
             draft._warn_of_doubts(frozen, folds.held_out)
         return self
 
@@ -167,8 +171,6 @@ class DIBScorecard(Predicting):
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_ = self.estimator.estimator._fitted()
             folds, of_folds = _first(self.estimator_)._split_anew(X, y, **metadata), None
-            if metadata["X_val"] is not None:
-                of_folds = [Teacher.of_points(self.estimator_._points())]
         else:
             self.estimator_ = single = with_readings(self.estimator)
             with warnings.catch_warnings():
@@ -176,7 +178,8 @@ class DIBScorecard(Predicting):
                     single = clone(single.fit(X, y, **metadata).estimators_[0])
                     warnings.simplefilter("ignore")
                 training = single._fit(X, y, **metadata, teaches=True)
-            folds, of_folds = training.folds, Teacher.of_each_member(training.swept)
+            folds = training.folds
+            of_folds = Teacher.of_each_member(training.swept, single._points()[0])
         self._adopt_columns(self.estimator_)
         return folds, of_folds
 

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_dib import DIBScorecard
+from sklearn_dib import DIBEnsemble, DIBScorecard
 from sklearn_dib._cards.bounds import bounded_step
+from sklearn_dib._cards.dealer import Dealer
 
 
 def test_a_constraint_that_one_target_ignores_costs_the_card_nothing(quick_regressor):
@@ -43,3 +44,32 @@ def test_a_list_is_short_and_names_the_levels_that_matter(quick_regressor, n_rar
     lists = card.card_["condition"].str.findall(r"s\d+")
     assert lists.map(len).max() == 12
     assert card.score(X, y) > 0.6
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    """The teacher and the allowed features of each search. The first finds the delivered cards."""
+    calls, deal = [], Dealer.deal
+
+    def recording(self, members, teacher, allowed, *rest):
+        calls.append((teacher, allowed))
+        return deal(self, members, teacher, allowed, *rest)
+
+    monkeypatch.setattr(Dealer, "deal", recording)
+    return calls
+
+
+@pytest.mark.parametrize("limit", [{"max_bits": 0.7}, {"beta": "sparse", "max_features": 1}])
+def test_the_judged_cards_obey_the_teachers_limit(quick_regressor, shop, searches, limit):
+    DIBScorecard(quick_regressor(n_steps=300, **limit), max_lines=1).fit(*shop)
+    delivered, *judged = (allowed for _, allowed in searches)
+    assert 0 < delivered.sum() < 5
+    assert [allowed.any() and not allowed[~delivered].any() for allowed in judged] == [True] * 2
+
+
+def test_an_ensemble_never_teaches_the_card_that_its_own_rows_judge(
+    quick_regressor, shop, searches
+):
+    ensemble = DIBEnsemble(quick_regressor(cv=None, validation_fraction=0.3), n_estimators=2)
+    assert DIBScorecard(ensemble, max_lines=1).fit(*shop).held_out_
+    assert [len(teacher.members) for teacher, _ in searches] == [2, 1]
