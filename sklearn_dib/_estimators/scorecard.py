@@ -160,6 +160,7 @@ class DIBScorecard(Predicting):
                 draft._cards = fit_cards(points, folds, frame, of_folds, saw_test_rows, limits)
             used = {column for judged in draft._cards for column in judged.card.columns}
             draft._stored_as = {c: "clock" for c in sorted(used) if _is_clock(frame.iloc[:, c])}
+            draft._most_lines = int(self.max_lines)
             draft.held_out_ = folds.held_out and (of_folds is not None or not saw_test_rows)
             draft._warn_of_doubts(frozen, folds.held_out)
         return self
@@ -220,11 +221,10 @@ class DIBScorecard(Predicting):
 
     @property
     def _path(self) -> list[Judged]:
-        """The cards up to the largest worthwhile one within ``max_lines``."""
-        cards = self._fitted()._cards
-        within = [judged for judged in cards if len(judged.card.lines) <= self.max_lines] or cards[
-            :1
-        ]
+        """The cards up to the largest worthwhile one within the limit of ``fit`` or ``at``."""
+        fitted = self._fitted()
+        cards, most = fitted._cards, fitted._most_lines
+        within = [judged for judged in cards if len(judged.card.lines) <= most] or cards[:1]
         return within[: np.flatnonzero([judged.is_worthwhile for judged in within])[-1] + 1]
 
     @property
@@ -325,7 +325,7 @@ class DIBScorecard(Predicting):
         """
         rule.check_values(_RULES, max_lines=max_lines)
         other = self._fitted()
-        other.max_lines = max_lines
+        other.max_lines, other._most_lines = max_lines, int(max_lines)
         other._check_room(len(other._model.blueprint.given))
         return other
 
@@ -505,6 +505,11 @@ class DIBScorecard(Predicting):
         """
         fitted = self._fitted()
         return exporter("onnx").card_to_onnx(fitted._judged.card, fitted._model)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_cards" in state:  # release 0.3 read this limit from the parameter
+            state = {"_most_lines": state["max_lines"], **state}
+        super().__setstate__(state)
 
     def __str__(self) -> str:
         return self._printer.text() if hasattr(self, "estimator_") else repr(self)

@@ -128,6 +128,12 @@ def test_any_ceiling_takes_a_card_of_the_path(known, limit):
     assert len(small.at(max_lines=10).card_) == 6
 
 
+def test_a_parameter_changes_nothing_until_the_next_fit(known):
+    X, small = applicants(1, 50)[0], known.at(max_lines=4)
+    changed = pickle.loads(pickle.dumps(known.at(max_lines=4).set_params(max_lines=1)))
+    np.testing.assert_array_equal(changed.predict(X), small.predict(X))
+
+
 def test_bits_are_the_entropies_of_the_answers(known):
     X = applicants(0, 5000)[0]
     singles = known.card_["share"][known.card_["features"].map(len) == 1]
