@@ -124,6 +124,36 @@ class Dealer:
         prices = -np.log(odds[columns] / odds[usable].sum())
         return Grid(list(map(self.cells, columns)), rows.positions, prices, inflations[columns])
 
+    def log_odds(self, drafts: list[Draft]) -> Floats:
+        """Of each card against the first, from the training labels alone.
+
+        This is the extended BIC (Chen and Chen, 2008): the log-likelihood, less half the
+        logarithm of the rows for each coefficient, less the nats that it takes to pick the
+        conditions. Columns cost alike, since a teacher that saw these labels is no prior.
+        """
+        rows, n_observations = self.training_rows(self.folds.predicting)
+        likelihood, grid = self.link.likelihood, drafts[0].grid
+        nothing = np.zeros((len(rows), likelihood.n_outputs))
+        objective = Objective(self.link, rows, n_observations, nothing).untaught()
+        empty, n_free = objective.empty(), len(self.link.moved) - (self.link.name == "softmax")
+        losses, prices = [], []
+        for draft in drafts:
+            coefficients = np.vstack(
+                [draft.points.intercept, draft.points.scale * draft.points.points]
+            )
+            fit = objective.at(grid.design(draft.lines), coefficients, draft.points.base)
+            losses.append(objective.minimise(fit, 1e-3 * objective.ridge(empty.noise)).loss)
+            asked = {min(q, q.opposite()) for line in draft.lines for q in line}
+            nats = sum(grid.cells[q.column].price(q.inside) for q in asked)
+            nats += len(asked) * np.log(len(self.feature_of))
+            prices.append(nats + len(draft.lines) * n_free * np.log(n_observations) / 2)
+        # A nat is twice what a useless parameter saves. For squared error that falls with the loss,
+        # and is measured on the degrees of freedom that the card leaves.
+        middles = np.sqrt(np.abs(np.multiply(losses[:-1], losses[1:]))).clip(min=1e-12)
+        n_left = n_observations - 1 - np.array([len(draft.lines) for draft in drafts[1:]])
+        gains = -np.diff(losses) * n_left / (2 * likelihood.noise(middles))
+        return np.append(0, gains.cumsum()) - prices + prices[0]
+
     def finish(self, draft: Draft) -> Card:
         """In the user's own values and units, with each column's lines together."""
         grid, link, points = draft.grid, self.link, draft.points

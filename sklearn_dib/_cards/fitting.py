@@ -22,6 +22,8 @@ from sklearn_dib._table.folds import Folds
 # In the choice of a size, a line costs this many times what one parameter saves by chance.
 _LINE_COST = 2.0
 _STANDARD_ERRORS = 2.0  # by which held-out rows must prefer a smaller card
+# Where no row is held out, these odds take the place of a test at 5%: Occam's window.
+_CLEAR_LOG_ODDS = np.log(20)
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,9 @@ def _judge(
     n_given = len(
         {dealer.feature_of[c.number] for c in final[0].grid.cells if dealer.is_given[c.number]}
     )
-    for size, draft in list(enumerate(final))[min(n_given, len(final) - 1) :]:
+    first = min(n_given, len(final) - 1)
+    log_odds = None if folds.held_out else dealer.log_odds(final[first:])
+    for size, draft in list(enumerate(final))[first:]:
         predicted = outputs(of_folds, size)
         baseline = outputs(baselines, size) if size > n_given else predicted
         losses, empty = judge.losses(torch.tensor(np.array([predicted, baseline])))
@@ -99,7 +103,10 @@ def _judge(
         cost = _LINE_COST * size * link.likelihood.noise(loss) / folds.n_observations
         charged.append(np.asarray(losses) + cost)
         doubtful.append({f for f in dealer.feature_of[list(card.columns)] if unproven[f]})
-        worthwhile = _last_is_worthwhile(charged, doubtful, judge.means)
+        if log_odds is None:
+            worthwhile = _last_is_worthwhile(charged, doubtful, judge.means)
+        else:
+            worthwhile = _last_is_likely(log_odds[: len(charged)])
         bands = outcomes(card, link, draft.totals(trained), trained, judge, predicted)
         error = link.error(predicted, judge.rows.targets, judge.rows.weights)
         skill = judge.quality(torch.tensor(predicted)).skill
@@ -120,3 +127,9 @@ def _last_is_worthwhile(by_size: list[Floats], unproven: list[set[int]], means: 
         return best == len(by_size) - 1
     excess, influences = means.influences(by_size[-1] - by_size[best])
     return bool(excess <= _STANDARD_ERRORS * np.linalg.norm(influences))
+
+
+def _last_is_likely(log_odds: Floats) -> bool:
+    """The same choice, by the odds of each size: clearly above the first, and near the best."""
+    least = max(_CLEAR_LOG_ODDS, log_odds.max() - _CLEAR_LOG_ODDS)
+    return len(log_odds) == 1 or bool(log_odds[-1] > least)

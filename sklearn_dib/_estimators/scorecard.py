@@ -210,7 +210,8 @@ class DIBScorecard(Predicting):
                 warn_of_no_signal(self._model)
         elif not self._judged.card.lines and self.max_lines and self._limits().max_features:
             warnings.warn(
-                "No line predicts held-out rows better than chance, so the card is empty.",
+                "No line predicts better than chance, so the card is empty. There may be no "
+                "relation, or too few rows to show one.",
                 NoSignalWarning,
                 stacklevel=3,
             )

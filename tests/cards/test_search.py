@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_dib import DIBEnsemble, DIBScorecard
+from sklearn_dib import DIBEnsemble, DIBScorecard, NoSignalWarning
 from sklearn_dib._cards.bounds import bounded_step
 from sklearn_dib._cards.dealer import Dealer
 
@@ -73,3 +73,15 @@ def test_an_ensemble_never_teaches_the_card_that_its_own_rows_judge(
     ensemble = DIBEnsemble(quick_regressor(cv=None, validation_fraction=0.3), n_estimators=2)
     assert DIBScorecard(ensemble, max_lines=1).fit(*shop).held_out_
     assert [len(teacher.members) for teacher, _ in searches] == [2, 1]
+
+
+@pytest.mark.parametrize(("n_rows", "fraction"), [(19, 0.1), (200, None)])
+def test_without_held_out_rows_noise_earns_no_line_and_a_signal_does(
+    quick_regressor, n_rows, fraction
+):
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(n_rows, 5)), rng.normal(size=n_rows)
+    card = DIBScorecard(quick_regressor(cv="auto", validation_fraction=fraction))
+    with pytest.warns(NoSignalWarning):
+        assert card.fit(X, noise).card_.empty
+    assert card.fit(X, noise + 8 * (X[:, 0] > 0)).card_["features"].tolist() == [["x0"]]
