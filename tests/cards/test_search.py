@@ -29,7 +29,9 @@ def test_a_cut_can_lie_far_out_in_either_tail(quick_regressor):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"amount": rng.lognormal(4, 1.5, 3000)})
     holds = np.column_stack([X["amount"] <= 1.5, X["amount"] > 2500])
-    card = DIBScorecard(quick_regressor(cv=None)).fit(X, holds @ [-50, 100] + rng.normal(size=3000))
+    card = DIBScorecard(quick_regressor(n_steps=300)).fit(
+        X, holds @ [-50, 100] + rng.normal(size=3000)
+    )
     assert card.card_["condition"].tolist() == ["amount ≤ 1.5", "amount > 2500"]
     np.testing.assert_allclose(card.predict(X), holds @ [-50, 100], atol=1)
 
