@@ -58,6 +58,7 @@ class Search:
     def __init__(self, grid: Grid, objective: Objective, rules: Rules, codes: Floats) -> None:
         self.grid, self.objective, self.rules = grid, objective, rules
         self.lines: list[Line] = []
+        self.pair_prices: dict[int, float] = {}  # by the card's size
         self.n_given = len(set(rules.features[rules.given]))
         self.fit, self.moved = objective.empty(), objective.link.moved
         self.n_free = len(self.moved) - (objective.link.name == "softmax")
@@ -70,9 +71,12 @@ class Search:
         best = [(self.lines, self.fit)]
         while self.proposer and len(self.lines) < max_lines:
             self._set_prices()
-            pool = _Pool(self, self._additions())
+            candidates = self._additions()
+            self._price_pairs(candidates)
+            pool = _Pool(self, candidates)
             if not self._move(pool, adding=True):
                 break
+            self._price_pairs(candidates)
             self._polish(pool.best())
             best.append((self.lines, self.fit))
         if len(best) > 2:
@@ -83,6 +87,15 @@ class Search:
         self.noise = self.fit.noise
         self.ridge = self.objective.ridge(self.noise)
         self.fit = self.objective.minimise(self.fit, self.ridge, signs=self.grid.signs(self.lines))
+
+    def _price_pairs(self, candidates: list[Line]) -> None:
+        """A line with "and" is as much to read as two plain ones, and must earn more than two.
+
+        So it also pays what the best plain line that is not on the card would earn.
+        """
+        if self.rules.pairs:
+            gains = _Pool(self, [line for line in candidates if not line[1:]]).gains()
+            self.pair_prices[len(self.lines)] = float(gains[:, 0].max(initial=0))
 
     def _polish(self, runners_up: list[Line]) -> None:
         for sweep in range(_MAX_SWEEPS):
@@ -246,8 +259,9 @@ class Search:
         return diagonals[:, None] * np.eye(1 + len(self.lines))
 
     def price(self, line: Line) -> float:
-        """In loss. A line also pays for the coefficients that it fits."""
-        return self.noise * (self.nat * sum(map(self.grid.price, line)) + _LINE_NATS * self.n_free)
+        """In loss. Each condition also pays for the coefficients of a line."""
+        nats = self.nat * sum(map(self.grid.price, line)) + _LINE_NATS * self.n_free * len(line)
+        return self.noise * nats + self.pair_prices.get(len(self.lines), 0) * (len(line) - 1)
 
     def _cost(self, lines: list[Line], fit: Fit) -> float:
         return self.objective.penalised(fit, self.ridge) + sum(map(self.price, lines))

@@ -87,3 +87,12 @@ def test_without_held_out_rows_noise_earns_no_line_and_a_signal_does(
     with pytest.warns(NoSignalWarning):
         assert card.fit(X, noise).card_.empty
     assert card.fit(X, noise + 8 * (X[:, 0] > 0)).card_["features"].tolist() == [["x0"]]
+
+
+def test_a_pair_must_earn_more_than_two_plain_lines(quick_regressor):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((1000, 4)) < [0.8, 0.8, 0.5, 0.5], columns=list("abcd"))
+    # "a and b" explains more than a or b does, but less than both. "c and d" is the real thing.
+    y = 1.0 * X["a"] + 1.0 * X["b"] + 3.0 * (X["c"] & X["d"]) + rng.normal(0, 0.3, 1000)
+    card = DIBScorecard(quick_regressor(), max_lines=2).fit(X, y)
+    assert sorted(map(sorted, card.card_["features"])) in ([["a"], ["c", "d"]], [["b"], ["c", "d"]])
