@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ _PRIOR_STD = (
     1.0  # of a line's coefficient: in log odds, log rates or standard deviations of the target
 )
 _MAX_ROUNDS, _MAX_HALVINGS = 25, 6
-_SETTLED = 0.1  # of what one parameter saves by chance
+_SETTLED = 0.1  # of what a useless line saves by chance
 
 
 class Link:
@@ -91,10 +92,19 @@ class Fit:
     curvature: Floats  # (rows, columns of points), times the row's share
     noise: float  # what one useless parameter saves by chance
 
-    @property
+    @cached_property
     def gram(self) -> Floats:
         """``(columns of points, 1 + lines, 1 + lines)``."""
-        return (self.design.T * self.curvature.T[:, None]) @ self.design
+        return self.overlaps(self.design.T)
+
+    def overlaps(self, answers: Any) -> Floats:
+        """Z'WX for ``(count, rows)``, as ``(columns of points, count, 1 + lines)``."""
+        curvature = self.curvature.astype(answers.dtype, copy=False)
+        lines = self.design.T.astype(answers.dtype, copy=False)
+        if len(curvature.T) == 1:
+            return (answers @ (lines.T * curvature))[None]
+        # One product for each line, whatever the number of classes.
+        return np.stack([(answers * line) @ curvature for line in lines]).T
 
 
 class Objective:
@@ -198,7 +208,7 @@ class Objective:
             if self.link.name == "softmax":  # every class moves at once, each as if alone
                 step = (step - step.mean(axis=1, keepdims=True)) * (1 - 1 / step.shape[1])
             promised = (slopes * step[free]).sum() + base_step @ fit.residuals.sum(axis=0)
-            if not promised > 2 * _SETTLED * fit.noise:
+            if not promised > 2 * _SETTLED * fit.noise * len(self.link.moved):
                 break
             for length in 0.5 ** np.arange(_MAX_HALVINGS):
                 new = self.at(

@@ -163,7 +163,7 @@ class Search:
         asked = [question for line in [*self.lines, *self.hints] for question in line]
         parents = dict.fromkeys((side,) for q in asked for side in (q, q.opposite()))
         residuals, found = self.fit.residuals[:, self.moved], []
-        directions = np.linalg.svd(residuals, full_matrices=False)[2]
+        directions = np.linalg.eigh(residuals.T @ residuals)[1].T[::-1]  # the main ones first
         for direction in directions[: min(self.n_free, _MAX_DIRECTIONS)]:
             found += self._propose([((), direction, None)], _SINGLES)
             if self.rules.pairs and parents:
@@ -275,7 +275,7 @@ class Search:
         gains, n_tried = pool.gains(), 0
         gains = gains[:, :1] if adding else gains[:, 1:]
         forced = adding and len(self.lines) < self.n_given
-        before = self._cost(self.lines, self.fit) - 0.01 * self.noise
+        before = self._cost(self.lines, self.fit) - 0.01 * self.noise * self.n_free
         for flat in np.argsort(-gains, axis=None, kind="stable").tolist():
             new, left = divmod(flat, gains.shape[1])
             if gains[new, left] <= (-np.inf if forced else 0) or n_tried == _TRIED:
@@ -335,23 +335,24 @@ class _Pool:
     def gains(self) -> Floats:
         """``(candidates, 1 + lines)``: as one more line, then in place of each line."""
         search, fit = self.search, self.search.fit
-        gains = np.zeros((len(self.lines), len(fit.coefficients)))
-        for at, (gram, ridges) in enumerate(zip(fit.gram, search.ridges(), strict=True)):
-            coefficients, curvature = fit.coefficients[:, at], fit.curvature[:, at]
-            residuals = fit.residuals[:, search.moved[at]]
-            weighted = np.column_stack([residuals, fit.design * curvature[:, None]])
-            sums = (self.answers @ weighted.astype(np.float32)).astype(float)
-            inverse, shared = np.linalg.inv(gram + ridges), sums[:, 1:]
-            # These are a, d, s and g of the formulas above. Column 0 of ``shared`` is z'Wz.
-            along, diagonal = shared @ inverse, inverse.diagonal()
-            schur = (shared[:, :1] - (along * shared).sum(axis=1, keepdims=True)).clip(min=0)
-            schur += search.ridge + 1e-5 * shared[:, :1]
-            gradient = ridges @ coefficients - fit.design.T @ residuals
-            score = sums[:, :1] + along @ gradient[:, None]
-            scores = np.hstack([score, (score + along * coefficients / diagonal)[:, 1:]])
-            scores[scores * self.signs < 0] = 0  # what a constraint forbids earns nothing
-            swapped = scores**2 / (schur + along**2 / diagonal) - coefficients**2 / diagonal
-            gains += np.hstack([scores[:, :1] ** 2 / schur, swapped[:, 1:]]) / 2
+        # Arrays are (columns of points, candidates, 1 + lines), or broadcast to that.
+        ridges, coefficients = search.ridges(), fit.coefficients.T[:, None]
+        residuals = fit.residuals[:, search.moved]
+        inverse = np.linalg.inv(fit.gram + ridges)
+        shared = fit.overlaps(self.answers).astype(float)  # z'WX, which starts with z'Wz
+        # These are a, d, s and g of the formulas above.
+        along, diagonal = shared @ inverse, inverse.diagonal(axis1=1, axis2=2)[:, None]
+        schur = (shared[..., :1] - (along * shared).sum(axis=2, keepdims=True)).clip(min=0)
+        schur += search.ridge + 1e-5 * shared[..., :1]
+        gradient = coefficients @ ridges - (residuals.T @ fit.design)[:, None]
+        score = (self.answers @ residuals.astype(np.float32)).T[..., None]
+        score = score + (along * gradient).sum(axis=2, keepdims=True)
+        scores = score + along * coefficients / diagonal
+        scores[..., :1] = score
+        scores[scores * self.signs < 0] = 0  # what a constraint forbids earns nothing
+        falls = scores**2 / (schur + along**2 / diagonal) - coefficients**2 / diagonal
+        falls[..., :1] = scores[..., :1] ** 2 / schur
+        gains = falls.sum(axis=0) / 2
         gains *= search.n_free / len(search.moved)
         refunds = np.array([0, *map(search.price, search.lines)])
         self.ranking = np.argsort(self.prices - gains[:, 0], kind="stable")
