@@ -10,8 +10,8 @@ from scipy.stats import entropy
 from sklearn_dib._cards.card import Card
 from sklearn_dib._cards.cells import Cells, Grid, Line, Question
 from sklearn_dib._cards.lessons import Teacher
-from sklearn_dib._cards.objective import Link, Objective
-from sklearn_dib._cards.points import Points, whole_points
+from sklearn_dib._cards.objective import Fit, Link, Objective
+from sklearn_dib._cards.points import LUCK, Points, whole_points
 from sklearn_dib._cards.search import Rules, Search
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.survival import Survival
@@ -97,17 +97,14 @@ class Dealer:
             self.pairs,
             self.least_share,
         )
-        shares = rows.weights / rows.weights.sum()
+        codes, shares = teacher.codes(rows), rows.weights / rows.weights.sum()
+        found = Search(grid, objective, rules, codes).run(self.max_lines)
+        if predicts and (better := _outdoes_teacher(objective, grid, *found[-1])) is not None:
+            objective = Objective(self.link, rows, n_observations, better)
+            found = Search(grid, objective, rules, codes).run(self.max_lines)
         return [
-            Draft(
-                grid,
-                lines,
-                whole_points(objective, fit, grid.signs(lines)),
-                shares,
-            )
-            for lines, fit in Search(grid, objective, rules, teacher.codes(rows)).run(
-                self.max_lines
-            )
+            Draft(grid, lines, whole_points(objective, fit, grid.signs(lines)), shares)
+            for lines, fit in found
         ]
 
     def _grid(self, rows: Rows, areas: Floats, allowed: np.ndarray, members: slice) -> Grid:
@@ -176,6 +173,24 @@ class Dealer:
             points.scale * link.unit,
             baseline,
         )
+
+
+def _outdoes_teacher(
+    objective: Objective, grid: Grid, lines: list[Line], fit: Fit
+) -> Floats | None:
+    """The outputs of these lines, if they fit the labels better than the teacher, beyond luck.
+
+    A teacher blurs a sharp step in a tail. What it then takes for noise is signal, so the card
+    must take its place.
+    """
+    plain = objective.untaught()
+    fit = plain.at(fit.design, fit.coefficients, fit.base)
+    fit = plain.minimise(fit, plain.ridge(fit.noise), signs=grid.signs(lines))
+    nats = sum(grid.price(question) for line in lines for question in line)
+    luck = fit.noise * (2 * nats + LUCK * fit.coefficients[1:].size)
+    if not lines or fit.loss + luck >= objective.teacher_loss:
+        return None
+    return objective.link.outputs(fit.design @ fit.coefficients, fit.base)
 
 
 def _as_a_form(lines: list[Line], sizes: Integers, shares: Floats) -> tuple[list[int], list[Line]]:

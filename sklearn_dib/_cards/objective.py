@@ -121,6 +121,7 @@ class Objective:
         self.shares = weights / weights.sum()
         (loss, noise), empty = self._measure(taught), self._measure(0 * taught)[0]
         clearness = n_observations * max(empty - loss, 0) / (abs(loss) + 1e-9)
+        self.teacher_loss = loss
         self.doubt = 1 / (1 + (clearness / _CLEAR) ** 2)
         noise = noise[:, link.moved]
         noise -= np.outer(self.shares, noise.sum(axis=0))  # the labels alone set the level

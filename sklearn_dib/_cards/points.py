@@ -10,7 +10,7 @@ from sklearn_dib._table.rows import Integers
 
 _MOST_POINTS = 50
 _TOLERANCE = 0.003  # smaller points are worth this share of the loss
-_LUCK = 10.0  # a chosen line saves this many times what one parameter does by chance
+LUCK = 10.0  # a chosen line saves this many times what one parameter does by chance
 _LARGEST = np.arange(
     0.75, _MOST_POINTS + 0.4, 0.125
 )  # what the largest coefficient may be scaled to
@@ -62,7 +62,7 @@ def _checked_scale(
     by_labels = (np.einsum("lk,klm,mk->", points, gram, fit.coefficients[1:]) + slope) / size
     if not by_labels > 0 or objective.link.is_quantile:  # whose curvature is only a guess
         return scale
-    luck = _LUCK * np.count_nonzero(points) * fit.noise / (by_labels**2 * size / 2)
+    luck = LUCK * np.count_nonzero(points) * fit.noise / (by_labels**2 * size / 2)
     return float(np.clip(scale, by_labels * (1 - luck), by_labels))
 
 
