@@ -81,7 +81,12 @@ class Search:
             best.append((self.lines, self.fit))
         if len(best) > 2:
             self._come_down(best)
-        return best
+        # The ridge dates from before the last line, when there may have been far more noise.
+        minimise, ridge = self.objective.minimise, self.objective.ridge
+        return [
+            (lines, minimise(fit, ridge(fit.noise), signs=self.grid.signs(lines)))
+            for lines, fit in best
+        ]
 
     def _set_prices(self) -> None:
         self.noise = self.fit.noise
