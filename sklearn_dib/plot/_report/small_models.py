@@ -108,7 +108,7 @@ def _part(part: Part) -> Element:
         return table(part[0], ([*map(users, row)] for row in part[1:]))
     pairs = [("Total", "Prediction"), *part.items()]
     cells = (element("div", element("dt", a), element("dd", b)) for a, b in pairs)
-    width = max(len(text) for pair in pairs for text in pair)
+    width = 2 + max(4, *map(len, part), *map(len, part.values()))
     return element("dl", *cells, class_="look-up", style=f"--width: {width}ch")
 
 
