@@ -171,6 +171,7 @@ class DIBScorecard(Predicting):
         """The folds and, where there is one, a teacher for each that never saw its test rows."""
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_ = self.estimator.estimator._fitted()
+            self._model.check_readings(type(self).__name__)
             folds, of_folds = _first(self.estimator_)._split_anew(X, y, **metadata), None
         else:
             self.estimator_ = single = with_readings(self.estimator)

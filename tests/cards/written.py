@@ -5,6 +5,7 @@ import pandas as pd
 
 from sklearn_dib._cards.card import Card, Levels, Ranges
 from sklearn_dib._export.sql import to_sql
+from sklearn_dib._limits import MIN_STORED_ROWS
 from sklearn_dib._table.fitting import find_distinct_rows, fit_table
 
 
@@ -13,6 +14,7 @@ class Written:
 
     def __init__(self, X, lines):
         """A line is a column, its cuts or levels, whether it is turned, and if missing meets it."""
+        X = pd.concat([X] * MIN_STORED_ROWS)  # so that no level is rare
         ones, options = np.ones(len(X)), {"categorical_features": "auto", "feature_groups": None}
         self.columns = fit_table(find_distinct_rows(X, ones, ones, **options))[0].columns
         self.clocks = [at for at, first in enumerate(X.iloc[0]) if type(first) is datetime.time]
