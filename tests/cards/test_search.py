@@ -13,7 +13,8 @@ def test_a_constraint_that_one_target_ignores_costs_the_card_nothing(quick_regre
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(600, 3)), columns=list("abc"))
     Y = np.column_stack([X["a"], X["b"] - X["a"] / 10]) + rng.normal(0, 0.1, (600, 2))
-    card = DIBScorecard(quick_regressor(monotonic_cst={"a": 1}), max_lines=6).fit(X, Y)
+    with pytest.warns(UserWarning, match="only rise with column 'a'"):
+        card = DIBScorecard(quick_regressor(monotonic_cst={"a": 1}), max_lines=6).fit(X, Y)
     assert len(card.card_) == 6
     assert card.score(X, Y) > 0.8
     assert (card.predict(X.assign(a=X["a"] + 0.5)) >= card.predict(X)).all()

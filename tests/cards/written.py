@@ -14,9 +14,10 @@ class Written:
 
     def __init__(self, X, lines):
         """A line is a column, its cuts or levels, whether it is turned, and if missing meets it."""
-        X = pd.concat([X] * MIN_STORED_ROWS)  # so that no level is rare
         ones, options = np.ones(len(X)), {"categorical_features": "auto", "feature_groups": None}
-        self.columns = fit_table(find_distinct_rows(X, ones, ones, **options))[0].columns
+        counts = MIN_STORED_ROWS * ones  # so that no level is rare
+        rows = find_distinct_rows(X, ones, counts, weight_kind="frequency", **options)
+        self.columns = fit_table(rows)[0].columns
         self.clocks = [at for at, first in enumerate(X.iloc[0]) if type(first) is datetime.time]
         conditions = []
         for name, values, turned, missing in lines:
