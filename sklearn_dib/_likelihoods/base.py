@@ -1,6 +1,6 @@
 """What every kind of target provides."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +15,17 @@ from sklearn_dib._likelihoods.families import ByGradient, Family
 def beside(other: Tensor, values: NDArray[Any]) -> Tensor:
     """``values`` on the device of ``other``, without waiting for that device."""
     return torch.tensor(values, dtype=other.dtype).to(other.device, non_blocking=True)
+
+
+class LinearScale(NamedTuple):
+    """Where a card's points add up: ``link(prediction) = origin + unit × output``."""
+
+    likelihood: "Likelihood"  # that takes such outputs
+    link: str  # "identity", "log", "logit" or "softmax"
+    moved: NDArray[np.intp]  # the outputs that points move; the next two have an entry for each
+    origin: Floats
+    unit: Floats
+    has_baseline: bool = False  # whether the other outputs are fitted, alike for all rows
 
 
 class Likelihood:
@@ -130,6 +141,17 @@ class Likelihood:
     def link(self, outputs: Tensor, column: int) -> Tensor:
         """One column of the predictions, ``(rows,)``, on the scale on which effects add up."""
         return outputs[:, column]
+
+    def linear_scale(self) -> LinearScale:
+        raise NotImplementedError
+
+    def linear_outputs(self, outputs: Floats) -> Floats:
+        """The outputs on the ``linear_scale`` that predict what these do."""
+        return outputs
+
+    def baseline_events(self, baseline: Floats, targets: NDArray[Any]) -> Floats:
+        """If the ``linear_scale`` has a baseline: the events that it expects of each row."""
+        raise NotImplementedError
 
     def score(self, predictions: Floats, targets: NDArray[Any], weights: Floats) -> float:
         """What the estimator's ``score`` gives."""

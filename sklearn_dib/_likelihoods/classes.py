@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from sklearn_dib._information import LN2, Floats
-from sklearn_dib._likelihoods.base import Likelihood, beside
+from sklearn_dib._likelihoods.base import Likelihood, LinearScale, beside
 from sklearn_dib._likelihoods.families import Family, Logistic
 
 _MAX_RANKED_CLASSES = 50
@@ -91,6 +91,12 @@ class Classes(Likelihood):
     def link(self, outputs: Tensor, column: int) -> Tensor:
         logits = self._logits(outputs)
         return logits[column] - torch.cat([logits[:column], logits[column + 1 :]]).logsumexp(dim=0)
+
+    def linear_scale(self) -> LinearScale:
+        if self.n_outputs == 2:
+            return LinearScale(self, "logit", np.array([1]), np.diff(self.prior), np.ones(1))
+        every = np.arange(self.n_outputs)
+        return LinearScale(self, "softmax", every, self.prior, np.ones(self.n_outputs))
 
     def score(self, predictions: Floats, targets: NDArray[Any], weights: Floats) -> float:
         return float(np.average(predictions.argmax(axis=1) == targets, weights=weights))

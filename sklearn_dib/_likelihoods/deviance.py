@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from sklearn_dib._information import Floats
-from sklearn_dib._likelihoods.base import Likelihood, beside
+from sklearn_dib._likelihoods.base import Likelihood, LinearScale, beside
 from sklearn_dib._likelihoods.families import Family, Tweedie
 from sklearn_dib._likelihoods.numbers import r_squared
 from sklearn_dib._table.targets import standardization
@@ -130,6 +130,10 @@ class Deviance(Likelihood):
 
     def link(self, outputs: Tensor, column: int) -> Tensor:
         return outputs[:, column] + np.log(self.mean[column])
+
+    def linear_scale(self) -> LinearScale:
+        every = np.arange(self.n_outputs)
+        return LinearScale(self, "log", every, np.log(self.mean), np.ones(self.n_outputs))
 
     def score(self, predictions: Floats, targets: Floats, weights: Floats) -> float:
         return r_squared(predictions, targets, weights)

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sklearn_dib._information import Floats
-from sklearn_dib._likelihoods.base import Likelihood, beside
+from sklearn_dib._likelihoods.base import Likelihood, LinearScale, beside
 from sklearn_dib._likelihoods.families import Family, Gaussian
 from sklearn_dib._likelihoods.tails import Tails, quantiles, robust_spread
 from sklearn_dib._likelihoods.ties import catchments
@@ -62,6 +62,9 @@ class Standardised(Likelihood):
 
     def _compare(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def linear_scale(self) -> LinearScale:
+        return LinearScale(self, "identity", np.arange(self.n_outputs), self.centre, self.std)
 
     def score(self, predictions: Floats, targets: Floats, weights: Floats) -> float:
         return r_squared(predictions, targets, weights)
@@ -152,6 +155,13 @@ class _Quantile(Standardised):
         lowest, highest = beside(encoded, ends + np.array([[1e-6], [-1e-6]]) * (1 + np.abs(ends)))
         past = torch.where(outputs < encoded, encoded <= lowest, encoded >= highest)
         return torch.where(past, encoded.to(outputs.dtype), outputs)
+
+    def linear_scale(self) -> LinearScale:
+        """Points add up in the target's units, so the scale is not bent."""
+        return super().linear_scale()._replace(likelihood=replace(self, tails=None))
+
+    def linear_outputs(self, outputs: Floats) -> Floats:
+        return super().encode(self.predictions(torch.tensor(outputs)).numpy())
 
     def error_losses(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         if self.tails is None:

@@ -1,6 +1,6 @@
 """Censored times: a hazard for each of a few intervals, so that curves may cross."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.polynomial.legendre import legvander
 from torch import Tensor
 
 from sklearn_dib._information import LN2, Floats
-from sklearn_dib._likelihoods.base import Likelihood, beside
+from sklearn_dib._likelihoods.base import Likelihood, LinearScale, beside
 from sklearn_dib._likelihoods.concordance import concordance
 from sklearn_dib._likelihoods.families import Cox, Family
 
@@ -128,6 +128,19 @@ class Survival(Likelihood):
         rates = (outputs @ self.basis).clip(-MAX_LOG, MAX_LOG).apply("Exp")
         exposures = self.exposures(torch.tensor(self.cell_reach)).numpy()
         return (rates @ -exposures.T).apply("Exp") @ -self.cell_lengths[:, None]
+
+    def linear_scale(self) -> LinearScale:
+        """Proportional hazards: the first output scales a baseline, with one for each interval."""
+        each = np.eye(len(self.bounds) - 1)
+        proportional = replace(self, basis=np.vstack([each.sum(axis=0), each]))
+        return LinearScale(proportional, "log", np.array([0]), np.zeros(1), np.ones(1), True)
+
+    def linear_outputs(self, outputs: Floats) -> Floats:
+        return np.pad(outputs @ self.basis, [(0, 0), (1, 0)])
+
+    def baseline_events(self, baseline: Floats, targets: Floats) -> Floats:
+        outputs = torch.tensor(baseline).expand(len(targets), -1)
+        return self.events_due(outputs, torch.tensor(self.encode(targets))).numpy()
 
     def statistic(self, targets: Floats, column: int, shares: Floats) -> float:
         """Minus the area under the Kaplan–Meier curve."""
