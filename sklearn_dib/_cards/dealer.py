@@ -10,11 +10,11 @@ from scipy.stats import entropy
 from sklearn_dib._cards.card import Card
 from sklearn_dib._cards.cells import Cells, Grid, Line, Question
 from sklearn_dib._cards.lessons import Teacher
-from sklearn_dib._cards.objective import Fit, Link, Objective
+from sklearn_dib._cards.link import Link
+from sklearn_dib._cards.objective import Fit, Objective
 from sklearn_dib._cards.points import LUCK, Points, whole_points
 from sklearn_dib._cards.search import Rules, Search
 from sklearn_dib._information import Floats
-from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._path.model import Model
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers, Rows
@@ -85,7 +85,7 @@ class Dealer:
     ) -> list[Draft]:
         """From 0 lines up, of the ``allowed`` features. The teacher may only point the way."""
         rows, n_observations = self.training_rows(members)
-        taught = self.link.from_teacher(self.model.likelihood, teacher.outputs(rows))
+        taught = self.model.likelihood.linear_outputs(teacher.outputs(rows))
         objective = Objective(self.link, rows, n_observations, taught)
         objective = objective if predicts else objective.untaught()
         grid = self._grid(rows, teacher.areas, allowed, members)
@@ -132,7 +132,7 @@ class Dealer:
         likelihood, grid = self.link.likelihood, drafts[0].grid
         nothing = np.zeros((len(rows), likelihood.n_outputs))
         objective = Objective(self.link, rows, n_observations, nothing).untaught()
-        empty, n_free = objective.empty(), len(self.link.moved) - (self.link.name == "softmax")
+        empty, n_free = objective.empty(), self.link.n_free
         losses, prices = [], []
         for draft in drafts:
             coefficients = np.vstack(
@@ -160,7 +160,7 @@ class Dealer:
         paid = [q for q in sorted(asked) if not self.is_given[grid.cells[q.column].number]]
         yes = np.clip([draft.shares @ grid.answers((question,)) for question in paid], 0, 1)
         intercept, baseline = link.origin + link.unit * points.intercept, None
-        if isinstance(link.likelihood, Survival):  # a ratio of 1 is that of the average total
+        if link.has_baseline:  # a ratio of 1 is that of the average total
             intercept = -points.scale * shares @ points.points
             baseline = link.outputs((points.intercept - intercept)[None], points.base)[0]
         return Card(

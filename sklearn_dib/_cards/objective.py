@@ -1,7 +1,7 @@
 """The loss that a card minimises, and Newton's method for the coefficients of its lines."""
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,75 +9,17 @@ import numpy as np
 import torch
 
 from sklearn_dib._cards.bounds import bounded_step
-from sklearn_dib._cards.card import Card
+from sklearn_dib._cards.link import Link
 from sklearn_dib._information import Floats
-from sklearn_dib._likelihoods.base import Likelihood
-from sklearn_dib._likelihoods.classes import Classes
-from sklearn_dib._likelihoods.deviance import Deviance
-from sklearn_dib._likelihoods.numbers import AbsoluteError, CustomLoss, Pinball
-from sklearn_dib._likelihoods.survival import Survival
-from sklearn_dib._table.rows import Integers, Rows
+from sklearn_dib._table.rows import Rows
 
 # This share of each row's noise is taken out, as far as the teacher can tell it from the signal.
 _TAUGHT = 0.7
 # Where the labels alone are clear, the teacher's own errors would weigh more than their noise. The
 # share is halved at this product of the rows and the teacher's gain over its remaining loss.
 _CLEAR = 8_000
-_PRIOR_STD = (
-    1.0  # of a line's coefficient: in log odds, log rates or standard deviations of the target
-)
 _MAX_ROUNDS, _MAX_HALVINGS = 25, 6
 _SETTLED = 0.1  # of what a useless line saves by chance
-
-
-class Link:
-    """How a card's sums, ``(rows, columns of points)``, become a likelihood's outputs."""
-
-    def __init__(self, likelihood: Any) -> None:
-        self.is_quantile = isinstance(likelihood, AbsoluteError | Pinball)
-        # A card adds up in the target's own units, so it cannot use a bent scale.
-        self.likelihood = replace(likelihood, tails=None) if self.is_quantile else likelihood
-        self.moved, self.unit = np.arange(likelihood.n_outputs), np.ones(likelihood.n_outputs)
-        if isinstance(likelihood, Survival):
-            self.name, self.moved, self.origin = "log", self.moved[:1], np.zeros(1)
-            # Lines move the first output. The others give the baseline a hazard in each interval.
-            each = np.eye(len(likelihood.bounds) - 1)
-            self.likelihood = replace(likelihood, basis=np.vstack([each.sum(axis=0), each]))
-        elif isinstance(likelihood, Classes) and likelihood.n_outputs == 2:
-            self.name, self.moved, self.origin = "logit", self.moved[1:], np.diff(likelihood.prior)
-        elif isinstance(likelihood, Classes):
-            self.name, self.origin = "softmax", likelihood.prior
-        elif isinstance(likelihood, Deviance):
-            self.name, self.origin = "log", np.log(likelihood.mean)
-        else:
-            self.name, self.origin, self.unit = "identity", likelihood.centre, likelihood.std
-        self.unit = self.unit[self.moved]
-
-    def outputs(self, sums: Floats, base: Floats) -> Floats:
-        """``base`` is added to every row. It is 0 but for survival's baseline curve."""
-        outputs = np.tile(base, (len(sums), 1))
-        outputs[:, self.moved] += sums
-        return outputs
-
-    def outputs_of(self, card: Card, totals: Integers) -> Floats:
-        sums = (card.intercept + card.scale * totals - self.origin) / np.where(
-            self.unit, self.unit, 1
-        )
-        base = np.zeros(self.likelihood.n_outputs) if card.baseline is None else card.baseline
-        return self.outputs(sums, base)
-
-    def error(self, outputs: Floats, targets: Any, weights: Floats) -> float:
-        """In the units of the teacher's path."""
-        likelihood, weights = self.likelihood, weights * self.likelihood.row_weights(targets)
-        losses = likelihood.losses(torch.tensor(outputs), torch.tensor(likelihood.encode(targets)))
-        return likelihood.error(weights @ losses.numpy() / (weights.sum() or 1))
-
-    def from_teacher(self, teacher: Likelihood, outputs: Floats) -> Floats:
-        if isinstance(teacher, Survival):
-            return np.pad(outputs @ teacher.basis, [(0, 0), (1, 0)])
-        if not self.is_quantile:
-            return outputs
-        return self.likelihood.encode(teacher.predictions(torch.tensor(outputs)).numpy())
 
 
 @dataclass(frozen=True)
@@ -133,11 +75,11 @@ class Objective:
         return plain
 
     def _measure(self, outputs: Floats) -> tuple[float, Floats]:
-        with torch.enable_grad():
-            tensor = torch.from_numpy(outputs).requires_grad_()
-            losses = self.likelihood.losses(tensor, self.encoded).mean(dim=1).double()
-            loss = losses @ torch.from_numpy(self.shares)
-            return loss.item(), -torch.autograd.grad(loss, tensor)[0].numpy()
+        """The mean loss, and each row's residuals times its share."""
+        tensor = torch.from_numpy(outputs)
+        losses, gradient = self.likelihood.losses_and_gradient(tensor, self.encoded)
+        loss = float(self.shares @ losses.numpy().mean(axis=1))
+        return loss, -self.shares[:, None] * gradient.numpy()
 
     def at(self, design: Floats, coefficients: Floats, base: Floats) -> Fit:
         sums = design @ coefficients
@@ -152,18 +94,16 @@ class Objective:
         return Fit(design, coefficients, base, loss, residuals, curvature, max(noise, 1e-12))
 
     def _curvature(self, outputs: Floats, sums: Floats, loss: float, squares: Floats) -> Floats:
+        """The Hessian's diagonal in the columns of points."""
         likelihood, n_columns = self.likelihood, sums.shape[1]
-        if isinstance(likelihood, Classes):
-            chances = likelihood.predictions(torch.from_numpy(outputs)).numpy()[:, self.link.moved]
-            return (chances * (1 - chances)).clip(min=1e-9)
-        if self.link.is_quantile:
+        if likelihood.quantile_level is not None:
             return self._density(sums) / n_columns
-        if isinstance(likelihood, CustomLoss):  # as for a log-likelihood, from the slopes' variance
+        hessian = likelihood.hessian(torch.from_numpy(outputs), self.encoded)
+        if hessian is None:  # as for a log-likelihood, it follows from the gradient's variance
             variance = (squares / self.shares[:, None].clip(min=1e-300)).sum(axis=0)
             usual = variance * n_columns / (2 * likelihood.noise(loss) + 1e-12)
             return np.broadcast_to(usual.clip(1e-3, 1e3), sums.shape)
-        hessian = likelihood.hessian(torch.from_numpy(outputs), self.encoded).numpy()
-        return np.broadcast_to(hessian[:, :n_columns], sums.shape)
+        return np.broadcast_to(hessian.numpy()[:, :n_columns].clip(min=1e-9), sums.shape)
 
     def _density(self, sums: Floats) -> Floats:
         """The pinball loss bends with the density of the targets at the prediction.
@@ -176,7 +116,7 @@ class Objective:
         usual, few = self.shares @ logs, 3 / len(sums)  # a small cell borrows from all rows
         totals = np.array([np.bincount(cells, self.shares * own) for own in logs.T]).T
         means = (totals + few * usual) / (np.bincount(cells, self.shares)[:, None] + few)
-        level = getattr(self.likelihood, "quantile", 0.5)
+        level = self.likelihood.quantile_level
         return 0.25 / np.exp(means)[cells] / np.sqrt(level * (1 - level))
 
     def empty(self) -> Fit:
@@ -187,7 +127,8 @@ class Objective:
 
     @staticmethod
     def ridge(noise: float) -> float:
-        return 2 * noise / _PRIOR_STD**2
+        """A standard normal prior, in log odds, log rates or the target's standard deviations."""
+        return 2 * noise
 
     @staticmethod
     def penalised(fit: Fit, ridge: float) -> float:
@@ -225,7 +166,7 @@ class Objective:
     def _baseline_step(self, fit: Fit) -> Floats:
         """The Kaplan–Meier hazard falls as frail rows leave, so one row's needs another shape."""
         step = np.zeros_like(fit.base)
-        if isinstance(self.likelihood, Survival):
+        if self.link.has_baseline:
             slopes = fit.residuals[:, 1:].sum(axis=0)
             step[1:] = slopes / fit.curvature.sum() * len(slopes)
             step[1:] -= step[1:].mean()

@@ -5,9 +5,8 @@ import torch
 from scipy import sparse, stats
 
 from sklearn_dib._cards.card import Card
-from sklearn_dib._cards.objective import Link
+from sklearn_dib._cards.link import Link
 from sklearn_dib._information import Floats
-from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._likelihoods.tails import quantiles
 from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.unit_means import UnitMeans
@@ -74,11 +73,9 @@ def _held_out(card: Card, link: Link, judge: Judge, outputs: Floats) -> tuple[Fl
 
 def _exposures(card: Card, link: Link, rows: Rows) -> Floats:
     """A hazard ratio is the events over those that the baseline curve expects."""
-    likelihood = link.likelihood
-    if not isinstance(likelihood, Survival):
+    if card.baseline is None:
         return np.ones(len(rows))
-    baseline = torch.tensor(card.baseline).expand(len(rows), -1)
-    return likelihood.events_due(baseline, torch.tensor(likelihood.encode(rows.targets))).numpy()
+    return link.likelihood.baseline_events(card.baseline, rows.targets)
 
 
 def _seen(
@@ -91,14 +88,12 @@ def _seen(
     weights, values = judge.means.shares[inside], values[inside]
     means = UnitMeans.of(judge.means.units[inside], weights)
     exposure = means.shares @ exposures[inside]
-    level = getattr(link.likelihood, "quantile", 0.5)
-    seen = (
-        quantiles(values, weights, level) if link.is_quantile else means.shares @ values / exposure
-    )
+    level = link.likelihood.quantile_level
+    seen = quantiles(values, weights, level) if level else means.shares @ values / exposure
     if means.n_units < 2 or not judge.folds.held_out:
         return np.array([seen, np.nan, np.nan])
     critical = stats.t.isf(0.025, means.n_units - 1)
-    if link.is_quantile:
+    if level:
         margin = critical * np.sqrt(level * (1 - level) / means.n_units)
         ends = np.clip([level - margin, level + margin], 1e-9, 1).tolist()
         return np.append(seen, quantiles(values, weights, ends))

@@ -11,9 +11,8 @@ from sklearn_dib._table.rows import Integers
 _MOST_POINTS = 50
 _TOLERANCE = 0.003  # smaller points are worth this share of the loss
 LUCK = 10.0  # a chosen line saves this many times what one parameter does by chance
-_LARGEST = np.arange(
-    0.75, _MOST_POINTS + 0.4, 0.125
-)  # what the largest coefficient may be scaled to
+# What the largest coefficient may be scaled to.
+_LARGEST = np.arange(0.75, _MOST_POINTS + 0.4, 0.125)
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,8 @@ def _checked_scale(
     residuals = fit.residuals[:, objective.link.moved] + objective.correction
     slope = (fit.design[:, 1:].T @ residuals * points).sum()
     by_labels = (np.einsum("lk,klm,mk->", points, gram, fit.coefficients[1:]) + slope) / size
-    if not by_labels > 0 or objective.link.is_quantile:  # whose curvature is only a guess
+    # A quantile's Hessian is only a guess.
+    if not by_labels > 0 or objective.likelihood.quantile_level is not None:
         return scale
     luck = LUCK * np.count_nonzero(points) * fit.noise / (by_labels**2 * size / 2)
     return float(np.clip(scale, by_labels * (1 - luck), by_labels))

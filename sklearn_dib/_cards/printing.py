@@ -13,7 +13,6 @@ from sklearn_dib._cards.lookup import listed_totals
 from sklearn_dib._cards.wording import in_words, line_text, name_text, reading_rules
 from sklearn_dib._information import Floats
 from sklearn_dib._labels import is_yes, shorten, significant
-from sklearn_dib._likelihoods.survival import Survival
 from sklearn_dib._path.model import Model
 
 _WIDEST = 60  # a longer condition pushes its own points to the right, and not all the others'
@@ -71,7 +70,7 @@ class Printer:
         """What a prediction is."""
         model, names = self.model, self.model.target.names
         name = shorten(names[0], 60) if names and len(names) == 1 else "y"
-        if isinstance(model.likelihood, Survival):
+        if self.judged.card.baseline is not None:
             return "hazard ratio"
         if model.target.classes is None:
             return model.likelihood.describe(name if len(self.labels) == 1 else "value")
@@ -147,7 +146,8 @@ class Printer:
             return []
         rows = "that were set aside for testing" if self.held_out else "that may flatter the card"
         lead = f'A check: "Seen" is what rows {rows} showed, with its 95% range.'
-        if getattr(self.model.likelihood, "class_weights", np.ones(1)).std():
+        has_classes = self.model.target.classes is not None
+        if has_classes and np.ptp(self.model.likelihood.row_weights(np.arange(2))):
             lead += " Like the predictions, it counts the classes by their class_weight."
         return [lead, self._bands()]
 

@@ -61,7 +61,7 @@ class Search:
         self.pair_prices: dict[int, float] = {}  # by the card's size
         self.n_given = len(set(rules.features[rules.given]))
         self.fit, self.moved = objective.empty(), objective.link.moved
-        self.n_free = len(self.moved) - (objective.link.name == "softmax")
+        self.n_free = objective.link.n_free
         self.nat = _NAT_IF_CLEAR + objective.doubt * (_NAT - _NAT_IF_CLEAR)
         self.proposer = Proposer(grid) if grid.cells else None
         self.hints = self._hints(codes) if grid.cells and rules.pairs and len(codes) else []

@@ -16,7 +16,7 @@ from sklearn_dib import _parameters as rule
 from sklearn_dib._cards.card import Judged
 from sklearn_dib._cards.fitting import Limits, fit_cards
 from sklearn_dib._cards.lessons import Teacher
-from sklearn_dib._cards.objective import Link
+from sklearn_dib._cards.link import Link
 from sklearn_dib._cards.printing import Printer
 from sklearn_dib._cards.reasons import strongest_reasons
 from sklearn_dib._estimators.curves import proportional_curves
