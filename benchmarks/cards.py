@@ -27,7 +27,7 @@ def _peer(table, size, X, y):
 
 def _compare(table, train, test):
     """For each size: both losses, both AUCs, and how far the card's own score flatters it."""
-    X, y, X_new, y_new = (part.iloc[own] for own in (train, test) for part in (table.X, table.y))
+    X, y, X_new, y_new = (part.iloc[rows] for rows in (train, test) for part in (table.X, table.y))
     card = DIBScorecard(table.dib()).fit(X, y)
     for size in SIZES:
         models = {"card": card.at(max_lines=size), "peer": _peer(table, size, X, y)}
@@ -57,7 +57,7 @@ def large_tables(folder, quick):
     rows, real = [], tables.real_tables(folder)
     for name in ("Bikeshare", "Adult", "SUPPORT2"):
         table = real[name]
-        X, y, X_new, y_new = (p.iloc[own] for own in table.folds()[0] for p in (table.X, table.y))
+        X, y, X_new, y_new = (p.iloc[rows] for rows in table.folds()[0] for p in (table.X, table.y))
         teacher = tables.timed(table.dib().fit, X, y)[1]
         card, both = tables.timed(DIBScorecard(table.dib()).fit, X, y)
         scores = {k: table.score(card.at(max_lines=k), X_new, y_new) for k in SIZES}
@@ -74,7 +74,7 @@ def shadows(folder, quick):
         X, y = catalogue.with_shadows(table.X).iloc[train], table.y.iloc[train]
         card, both = tables.timed(DIBScorecard(table.dib()).fit, X, y)
         seconds += both, tables.timed(table.dib().fit, X, y)[1]
-        lines += [any("shadow" in name for name in own) for own in card.card_["features"]]
+        lines += [any("shadow" in name for name in line) for line in card.card_["features"]]
         shuffled = y.sample(frac=1, random_state=0)
         n_empty += DIBScorecard(table.dib()).fit(X, shuffled).card_.empty
     figures = {

@@ -8,9 +8,9 @@ import pandas as pd
 import torch
 
 from sklearn_dib._cards.card import Judged
-from sklearn_dib._cards.dealer import Dealer, Draft
-from sklearn_dib._cards.lessons import Teacher
+from sklearn_dib._cards.finder import CardFinder, Draft
 from sklearn_dib._cards.outcomes import outcomes
+from sklearn_dib._cards.teacher import Teacher
 from sklearn_dib._information import Floats
 from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.point import Point
@@ -49,38 +49,38 @@ def fit_cards(
     ``of_folds``, they tell the folds' searches where to look, but not what they predict.
     """
     model = points[0].model
-    dealer = Dealer(model, folds, frame, limits.max_lines, limits.max_features, limits.pairs)
+    finder = CardFinder(model, folds, frame, limits.max_lines, limits.max_features, limits.pairs)
     teacher = Teacher.of_points(points)
     evidence = combined_evidence([point.model for point in points])
-    final = dealer.deal(folds.predicting, teacher, teacher.features & evidence.importance.any())
-    dealer.max_lines = len(final) - 1
+    final = finder.find(folds.predicting, teacher, teacher.features & evidence.importance.any())
+    finder.max_lines = len(final) - 1
     # Held-out rows chose a subset's features, so each fold must find as many for itself.
     in_use = teacher.features | (of_folds is not None and points[0].subset is not None)
 
-    def deal_folds(allowed: np.ndarray) -> list[list[Draft]]:
+    def find_in_folds(allowed: np.ndarray) -> list[list[Draft]]:
         teachers = (of_folds or [teacher] * len(folds.test))[: len(folds.test)]
         predicts = bool(of_folds) or not saw_test_rows
         return [
-            dealer.deal(slice(fold, fold + 1), of_fold, of_fold.features & allowed, predicts)
+            finder.find(slice(fold, fold + 1), of_fold, of_fold.features & allowed, predicts)
             for fold, of_fold in enumerate(teachers)
         ]
 
-    judged = deal_folds(in_use) if saw_test_rows else [final]
+    judged = find_in_folds(in_use) if saw_test_rows else [final]
     baselines = [drafts[:1] for drafts in judged]
     if model.blueprint.given:
-        baselines = deal_folds(np.zeros_like(in_use))
-    return _judge(dealer, final, judged, baselines, np.equal(evidence.verdicts, UNPROVEN))
+        baselines = find_in_folds(np.zeros_like(in_use))
+    return _judge(finder, final, judged, baselines, np.equal(evidence.verdicts, UNPROVEN))
 
 
 def _judge(
-    dealer: Dealer,
+    finder: CardFinder,
     final: list[Draft],
     of_folds: list[list[Draft]],
     baselines: list[list[Draft]],
     unproven: np.ndarray,
 ) -> list[Judged]:
     """A size is compared with the empty card or, if features are given, a card of those alone."""
-    link, folds = dealer.link, dealer.folds
+    link, folds = finder.link, finder.folds
     judge = Judge(link.likelihood, folds)
     held_out = [folds.rows.take(*picks) for picks in judge.by_member]
 
@@ -88,21 +88,21 @@ def _judge(
         each = zip(drafts, held_out, strict=True)
         return np.vstack([path[: size + 1][-1].outputs(link, rows) for path, rows in each])
 
-    trained, found, charged, doubtful = dealer.training_rows(folds.predicting)[0], [], [], []
+    trained, found, charged, doubtful = finder.training_rows(folds.predicting)[0], [], [], []
     n_given = len(
-        {dealer.feature_of[c.number] for c in final[0].grid.cells if dealer.is_given[c.number]}
+        {finder.feature_of[c.number] for c in final[0].grid.cells if finder.is_given[c.number]}
     )
     first = min(n_given, len(final) - 1)
-    log_odds = None if folds.held_out else dealer.log_odds(final[first:])
+    log_odds = None if folds.held_out else finder.log_odds(final[first:])
     for size, draft in list(enumerate(final))[first:]:
         predicted = outputs(of_folds, size)
         baseline = outputs(baselines, size) if size > n_given else predicted
         losses, empty = judge.losses(torch.tensor(np.array([predicted, baseline])))
         explained, score = judge.figures(torch.tensor(predicted), empty)
-        loss, card = float(judge.means.shares @ losses), dealer.finish(draft)
+        loss, card = float(judge.means.shares @ losses), finder.finish(draft)
         cost = _LINE_COST * size * link.likelihood.noise(loss) / folds.n_observations
         charged.append(np.asarray(losses) + cost)
-        doubtful.append({f for f in dealer.feature_of[list(card.columns)] if unproven[f]})
+        doubtful.append({f for f in finder.feature_of[list(card.columns)] if unproven[f]})
         if log_odds is None:
             worthwhile = _last_is_worthwhile(charged, doubtful, judge.means)
         else:

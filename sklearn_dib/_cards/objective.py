@@ -31,7 +31,7 @@ class Fit:
     base: Floats  # (outputs,)
     loss: float  # without the penalty
     residuals: Floats  # (rows, outputs): minus the gradient, times the row's share
-    curvature: Floats  # (rows, columns of points), times the row's share
+    hessian: Floats  # (rows, columns of points): its diagonal, times the row's share
     noise: float  # what one useless parameter saves by chance
 
     @cached_property
@@ -41,18 +41,18 @@ class Fit:
 
     def overlaps(self, answers: Any) -> Floats:
         """Z'WX for ``(count, rows)``, as ``(columns of points, count, 1 + lines)``."""
-        curvature = self.curvature.astype(answers.dtype, copy=False)
+        hessian = self.hessian.astype(answers.dtype, copy=False)
         lines = self.design.T.astype(answers.dtype, copy=False)
-        if len(curvature.T) == 1:
-            return (answers @ (lines.T * curvature))[None]
+        if len(hessian.T) == 1:
+            return (answers @ (lines.T * hessian))[None]
         # One product for each line, whatever the number of classes.
-        return np.stack([(answers * line) @ curvature for line in lines]).T
+        return np.stack([(answers * line) @ hessian for line in lines]).T
 
 
 class Objective:
     """The mean loss of some rows, with less noise where a teacher has predicted them.
 
-    The slope of a row's loss at the teacher's prediction is mostly that row's noise. A share of it
+    The gradient of a row's loss at the teacher's prediction is mostly that row's noise. A share of it
     is subtracted. For squared error or log loss, that blends the label with the prediction.
     """
 
@@ -86,14 +86,14 @@ class Objective:
         outputs = self.link.outputs(sums, base)
         loss, residuals = self._measure(outputs)
         squares = np.square(residuals[:, self.link.moved])
-        curvature = self._curvature(outputs, sums, loss, squares) * self.shares[:, None]
+        hessian = self._hessian(outputs, sums, loss, squares) * self.shares[:, None]
         # The sandwich formula, which allows for unequal weights and for overdispersion.
-        noise = squares.sum() / curvature.sum() / 2 * len(design) / self.n_observations
+        noise = squares.sum() / hessian.sum() / 2 * len(design) / self.n_observations
         residuals[:, self.link.moved] -= self.correction
         loss += float((self.correction * sums).sum())
-        return Fit(design, coefficients, base, loss, residuals, curvature, max(noise, 1e-12))
+        return Fit(design, coefficients, base, loss, residuals, hessian, max(noise, 1e-12))
 
-    def _curvature(self, outputs: Floats, sums: Floats, loss: float, squares: Floats) -> Floats:
+    def _hessian(self, outputs: Floats, sums: Floats, loss: float, squares: Floats) -> Floats:
         """The Hessian's diagonal in the columns of points."""
         likelihood, n_columns = self.likelihood, sums.shape[1]
         if likelihood.quantile_level is not None:
@@ -114,7 +114,7 @@ class Objective:
         logs = np.log(misses + 0.05 * np.quantile(misses, 0.75, axis=0) + 1e-4)
         cells = np.unique(sums[:, 0], return_inverse=True)[1]
         usual, few = self.shares @ logs, 3 / len(sums)  # a small cell borrows from all rows
-        totals = np.array([np.bincount(cells, self.shares * own) for own in logs.T]).T
+        totals = np.array([np.bincount(cells, self.shares * target) for target in logs.T]).T
         means = (totals + few * usual) / (np.bincount(cells, self.shares)[:, None] + few)
         level = self.likelihood.quantile_level
         return 0.25 / np.exp(means)[cells] / np.sqrt(level * (1 - level))
@@ -142,14 +142,14 @@ class Objective:
         ridges = np.append(0, np.full(len(fit.coefficients) - 1, ridge))[free]
         signs = np.zeros(len(ridges)) if signs is None else np.append(0, signs)
         for _ in range(_MAX_ROUNDS):
-            slopes = fit.design[:, free].T @ fit.residuals[:, self.link.moved]
-            slopes -= ridges[:, None] * fit.coefficients[free]
+            scores = fit.design[:, free].T @ fit.residuals[:, self.link.moved]
+            scores -= ridges[:, None] * fit.coefficients[free]
             step, base_step = np.zeros_like(fit.coefficients), self._baseline_step(fit)
             gram = fit.gram[:, free, free] + np.diag(ridges + 1e-12)
-            step[free] = bounded_step(gram, slopes, fit.coefficients[free], signs)
+            step[free] = bounded_step(gram, scores, fit.coefficients[free], signs)
             if self.link.name == "softmax":  # every class moves at once, each as if alone
                 step = (step - step.mean(axis=1, keepdims=True)) * (1 - 1 / step.shape[1])
-            promised = (slopes * step[free]).sum() + base_step @ fit.residuals.sum(axis=0)
+            promised = (scores * step[free]).sum() + base_step @ fit.residuals.sum(axis=0)
             if not promised > 2 * _SETTLED * fit.noise * len(self.link.moved):
                 break
             for length in 0.5 ** np.arange(_MAX_HALVINGS):
@@ -167,7 +167,7 @@ class Objective:
         """The Kaplan–Meier hazard falls as frail rows leave, so one row's needs another shape."""
         step = np.zeros_like(fit.base)
         if self.link.has_baseline:
-            slopes = fit.residuals[:, 1:].sum(axis=0)
-            step[1:] = slopes / fit.curvature.sum() * len(slopes)
+            scores = fit.residuals[:, 1:].sum(axis=0)
+            step[1:] = scores / fit.hessian.sum() * len(scores)
             step[1:] -= step[1:].mean()
         return step

@@ -57,8 +57,8 @@ def _checked_scale(
     """The teacher's scale, unless the labels ask for less, or for more than luck can explain."""
     size = np.einsum("lk,klm,mk->", points, gram, points) + 1e-300
     residuals = fit.residuals[:, objective.link.moved] + objective.correction
-    slope = (fit.design[:, 1:].T @ residuals * points).sum()
-    by_labels = (np.einsum("lk,klm,mk->", points, gram, fit.coefficients[1:]) + slope) / size
+    score = (fit.design[:, 1:].T @ residuals * points).sum()
+    by_labels = (np.einsum("lk,klm,mk->", points, gram, fit.coefficients[1:]) + score) / size
     # A quantile's Hessian is only a guess.
     if not by_labels > 0 or objective.likelihood.quantile_level is not None:
         return scale

@@ -51,7 +51,7 @@ class Proposer:
         self,
         parents: list[Line],
         residuals: Floats,
-        curvatures: Floats,
+        hessians: Floats,
         known: Floats,
         *,
         ridge: float,
@@ -61,11 +61,11 @@ class Proposer:
     ) -> list[list[Line]]:
         """For each parent, the best ``count`` lines that join one more question to it.
 
-        ``residuals`` and ``curvatures`` are ``(parents, rows)``, and 0 where the parent does not
+        ``residuals`` and ``hessians`` are ``(parents, rows)``, and 0 where the parent does not
         hold. ``known`` is the share of each parent that the card's other lines already span,
         ``nat`` is the loss that a nat costs, and ``allowed`` is ``(parents, columns)``.
         """
-        stacked = np.vstack([residuals, curvatures]).T.astype(np.float32, order="C")
+        stacked = np.vstack([residuals, hessians]).T.astype(np.float32, order="C")
         sums, masses = np.split((self.members @ stacked).T.astype(float), 2)
         means = (self.smoother @ sums.T / (self.smoother @ masses.T + ridge)).T
         # A list that cannot name them all does best with the levels that matter most.
@@ -74,7 +74,7 @@ class Proposer:
         scaled = means / (2.1 * np.abs(means).max(axis=1, keepdims=True) + 1e-300)
         by_mean = np.argsort(self.column + scaled, axis=1)
         orders, gains = [*self.orders, by_mean], []
-        total, mass = residuals.sum(axis=1, keepdims=True), curvatures.sum(axis=1, keepdims=True)
+        total, mass = residuals.sum(axis=1, keepdims=True), hessians.sum(axis=1, keepdims=True)
         spanned = known[:, None] / (mass + 1e-300)
         for order, prices in zip(orders, [*self.order_prices, self._prices(by_mean)], strict=True):
             heads = [self._running(np.take_along_axis(part, order, 1)) for part in (sums, masses)]

@@ -3,8 +3,8 @@
 After either, it swaps lines for as long as that helps.
 
 Moves are ranked on the quadratic model of the loss, as in stepwise regression. Let X be the card's
-design, W the rows' curvatures, r their residuals (minus the gradient), b the coefficients, and
-H = X'WX + ridge. For a candidate column z, the inverse of a bordered matrix gives
+design, W the rows' second derivatives, r their residuals (minus the gradient), b the coefficients,
+and H = X'WX + ridge. For a candidate column z, the inverse of a bordered matrix gives
 
     a = inv(H) X'Wz                      the regression of z on the card
     s = z'Wz + ridge - z'WX a            the Schur complement: what the card does not span of z
@@ -200,28 +200,28 @@ class Search:
         fit, parents = self.fit, [parent for parent, _, _ in queries]
         holds = np.array([self.grid.answers(parent) for parent in parents])
         directions = np.array([direction for _, direction, _ in queries])
-        residuals, curvatures = (
+        residuals, hessians = (
             directions @ fit.residuals[:, self.moved].T,
-            directions**2 @ fit.curvature.T,
+            directions**2 @ fit.hessian.T,
         )
         allowed = np.array([self._allowed(parent, left) for parent, _, left in queries])
-        for residual, curvature, (_, direction, left) in zip(
-            residuals, curvatures, queries, strict=True
+        for residual, hessian, (_, direction, left) in zip(
+            residuals, hessians, queries, strict=True
         ):
             if left is not None:  # the residuals without that line
                 line = fit.design[:, 1 + left]
-                centred = line - line @ curvature / (curvature.sum() + 1e-300)
-                residual += curvature * centred * (fit.coefficients[1 + left] @ direction)
-        curvature = fit.curvature.sum(axis=1)
-        shared = (holds * curvature) @ fit.design  # (parents, 1 + lines)
+                centred = line - line @ hessian / (hessian.sum() + 1e-300)
+                residual += hessian * centred * (fit.coefficients[1 + left] @ direction)
+        hessian = fit.hessian.sum(axis=1)
+        shared = (holds * hessian) @ fit.design  # (parents, 1 + lines)
         inverse = np.linalg.inv(fit.gram.sum(axis=0) + self.ridge * np.eye(len(fit.coefficients)))
         known = ((shared @ inverse) * shared).sum(axis=1) / (shared[:, 0] + 1e-300)
         replacing = np.array([left is not None for _, _, left in queries])
         found = self.proposer.propose(
             parents,
             residuals * holds,
-            curvatures * holds,
-            np.where(replacing, shared[:, 0] / curvature.sum(), known),
+            hessians * holds,
+            np.where(replacing, shared[:, 0] / hessian.sum(), known),
             ridge=self.ridge,
             nat=self.nat * self.noise,
             allowed=allowed,
@@ -302,7 +302,7 @@ class Search:
         design = np.column_stack(
             [known[line] if line in known else self.grid.answers(line) for line in [(), *lines]]
         )
-        weighted = design.T * fit.curvature.sum(axis=1)
+        weighted = design.T * fit.hessian.sum(axis=1)
         gram = weighted @ design + 1e-9 * np.eye(design.shape[1])
         coefficients = np.linalg.solve(gram, weighted @ fit.design @ fit.coefficients)
         coefficients[1:][signs[:, None] * coefficients[1:] < 0] = 0

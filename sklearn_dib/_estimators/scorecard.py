@@ -15,10 +15,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn_dib import _parameters as rule
 from sklearn_dib._cards.card import Judged
 from sklearn_dib._cards.fitting import Limits, fit_cards
-from sklearn_dib._cards.lessons import Teacher
 from sklearn_dib._cards.link import Link
 from sklearn_dib._cards.printing import Printer
 from sklearn_dib._cards.reasons import strongest_reasons
+from sklearn_dib._cards.teacher import Teacher
 from sklearn_dib._estimators.curves import proportional_curves
 from sklearn_dib._estimators.ensemble import DIBEnsemble
 from sklearn_dib._estimators.fitting import warn_of_no_signal

@@ -51,7 +51,7 @@ def applicants(seed, n_rows):
             "income": np.where(rng.random(n_rows) < 0.3, np.nan, rng.lognormal(size=n_rows)),
             "hour": rng.integers(24, size=n_rows),
             "debt": rng.random(n_rows),
-            "owner": rng.random(n_rows) < 0.5,
+            "of rower": rng.random(n_rows) < 0.5,
             "idle": rng.normal(size=n_rows),
         }
     )
@@ -61,7 +61,7 @@ def applicants(seed, n_rows):
         X["region"].isin(["east", "west"]),
         X["income"].isna(),
         X["hour"].isin([7, 8, 9, 17, 18, 19]),
-        (X["debt"] > 0.5) & ~X["owner"],
+        (X["debt"] > 0.5) & ~X["of rower"],
     ]
     return X, np.column_stack(holds) @ list(KNOWN.values()), rng
 
@@ -137,14 +137,14 @@ def test_a_parameter_changes_nothing_until_the_next_fit(known):
 def test_bits_are_the_entropies_of_the_answers(known):
     X = applicants(0, 5000)[0]
     singles = known.card_["share"][known.card_["features"].map(len) == 1]
-    shares = np.array([*singles, (X["debt"] > 0.5).mean(), X["owner"].mean()])
+    shares = np.array([*singles, (X["debt"] > 0.5).mean(), X["of rower"].mean()])
     assert known.card_path_["bits"].iloc[-1] == pytest.approx(
         entropy([shares, 1 - shares], base=2).sum(), abs=0.005
     )
 
 
 def test_reasons_name_what_raises_a_row_over_the_average(known):
-    row = {"age": 70, "region": "north", "income": 1.0, "hour": 8, "debt": 0.1, "owner": True}
+    row = {"age": 70, "region": "north", "income": 1.0, "hour": 8, "debt": 0.1, "of rower": True}
     reasons = known.reasons(pd.DataFrame([row | {"idle": 0.0}], ["ann"]), n=4)
     expected = ["age > 60", "6 < hour ≤ 9 or 16 < hour ≤ 19", "age > 30", None]
     assert reasons.loc["ann"].tolist() == expected
@@ -169,7 +169,7 @@ def test_the_figures_are_true_of_fresh_rows_and_shadows_stay_off():
         lines += card.card_["features"].tolist()
     assert np.mean(flattery) < 0.01
     assert np.mean(covered) > 0.8
-    assert np.mean([not set(own) <= {"x0", "x1", "x2"} for own in lines]) <= 0.05
+    assert np.mean([not set(line) <= {"x0", "x1", "x2"} for line in lines]) <= 0.05
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_luck_seldom_cuts_a_card_short_but_harm_or_a_doubtful_feature_does(
 ):
     rng, means = np.random.default_rng(0), UnitMeans.of(np.arange(200), np.ones(200))
     draws = rng.normal([[5], [2], [2 + harm]], 1, (400, 3, 200))
-    kept = [_last_is_worthwhile(list(own), [set(), set(), unproven], means) for own in draws]
+    kept = [_last_is_worthwhile(list(draw), [set(), set(), unproven], means) for draw in draws]
     assert least <= np.mean(kept) <= most
     assert not _last_is_worthwhile([draws[0, 1], draws[0, 1] + 1e-3], [set(), set()], means)
 
@@ -219,7 +219,7 @@ def test_a_quantile_of_a_skewed_target_adds_up_in_its_own_units():
     y = np.where(new, 5, 1) * rng.lognormal(size=len(X))
     teacher = DIBRegressor(loss="quantile", quantile=0.8, random_state=0, **SHORT)
     card = DIBScorecard(teacher, max_lines=1).fit(X, y)
-    expected = [np.quantile(y[own], 0.8) for own in (~new, new)]
+    expected = [np.quantile(y[arm], 0.8) for arm in (~new, new)]
     np.testing.assert_allclose(card.outcomes_[["prediction", "observed"]].T, [expected] * 2, 0.08)
 
 
@@ -231,7 +231,7 @@ def test_a_hazard_ratio_on_one_baseline_curve():
     rows, times = X.iloc[[new.argmin(), new.argmax()]], np.array([0.2, 0.5, 1.5])
     rates = np.bincount(new, y[:, 1]) / np.bincount(new, y[:, 0])  # about 1 and 4
     # Like Cox's model, the card is not told that hazards are constant. This is Cox's estimate.
-    arm, event = (own[np.argsort(-y[:, 0])] for own in (new, y[:, 1]))
+    arm, event = (part[np.argsort(-y[:, 0])] for part in (new, y[:, 1]))
     cox = brentq(lambda r: event @ (arm - (r * arm).cumsum() / (r**arm).cumsum()), 1.0, 9.0)
     assert np.divide(*card.predict(rows)) == pytest.approx(1 / cox, rel=0.05)
     curves = card.predict_survival_function(rows, times)
@@ -245,7 +245,7 @@ def test_several_classes_have_a_column_of_points_each(shop):
     X, y = shop[0], pd.cut(shop[1], [-9, 1, 4, 19], labels=["low", "mid", "top"]).astype(str)
     card = DIBScorecard(DIBClassifier(random_state=0, **SHORT)).fit(X, y)
     assert card.card_.columns[2:5].tolist() == ["points_low", "points_mid", "points_top"]
-    totals = np.column_stack([card.points(X, target=own).sum(axis=1) for own in card.classes_])
+    totals = np.column_stack([card.points(X, target=name).sum(axis=1) for name in card.classes_])
     expected = softmax(card.intercept_ + card.scale_ * totals, axis=1)
     np.testing.assert_allclose(card.predict_proba(X), expected)
     assert card.score(X, y) > 0.75
@@ -257,7 +257,7 @@ def test_limits_and_given_features_are_obeyed(shop):
     assert {name for [name] in plain["features"]} in ({"hour", "price"}, {"hour", "colour"})
     teacher = DIBRegressor(given=["idle", "hour"], random_state=0, **SHORT)
     card = DIBScorecard(teacher, max_lines=5, max_features=1).fit(*shop)
-    used = {name for own in card.card_["features"] for name in own}
+    used = {name for line in card.card_["features"] for name in line}
     assert used in ({"idle", "hour", "price"}, {"idle", "hour", "colour"})
     first, last = card.card_path_.iloc[[0, -1]].itertuples()
     assert (first.n_lines, first.n_features, first.bits, last.n_features) == (2, 0, 0, 1)
@@ -280,10 +280,10 @@ def test_what_only_names_a_group_earns_no_line():
     rng = np.random.default_rng(0)
     groups = np.arange(900) // 20
     X = pd.DataFrame(rng.normal(size=(45, 4))[groups]).add_prefix("of group ")
-    X["own"] = rng.normal(size=900)
-    y = (X["own"] > 0) + rng.normal(0, 0.5, 45)[groups] + rng.normal(0, 0.2, 900)
+    X["of row"] = rng.normal(size=900)
+    y = (X["of row"] > 0) + rng.normal(0, 0.5, 45)[groups] + rng.normal(0, 0.2, 900)
     card = DIBScorecard(DIBRegressor(random_state=0, **SHORT)).fit(X, y, groups=groups)
-    assert card.card_["condition"].tolist() in (["own > 0"], ["own ≤ 0"])
+    assert card.card_["condition"].tolist() in (["of row > 0"], ["of row ≤ 0"])
 
 
 def test_validation_rows_never_train_and_a_series_ends_on_every_row(shop):
@@ -305,7 +305,7 @@ def test_a_frozen_teacher_is_said_to_flatter_unless_there_are_new_rows(shop_mode
     card = DIBScorecard(small, max_lines=4).fit(X, y, X_val=shop[0], y_val=shop[1])
     assert card.held_out_
     assert card.card_path_["validation_score"].iloc[-1] == pytest.approx(card.score(*shop))
-    assert len({name for own in card.card_["features"] for name in own}) == 2
+    assert len({name for line in card.card_["features"] for name in line}) == 2
 
 
 @pytest.mark.parametrize("cv", [2, TimeSeriesSplit(2)])

@@ -6,7 +6,7 @@ import pytest
 
 from sklearn_dib import DIBEnsemble, DIBScorecard, NoSignalWarning
 from sklearn_dib._cards.bounds import bounded_step
-from sklearn_dib._cards.dealer import Dealer
+from sklearn_dib._cards.finder import CardFinder
 
 
 def test_a_constraint_that_one_target_ignores_costs_the_card_nothing(quick_regressor):
@@ -21,8 +21,8 @@ def test_a_constraint_that_one_target_ignores_costs_the_card_nothing(quick_regre
 
 
 def test_a_bounded_step_refits_the_free_coefficients():
-    gram, slopes = np.array([[[2.0, 1], [1, 2]]] * 2), np.array([[3.0, 3], [3, -6]])
-    step = bounded_step(gram, slopes, np.array([[0.0, 0], [1, 1]]), np.array([0, 1]))
+    gram, scores = np.array([[[2.0, 1], [1, 2]]] * 2), np.array([[3.0, 3], [3, -6]])
+    step = bounded_step(gram, scores, np.array([[0.0, 0], [1, 1]]), np.array([0, 1]))
     assert step == pytest.approx(np.array([[1, 2], [1, -1]]))
 
 
@@ -52,13 +52,13 @@ def test_a_list_is_short_and_names_the_levels_that_matter(quick_regressor, n_rar
 @pytest.fixture
 def searches(monkeypatch):
     """The teacher and the allowed features of each search. The first finds the delivered cards."""
-    calls, deal = [], Dealer.deal
+    calls, find = [], CardFinder.find
 
     def recording(self, members, teacher, allowed, *rest):
         calls.append((teacher, allowed))
-        return deal(self, members, teacher, allowed, *rest)
+        return find(self, members, teacher, allowed, *rest)
 
-    monkeypatch.setattr(Dealer, "deal", recording)
+    monkeypatch.setattr(CardFinder, "find", recording)
     return calls
 
 

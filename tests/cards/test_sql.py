@@ -186,9 +186,9 @@ def of_any_kind(request):
 
 def test_every_link_agrees(of_any_kind, run_card):
     card, X = of_any_kind
-    for own in (card, card.at(max_lines=0)):
-        expected = getattr(own, "predict_proba", own.predict)(X).reshape(len(X), -1)
-        found = run_card(own, X, prefix="my ").filter(like="my prediction")
+    for sized in (card, card.at(max_lines=0)):
+        expected = getattr(sized, "predict_proba", sized.predict)(X).reshape(len(X), -1)
+        found = run_card(sized, X, prefix="my ").filter(like="my prediction")
         np.testing.assert_allclose(found, expected[:, -found.shape[1] :], rtol=1e-12, atol=1e-9)
     labels = [name.removeprefix("points") for name in card.card_ if name.startswith("points")]
     assert found.columns.tolist() == [f"my prediction{label}" for label in labels]

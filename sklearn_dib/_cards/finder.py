@@ -9,11 +9,11 @@ from scipy.stats import entropy
 
 from sklearn_dib._cards.card import Card
 from sklearn_dib._cards.cells import Cells, Grid, Line, Question
-from sklearn_dib._cards.lessons import Teacher
 from sklearn_dib._cards.link import Link
 from sklearn_dib._cards.objective import Fit, Objective
 from sklearn_dib._cards.points import LUCK, Points, whole_points
 from sklearn_dib._cards.search import Rules, Search
+from sklearn_dib._cards.teacher import Teacher
 from sklearn_dib._information import Floats
 from sklearn_dib._path.model import Model
 from sklearn_dib._table.folds import Folds
@@ -44,7 +44,7 @@ class Draft:
         return link.outputs(points.intercept + points.scale * self.totals(rows), points.base)
 
 
-class Dealer:
+class CardFinder:
     """Searches for cards on the rows of ``folds``, which have all the table's columns.
 
     ``frame`` has the training rows as they were passed, less those without weight.
@@ -80,7 +80,7 @@ class Dealer:
         rows = folds.rows.take(*folds.rows.sample(picks, weights, np.clip(most, 2_000, _MAX_ROWS)))
         return rows, folds.n_observations * len(rows) / np.count_nonzero(folds.train, axis=1).mean()
 
-    def deal(
+    def find(
         self, members: slice, teacher: Teacher, allowed: np.ndarray, predicts: bool = True
     ) -> list[Draft]:
         """From 0 lines up, of the ``allowed`` features. The teacher may only point the way."""
