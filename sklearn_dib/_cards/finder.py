@@ -102,10 +102,17 @@ class CardFinder:
         if predicts and (better := _outdoes_teacher(objective, grid, *found[-1])) is not None:
             objective = Objective(self.link, rows, n_observations, better)
             found = Search(grid, objective, rules, codes).run(self.max_lines)
-        return [
+        drafts = [
             Draft(grid, lines, whole_points(objective, fit, grid.signs(lines)), shares)
             for lines, fit in found
         ]
+        if objective.pinball and objective.pinball.has_ties:
+            # A line may help the smoothed loss alone: it changes how often a tie is met.
+            outputs = (draft.outputs(self.link, rows) for draft in drafts)
+            errors = [self.link.error(each, rows.targets, rows.weights) for each in outputs]
+            first = min(len(set(rules.features[rules.given])), len(drafts) - 1)
+            return drafts[: first + np.argmin(errors[first:]) + 1]
+        return drafts
 
     def _grid(self, rows: Rows, areas: Floats, allowed: np.ndarray, members: slice) -> Grid:
         odds = (areas / (areas.sum() or 1))[self.feature_of] + _LEAST_ODDS
@@ -151,8 +158,11 @@ class CardFinder:
         gains = -np.diff(losses) * n_left / (2 * likelihood.noise(middles))
         return np.append(0, gains.cumsum()) - prices + prices[0]
 
-    def finish(self, draft: Draft) -> Card:
-        """In the user's own values and units, with each column's lines together."""
+    def finish(self, draft: Draft, rows: Rows) -> Card:
+        """In the user's values and units, with each column's lines together.
+
+        ``rows`` are those that the draft was searched on.
+        """
         grid, link, points = draft.grid, self.link, draft.points
         shares = draft.shares @ grid.design(draft.lines)[:, 1:]
         order, lines = _as_a_form(draft.lines, np.abs(points.points).max(axis=1), shares)
@@ -163,6 +173,10 @@ class CardFinder:
         if link.has_baseline:  # a ratio of 1 is that of the average total
             intercept = -points.scale * shares @ points.points
             baseline = link.outputs((points.intercept - intercept)[None], points.base)[0]
+        scale = points.scale * link.unit
+        if link.likelihood.quantile_level is not None:  # so that no rounding moves a median of 0
+            misses, statistic = rows.targets - scale * draft.totals(rows), link.likelihood.statistic
+            intercept = np.array([statistic(misses, column, draft.shares) for column in link.moved])
         return Card(
             [[grid.cells[q.column].condition(q.inside) for q in line] for line in lines],
             points.points[order],
@@ -170,7 +184,7 @@ class CardFinder:
             float(entropy([yes, 1 - yes], base=2).sum()),
             link.name,
             intercept,
-            points.scale * link.unit,
+            scale,
             baseline,
         )
 

@@ -99,7 +99,7 @@ def _judge(
         baseline = outputs(baselines, size) if size > n_given else predicted
         losses, empty = judge.losses(torch.tensor(np.array([predicted, baseline])))
         explained, score = judge.figures(torch.tensor(predicted), empty)
-        loss, card = float(judge.means.shares @ losses), finder.finish(draft)
+        loss, card = float(judge.means.shares @ losses), finder.finish(draft, trained)
         cost = _LINE_COST * size * link.likelihood.noise(loss) / folds.n_observations
         charged.append(np.asarray(losses) + cost)
         doubtful.append({f for f in finder.feature_of[list(card.columns)] if unproven[f]})

@@ -10,6 +10,7 @@ import torch
 
 from sklearn_dib._cards.bounds import bounded_step
 from sklearn_dib._cards.link import Link
+from sklearn_dib._cards.pinball import SmoothPinball
 from sklearn_dib._information import Floats
 from sklearn_dib._table.rows import Rows
 
@@ -52,8 +53,8 @@ class Fit:
 class Objective:
     """The mean loss of some rows, with less noise where a teacher has predicted them.
 
-    The gradient of a row's loss at the teacher's prediction is mostly that row's noise. A share of it
-    is subtracted. For squared error or log loss, that blends the label with the prediction.
+    The gradient of a row's loss at the teacher's prediction is mostly that row's noise. A share of
+    it is subtracted. For squared error or log loss, that blends the label with the prediction.
     """
 
     def __init__(self, link: Link, rows: Rows, n_observations: float, taught: Floats) -> None:
@@ -61,6 +62,9 @@ class Objective:
         self.encoded = torch.tensor(self.likelihood.encode(rows.targets))
         weights = rows.weights * self.likelihood.row_weights(rows.targets)
         self.shares = weights / weights.sum()
+        level, self.pinball = self.likelihood.quantile_level, None
+        if level is not None:
+            self.pinball = SmoothPinball(self.encoded.numpy(), self.shares, level)
         (loss, noise), empty = self._measure(taught), self._measure(0 * taught)[0]
         clearness = n_observations * max(empty - loss, 0) / (abs(loss) + 1e-9)
         self.teacher_loss = loss
@@ -76,10 +80,12 @@ class Objective:
 
     def _measure(self, outputs: Floats) -> tuple[float, Floats]:
         """The mean loss, and each row's residuals times its share."""
-        tensor = torch.from_numpy(outputs)
-        losses, gradient = self.likelihood.losses_and_gradient(tensor, self.encoded)
-        loss = float(self.shares @ losses.numpy().mean(axis=1))
-        return loss, -self.shares[:, None] * gradient.numpy()
+        if self.pinball:
+            losses, gradient = self.pinball.losses_and_gradient(outputs)
+        else:
+            found = self.likelihood.losses_and_gradient(torch.from_numpy(outputs), self.encoded)
+            losses, gradient = (part.numpy() for part in found)
+        return float(self.shares @ losses.mean(axis=1)), -self.shares[:, None] * gradient
 
     def at(self, design: Floats, coefficients: Floats, base: Floats) -> Fit:
         sums = design @ coefficients
@@ -88,7 +94,10 @@ class Objective:
         squares = np.square(residuals[:, self.link.moved])
         hessian = self._hessian(outputs, sums, loss, squares) * self.shares[:, None]
         # The sandwich formula, which allows for unequal weights and for overdispersion.
-        noise = squares.sum() / hessian.sum() / 2 * len(design) / self.n_observations
+        spread = squares.sum() / hessian.sum()
+        if self.pinball and self.pinball.has_ties:  # rows at a tie would hide the others' noise
+            spread = np.average(squares / (hessian + 1e-300), weights=squares + 1e-300)
+        noise = spread / 2 * len(design) / self.n_observations
         residuals[:, self.link.moved] -= self.correction
         loss += float((self.correction * sums).sum())
         return Fit(design, coefficients, base, loss, residuals, hessian, max(noise, 1e-12))
@@ -96,28 +105,14 @@ class Objective:
     def _hessian(self, outputs: Floats, sums: Floats, loss: float, squares: Floats) -> Floats:
         """The Hessian's diagonal in the columns of points."""
         likelihood, n_columns = self.likelihood, sums.shape[1]
-        if likelihood.quantile_level is not None:
-            return self._density(sums) / n_columns
+        if self.pinball:
+            return self.pinball.hessian(sums)
         hessian = likelihood.hessian(torch.from_numpy(outputs), self.encoded)
         if hessian is None:  # as for a log-likelihood, it follows from the gradient's variance
             variance = (squares / self.shares[:, None].clip(min=1e-300)).sum(axis=0)
             usual = variance * n_columns / (2 * likelihood.noise(loss) + 1e-12)
             return np.broadcast_to(usual.clip(1e-3, 1e3), sums.shape)
         return np.broadcast_to(hessian.numpy()[:, :n_columns].clip(min=1e-9), sums.shape)
-
-    def _density(self, sums: Floats) -> Floats:
-        """The pinball loss bends with the density of the targets at the prediction.
-
-        Among rows with the same sum, that is about a quarter over the misses' geometric mean.
-        """
-        misses = np.abs(self.encoded.numpy() - sums)
-        logs = np.log(misses + 0.05 * np.quantile(misses, 0.75, axis=0) + 1e-4)
-        cells = np.unique(sums[:, 0], return_inverse=True)[1]
-        usual, few = self.shares @ logs, 3 / len(sums)  # a small cell borrows from all rows
-        totals = np.array([np.bincount(cells, self.shares * target) for target in logs.T]).T
-        means = (totals + few * usual) / (np.bincount(cells, self.shares)[:, None] + few)
-        level = self.likelihood.quantile_level
-        return 0.25 / np.exp(means)[cells] / np.sqrt(level * (1 - level))
 
     def empty(self) -> Fit:
         constant, coefficients = np.ones((len(self.shares), 1)), np.zeros((1, len(self.link.moved)))

@@ -43,6 +43,9 @@ def whole_points(objective: Objective, fit: Fit, signs: Floats) -> Points:
         loss = fit.noise * objective.n_observations
         points, scale = _round(coefficients, centred, _TOLERANCE * loss)
         scale = _checked_scale(objective, fit, points, scale, centred)
+    if objective.pinball:
+        intercept = objective.pinball.intercept(scale * fit.design[:, 1:] @ points)
+        return Points(points, intercept, scale, fit.base)
     intercept = fit.coefficients[0] + (usual * (fit.coefficients[1:] - scale * points).T).sum(
         axis=1
     )
@@ -59,8 +62,7 @@ def _checked_scale(
     residuals = fit.residuals[:, objective.link.moved] + objective.correction
     score = (fit.design[:, 1:].T @ residuals * points).sum()
     by_labels = (np.einsum("lk,klm,mk->", points, gram, fit.coefficients[1:]) + score) / size
-    # A quantile's Hessian is only a guess.
-    if not by_labels > 0 or objective.likelihood.quantile_level is not None:
+    if not by_labels > 0 or objective.pinball:  # whose Hessian is only a guess
         return scale
     luck = LUCK * np.count_nonzero(points) * fit.noise / (by_labels**2 * size / 2)
     return float(np.clip(scale, by_labels * (1 - luck), by_labels))

@@ -9,14 +9,14 @@ from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.tails import quantiles
 from sklearn_dib._limits import MIN_STORED_ROWS
 
-_LEAST_SHARE = 0.02
+LEAST_SHARE = 0.02
 
 
 def tied_values(values: Floats, weights: Floats) -> Floats:
     """Rising. One row with a large weight is no tie."""
     distinct, which, counts = np.unique(values, return_inverse=True, return_counts=True)
     shares = np.bincount(which, weights) / weights.sum()
-    return distinct[(shares >= _LEAST_SHARE) & (counts >= MIN_STORED_ROWS)]
+    return distinct[(shares >= LEAST_SHARE) & (counts >= MIN_STORED_ROWS)]
 
 
 def natural_bounds(values: Floats) -> tuple[float, float]:
@@ -24,7 +24,7 @@ def natural_bounds(values: Floats) -> tuple[float, float]:
 
     def upper(turned: Floats) -> float:
         n_at_end = np.count_nonzero(turned == turned.max())
-        if n_at_end >= max(MIN_STORED_ROWS, _LEAST_SHARE * len(turned)):
+        if n_at_end >= max(MIN_STORED_ROWS, LEAST_SHARE * len(turned)):
             return float(turned.max())
         return 0.0 if turned.max() <= 0 else np.inf
 
@@ -39,7 +39,7 @@ def catchments(targets: Floats, weights: Floats) -> Floats | None:
     each = [tied_values(column, weights) for column in targets.T]
     found = np.zeros((3, max(map(len, each)), len(each)))
     for number, (column, tied) in enumerate(zip(targets.T, each, strict=True)):
-        shares, margin = weights / weights.sum(), _LEAST_SHARE / 2
+        shares, margin = weights / weights.sum(), LEAST_SHARE / 2
         for place, value in enumerate(tied):
             levels = [shares @ (column < value) - margin, shares @ (column <= value) + margin]
             low, high = (

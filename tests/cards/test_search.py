@@ -97,3 +97,18 @@ def test_a_pair_must_earn_more_than_two_plain_lines(quick_regressor):
     y = 1.0 * X["a"] + 1.0 * X["b"] + 3.0 * (X["c"] & X["d"]) + rng.normal(0, 0.3, 1000)
     card = DIBScorecard(quick_regressor(), max_lines=2).fit(X, y)
     assert sorted(map(sorted, card.card_["features"])) in ([["a"], ["c", "d"]], [["b"], ["c", "d"]])
+
+
+@pytest.mark.parametrize(
+    "loss", [{"loss": "absolute_error"}, {"loss": "quantile", "quantile": 0.7}]
+)
+def test_a_quantile_among_many_zeros_is_exactly_zero_where_it_should_be(quick_regressor, loss):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.integers(16, size=1500), "b": rng.random(1500)})
+    # b changes how often there is a claim, and yet not the quantile.
+    claims = rng.random(1500) < np.where(X["a"] == 15, 0.9, 0.1 * (X["b"] > 0.8))
+    y = claims * rng.lognormal(4, 0.3, 1500)
+    card = DIBScorecard(quick_regressor(**loss)).fit(X, y)
+    assert card.card_["condition"].tolist() == ["a > 14"]
+    expected = np.quantile(y[X["a"] == 15], loss.get("quantile", 0.5)) * (X["a"] == 15)
+    np.testing.assert_allclose(card.predict(X), expected, rtol=0.05, atol=0)
