@@ -15,6 +15,7 @@ from sklearn_dib._cards.points import LUCK, Points, whole_points
 from sklearn_dib._cards.search import Rules, Search
 from sklearn_dib._cards.teacher import Teacher
 from sklearn_dib._information import Floats
+from sklearn_dib._limits import MIN_STORED_ROWS
 from sklearn_dib._path.model import Model
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers, Rows
@@ -62,6 +63,9 @@ class CardFinder:
         self.model, self.folds, self.link = model, folds, Link(model.likelihood)
         self.max_lines, self.max_features, self.pairs = max_lines, max_features, pairs
         self.least_share = min(_LEAST_ROWS / folds.n_observations, _LEAST_SHARE)
+        # Equal rows are merged, so one of the folds' rows may stand for many.
+        copies = folds.n_observations / np.count_nonzero(folds.train, axis=1).mean()
+        self.least_rows = MIN_STORED_ROWS / max(copies, 1)
         trained = np.flatnonzero(folds.train.any(axis=0))
         rows, columns = folds.rows.take(trained, folds.rows.weights[trained]), model.table.columns
         self.cells = cache(

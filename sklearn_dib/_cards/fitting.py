@@ -107,7 +107,9 @@ def _judge(
             worthwhile = _last_is_worthwhile(charged, doubtful, judge.means)
         else:
             worthwhile = _last_is_likely(log_odds[: len(charged)])
-        bands = outcomes(card, link, draft.totals(trained), trained, judge, predicted)
+        bands = outcomes(
+            card, link, draft.totals(trained), trained, judge, predicted, finder.least_rows
+        )
         error = link.error(predicted, judge.rows.targets, judge.rows.weights)
         skill = judge.quality(torch.tensor(predicted)).skill
         found.append(Judged(card, worthwhile, explained, score, error, bands, skill))

@@ -1,17 +1,22 @@
 """How good some predictions are, in terms that a report can put into a sentence."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.bands import (
+    ROWS_A_BAND,
+    cut_into_bands,
+    predicted_by_band,
+    seen_by_band,
+)
 from sklearn_dib._likelihoods.base import Likelihood
-from sklearn_dib._likelihoods.tails import quantiles
 from sklearn_dib._table.rows import Rows
 
 MAX_COLUMNS = 12  # of the predictions; only these have bands
-_MAX_BANDS, _ROWS_A_BAND = 5, 30
+_MAX_BANDS = 5
 
 
 @dataclass(frozen=True)
@@ -34,14 +39,14 @@ class Quality:
         )
 
 
-def _bands(likelihood: Likelihood, predictions: Floats, column: int, rows: Rows) -> list[Any]:
+def _bands(likelihood: Likelihood, predictions: Floats, column: int, rows: Rows) -> Floats:
     shares = rows.weights / rows.weights.sum()
-    n_bands = min(int(1 / (shares @ shares) + 1e-6) // _ROWS_A_BAND, _MAX_BANDS)
-    edges = quantiles(predictions, shares, (np.arange(1, n_bands) / n_bands).tolist())
-    which, bands = np.searchsorted(edges, predictions), []
-    for band in np.unique(which):
-        inside, weights = which == band, shares[which == band]
-        if weights.sum() ** 2 >= (weights @ weights) * _ROWS_A_BAND / 2 > 0:
-            seen = likelihood.statistic(rows.targets[inside], column, weights / weights.sum())
-            bands.append([weights.sum(), weights @ predictions[inside] / weights.sum(), seen])
-    return bands
+    most = int(np.clip((1 / (shares @ shares) + 1e-6) // ROWS_A_BAND, 1, _MAX_BANDS))
+    bands = cut_into_bands(predictions, shares, most)
+    predicted = predicted_by_band(bands, predictions, shares)
+
+    def statistic(inside: np.ndarray, within: Floats) -> float:
+        return likelihood.statistic(rows.targets[inside], column, within)
+
+    seen = seen_by_band(bands, len(predicted), shares, statistic, ROWS_A_BAND / 2)
+    return np.column_stack([np.bincount(bands, shares), predicted, seen])[~np.isnan(seen)]

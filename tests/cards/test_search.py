@@ -108,7 +108,7 @@ def test_a_quantile_among_many_zeros_is_exactly_zero_where_it_should_be(quick_re
     # b changes how often there is a claim, and yet not the quantile.
     claims = rng.random(1500) < np.where(X["a"] == 15, 0.9, 0.1 * (X["b"] > 0.8))
     y = claims * rng.lognormal(4, 0.3, 1500)
-    card = DIBScorecard(quick_regressor(**loss)).fit(X, y)
+    card = DIBScorecard(quick_regressor(n_steps=300, **loss)).fit(X, y)
     assert card.card_["condition"].tolist() == ["a > 14"]
     expected = np.quantile(y[X["a"] == 15], loss.get("quantile", 0.5)) * (X["a"] == 15)
     np.testing.assert_allclose(card.predict(X), expected, rtol=0.05, atol=0)
