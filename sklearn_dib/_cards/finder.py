@@ -22,7 +22,6 @@ from sklearn_dib._table.rows import Integers, Rows
 from sklearn_dib._training.tolls import design_effects
 
 _MAX_ROWS, _MAX_NUMBERS, _MAX_COLUMNS = 40_000, 2**19, 40  # the second is rows times outputs
-_LEAST_ROWS, _LEAST_SHARE = 5, 0.02  # a line holds for this many rows or, if fewer, this share
 _LEAST_ODDS = 0.003  # a feature's prior odds are its share of the area under the bits, plus this
 
 
@@ -62,7 +61,7 @@ class CardFinder:
     ) -> None:
         self.model, self.folds, self.link = model, folds, Link(model.likelihood)
         self.max_lines, self.max_features, self.pairs = max_lines, max_features, pairs
-        self.least_share = min(_LEAST_ROWS / folds.n_observations, _LEAST_SHARE)
+        self.least_share = MIN_STORED_ROWS / folds.n_observations
         # Equal rows are merged, so one of the folds' rows may stand for many.
         copies = folds.n_observations / np.count_nonzero(folds.train, axis=1).mean()
         self.least_rows = MIN_STORED_ROWS / max(copies, 1)
@@ -100,6 +99,7 @@ class CardFinder:
             self.max_features,
             self.pairs,
             self.least_share,
+            self.least_rows,
         )
         codes, shares = teacher.codes(rows), rows.weights / rows.weights.sum()
         found = Search(grid, objective, rules, codes).run(self.max_lines)

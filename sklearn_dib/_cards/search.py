@@ -49,7 +49,9 @@ class Rules:
     given: np.ndarray  # whether that is given, and so must be on the card
     max_features: float
     pairs: bool
-    least_share: float  # of the rows, on either side of a line
+    # On either side of a line, since its points give a mean away.
+    least_share: float
+    least_rows: float
 
 
 class Search:
@@ -330,6 +332,8 @@ class _Pool:
         answers = answers.astype(np.float32)
         held = answers @ shares
         common = np.minimum(held, 1 - held) >= search.rules.least_share * (1 - 1e-4)
+        n_held = answers.sum(axis=1)
+        common &= np.minimum(n_held, grid.n_rows - n_held) >= search.rules.least_rows
         signs = grid.signs(lines)
         common &= ~np.isnan(signs)
         self.lines = [line for line, kept in zip(lines, common, strict=True) if kept]

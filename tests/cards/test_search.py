@@ -112,3 +112,14 @@ def test_a_quantile_among_many_zeros_is_exactly_zero_where_it_should_be(quick_re
     assert card.card_["condition"].tolist() == ["a > 14"]
     expected = np.quantile(y[X["a"] == 15], loss.get("quantile", 0.5)) * (X["a"] == 15)
     np.testing.assert_allclose(card.predict(X), expected, rtol=0.05, atol=0)
+
+
+@pytest.mark.parametrize("weight", [1, 8.5])
+def test_no_line_gives_the_mean_of_fewer_than_five_rows(quick_regressor, weight):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.permutation(120)})
+    few = X["x"] >= 117
+    y = 5.0 * (X["x"] >= 60) + 5 * few + rng.normal(0, 0.1, 120)
+    card = DIBScorecard(quick_regressor()).fit(X, y, np.where(few, weight, 1))
+    n_rows = (card.points(X) != 0).sum()
+    assert np.minimum(n_rows, 120 - n_rows).min() == 5
