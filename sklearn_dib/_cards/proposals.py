@@ -140,8 +140,8 @@ class Proposer:
 
 def _smoother(size: int, coarse: Integers) -> sparse.csr_array:
     """Where cells are many and small, neighbours' residuals are pooled before they are sorted."""
-    kernel, n_ordered = np.eye(size), len(coarse)
-    if n_ordered > FEW_VALUES:
-        distances = np.abs(np.subtract.outer(coarse, coarse)) / (coarse[-1] + 1)
-        kernel[:n_ordered, :n_ordered] = (1 - distances / _SMOOTHING).clip(min=0)
-    return sparse.csr_array(kernel)
+    if len(coarse) <= FEW_VALUES:
+        return sparse.eye_array(size, format="csr")
+    distances = np.abs(np.subtract.outer(coarse, coarse)) / (coarse[-1] + 1)
+    kernel = sparse.csr_array((1 - distances / _SMOOTHING).clip(min=0))
+    return sparse.block_diag([kernel, sparse.eye_array(size - len(coarse))], "csr")

@@ -72,7 +72,8 @@ def _cut_text(column: Any, cut: float) -> str:
 
 
 def _levels(condition: Levels, column: Any, name: str) -> list[str]:
-    slots, negated = [s for s in column.display_order if s in condition.levels], condition.negated
+    order, negated = column.display_order, condition.negated
+    slots = order[np.isin(order, condition.levels)].tolist()
     if negated and len(slots) == 1 and list(map(type, column.levels)) == [bool, bool]:
         slots, negated = [1 - slots[0]], False
     texts = [_level_text(column.levels[slot], len(column.families) > 1) for slot in slots]

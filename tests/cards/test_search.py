@@ -1,12 +1,18 @@
 """What the search must find, what it must leave, and which cards held-out rows judge."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from sklearn_dib import DIBEnsemble, DIBScorecard, NoSignalWarning
 from sklearn_dib._cards.bounds import bounded_step
+from sklearn_dib._cards.cells import Cells, Grid
 from sklearn_dib._cards.finder import CardFinder
+from sklearn_dib._cards.proposals import Proposer
+from sklearn_dib._table.fitting import find_distinct_rows, fit_table
+from sklearn_dib._table.rows import Rows
 
 
 def test_a_constraint_that_one_target_ignores_costs_the_card_nothing(quick_regressor):
@@ -123,3 +129,17 @@ def test_no_line_gives_the_mean_of_fewer_than_five_rows(quick_regressor, weight)
     card = DIBScorecard(quick_regressor()).fit(X, y, np.where(few, weight, 1))
     n_rows = (card.points(X) != 0).sum()
     assert np.minimum(n_rows, 120 - n_rows).min() == 5
+
+
+def test_the_search_takes_memory_in_proportion_to_a_columns_levels():
+    shops = np.char.add("s", np.arange(20_000).astype(str))
+    X, counts = pd.DataFrame({"shop": shops}), np.full(len(shops), 10.0)
+    options = {"categorical_features": "auto", "feature_groups": None, "weight_kind": "frequency"}
+    table, positions = fit_table(find_distinct_rows(X, counts, counts, **options))
+    cells = Cells(table.columns[0], 0, X["shop"], Rows(positions, counts, counts), 0.01)
+    tracemalloc.start()
+    Proposer(Grid([cells], positions, np.ones(1), np.ones(1)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert cells.size == len(shops)
+    assert peak < 1_000 * len(shops)
