@@ -78,6 +78,8 @@ class Search:
             pool = _Pool(self, candidates)
             if not self._move(pool, adding=True):
                 break
+            if self.fit.noise > 2 * self.noise:  # as when a quantile first leaves a tie
+                self._set_prices()
             self._price_pairs(candidates)
             self._polish(pool.best())
             best.append((self.lines, self.fit))

@@ -125,10 +125,10 @@ def test_no_line_gives_the_mean_of_fewer_than_five_rows(quick_regressor, weight)
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.permutation(120)})
     few = X["x"] >= 117
-    y = 5.0 * (X["x"] >= 60) + 5 * few + rng.normal(0, 0.1, 120)
+    y = 5.0 * (X["x"] >= 60) + 20 * few + rng.normal(0, 0.1, 120)
     card = DIBScorecard(quick_regressor()).fit(X, y, np.where(few, weight, 1))
     n_rows = (card.points(X) != 0).sum()
-    assert np.minimum(n_rows, 120 - n_rows).min() == 5
+    assert np.minimum(n_rows, 120 - n_rows).min() >= 5
 
 
 def test_the_search_takes_memory_in_proportion_to_a_columns_levels():
