@@ -19,7 +19,7 @@ from sklearn_dib._cards.link import Link
 from sklearn_dib._cards.printing import Printer
 from sklearn_dib._cards.reasons import strongest_reasons
 from sklearn_dib._cards.teacher import Teacher
-from sklearn_dib._estimators.curves import proportional_curves
+from sklearn_dib._estimators.curves import proportional_curves, times_asked
 from sklearn_dib._estimators.ensemble import DIBEnsemble
 from sklearn_dib._estimators.fitting import warn_of_no_signal
 from sklearn_dib._estimators.meta import DIB, Predicting, is_survival, unfrozen, with_readings
@@ -450,26 +450,32 @@ class DIBScorecard(Predicting):
         predictions = fitted._judged.card.predictions(fitted._totals(X)[1])
         return predictions.reshape(-1, *fitted._model.target.shape)
 
+    @property
+    def unique_times_(self) -> Floats:
+        """For survival, the times at which the curves step."""
+        return _first(self._fitted().estimator_).unique_times_
+
     @available_if(is_survival)
-    def predict_survival_function(self, X: Any, times: Any = None) -> NDArray[Any]:
+    def predict_survival_function(
+        self, X: Any, times: Any = None, *, return_array: bool = False
+    ) -> NDArray[Any]:
         """Give the baseline curve, to the power of each row's hazard ratio.
 
         Parameters
         ----------
-        X, times : array-like
+        X, times, return_array
             As for :meth:`DIBSurvival.predict_survival_function`.
 
         Returns
         -------
         ndarray of shape (n_samples, n_times), or (n_samples,)
-            Probabilities or, without ``times``, a function of time for each row.
+            Probabilities or, without ``times`` and ``return_array``, a function of time for each
+            row.
         """
         fitted = self._fitted()
-        likelihood, baseline = (
-            Link(fitted._model.likelihood).likelihood,
-            fitted._judged.card.baseline,
-        )
-        return proportional_curves(likelihood, baseline, fitted.predict(X), times)
+        likelihood = Link(fitted._model.likelihood).likelihood
+        times, ratios = times_asked(likelihood, times, return_array), fitted.predict(X)
+        return proportional_curves(likelihood, fitted._judged.card.baseline, ratios, times)
 
     def to_sql(self, table: Any, *, dialect: str = "duckdb", prefix: str = "") -> str:
         """Write the card as a query. It needs the ``export`` extra.

@@ -237,6 +237,10 @@ def test_a_hazard_ratio_on_one_baseline_curve():
     curves = card.predict_survival_function(rows, times)
     np.testing.assert_allclose(curves, np.exp(-np.outer(rates, times)), atol=0.04)
     assert card.predict_survival_function(rows)[1](0.5) == curves[1, 1]
+    steps = card.predict_survival_function(rows, return_array=True)
+    np.testing.assert_array_equal(steps, card.predict_survival_function(rows, card.unique_times_))
+    with pytest.raises(ValueError, match="return_array=True"):
+        card.predict_survival_function(rows, True)
     np.testing.assert_allclose(card.outcomes_["observed"], card.outcomes_["prediction"], rtol=0.1)
     assert card.score(X, y) == pytest.approx(card.card_path_["validation_score"].iloc[-1], abs=0.02)
 
