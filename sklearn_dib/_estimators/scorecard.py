@@ -514,11 +514,6 @@ class DIBScorecard(Predicting):
         fitted = self._fitted()
         return exporter("onnx").card_to_onnx(fitted._judged.card, fitted._model)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_cards" in state:  # release 0.3 read this limit from the parameter
-            state = {"_most_lines": state["max_lines"], **state}
-        super().__setstate__(state)
-
     def __str__(self) -> str:
         return self._printer.text() if hasattr(self, "estimator_") else repr(self)
 

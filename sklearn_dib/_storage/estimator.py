@@ -75,6 +75,8 @@ class StoredEstimator(BaseEstimator):
         else:
             read = {2: format_2.migrate, 3: format_3.migrate}.get(version, decode)
             state = {k: read(v) if k[0] == "_" else v for k, v in state.items()}
+        if version == 3:
+            state = format_3.completed(state)
         parameters = inspect.signature(type(self)).parameters.values()
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         super().__setstate__({**defaults, **state})

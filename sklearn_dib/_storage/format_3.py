@@ -22,6 +22,11 @@ def migrate(data: Any) -> Any:
     return decode(_upgraded(data))
 
 
+def completed(state: dict[str, Any]) -> dict[str, Any]:
+    """An estimator's attributes. A fitted card read its limit from the parameter."""
+    return {"_most_lines": state["max_lines"], **state} if "_cards" in state else state
+
+
 def _upgraded(data: Any) -> Any:
     if type(data) is not dict or data["kind"] not in ("point", "model", "evidence"):
         return data
