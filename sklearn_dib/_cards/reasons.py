@@ -53,6 +53,10 @@ def _failures(
             cuts = condition.cuts[[at for at in (low, high) if at is not None]]
             others.append(replace(condition, cuts=cuts, lowest=low is None, missing=False))
     else:
+        if not condition.negated and len(condition.levels) == len(column.levels) - 1:
+            # "is no" reads better than "is not yes", which is left for new levels.
+            other_level = np.setdiff1d(np.arange(len(column.levels)), condition.levels)
+            others.append(replace(condition, levels=other_level, missing=False))
         others.append(replace(condition, negated=not condition.negated, missing=False))
     meets = [other.holds(column, values) for other in others]
     others.append(Ranges(condition.column, np.empty(0), lowest=False, missing=True))

@@ -82,6 +82,13 @@ def test_a_reason_says_what_is_true_of_the_row_and_says_it_once():
     ]
 
 
+def test_a_reason_names_the_other_of_two_levels():
+    written = Written(pd.DataFrame({"debts": ["yes", "no"]}), [("debts", ["yes"], False, False)])
+    card, rows = replace(written.card, shares=[0.5]), pd.DataFrame({"debts": ["no", "new"]})
+    found = strongest_reasons(card, np.array([-1.0]), written.columns, rows, 1)
+    assert found.tolist() == [["debts is no"], ["debts is not yes"]]
+
+
 def test_the_look_up_has_the_possible_totals_or_an_even_ladder():
     written = Written(X, [("pgr", [0], True, False), ("pgr", [50], False, False)])
     totals, is_complete = listed_totals(written.card, written.columns)
