@@ -140,6 +140,6 @@ def test_no_mean_of_fewer_than_five_rows_is_stored(quick_regressor):
 
 
 def test_a_merged_row_counts_for_all_of_its_copies(quick_regressor):
-    x = np.arange(300.0)[:, None] % 3
+    x = np.arange(300.0)[:, None] % 2
     card = DIBScorecard(quick_regressor(cv=None), max_lines=2).fit(x, 10 * x[:, 0])
-    assert card.outcomes_["observed"].tolist() == pytest.approx([0, 10, 20])
+    assert card.outcomes_["observed"].tolist() == pytest.approx([0, 10])

@@ -1,6 +1,7 @@
 import pickle
 import re
 import warnings
+from dataclasses import dataclass
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from scipy.optimize import brentq
 from scipy.special import expit, logit, softmax
 from scipy.stats import entropy
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
@@ -26,6 +28,8 @@ from sklearn_dib import (
     NoSignalWarning,
 )
 from sklearn_dib._cards.fitting import _last_is_worthwhile
+from sklearn_dib._likelihoods.numbers import Standardised
+from sklearn_dib._path.model import NotStoredError
 from sklearn_dib._path.unit_means import UnitMeans
 from sklearn_dib.plot import InformationPlaneDisplay
 from tests.conftest import QUICK, make_shop
@@ -351,3 +355,37 @@ def test_the_cards_are_drawn_on_their_teachers_plane(known):
     assert held_out.get_ydata()[-1] == pytest.approx(1, abs=0.1)
     assert InformationPlaneDisplay.from_estimator(known, X, totals).card_line_.get_ydata()[-1] < 0.1
     plt.close("all")
+
+
+def test_a_teacher_may_skip_its_path_or_use_a_cache_unless_it_is_frozen(shop, tmp_path):
+    teacher = DIBRegressor(fit_path=False, memory=str(tmp_path), **QUICK)
+    frozen = FrozenEstimator(clone(teacher).fit(*shop))
+    first, again = (DIBScorecard(teacher, max_lines=2).fit(*shop) for _ in range(2))
+    assert len(first.card_) == 2
+    assert str(again) == str(first)
+    with pytest.raises(NotStoredError, match="DIBScorecard needs .* fit_path=True"):
+        DIBScorecard(frozen).fit(*shop)
+
+
+@dataclass(frozen=True)
+class LogCosh(Standardised):
+    """A loss that the package does not know."""
+
+    error_name = "log cosh"
+
+    def _compare(self, outputs, encoded):
+        return 2 * (outputs - encoded).cosh().log()
+
+    def error(self, mean_losses):
+        return float(np.mean(mean_losses))
+
+
+def test_a_new_loss_is_one_class(monkeypatch):
+    def fit_likelihood(self, targets, weights):
+        return LogCosh(targets.mean(axis=0), targets.std(axis=0))
+
+    monkeypatch.setattr(DIBRegressor, "_fit_likelihood", fit_likelihood)
+    X, new, rng = arms(300)
+    card = DIBScorecard(DIBRegressor(**QUICK)).fit(X, 7 + 3 * new + rng.normal(0, 0.3, 300))
+    assert isinstance(card._model.likelihood, LogCosh)
+    np.testing.assert_allclose(card.outcomes_[["prediction", "observed"]].T, [[7, 10]] * 2, 0.02)
