@@ -6,6 +6,7 @@ window (convolution smoothing: Fernandes, Guerre and Horta, 2021).
 """
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.tails import quantiles
@@ -34,6 +35,16 @@ class SmoothPinball:
         """What is best added to the sums under the exact loss."""
         misses = (self.targets - sums).T
         return np.array([quantiles(target, self.shares, self.level) for target in misses])
+
+    def best_scale(self, totals: Floats, guess: float) -> float:
+        """What a point is best worth under the exact loss, which is convex in that."""
+
+        def loss(scale: float) -> float:
+            misses = self.targets - scale * totals - self.intercept(scale * totals)
+            return float(self.shares @ (misses * (self.level - (misses < 0))).sum(axis=1))
+
+        options = {"xatol": 1e-7 * guess}
+        return float(minimize_scalar(loss, bounds=(guess / 2, 2 * guess), options=options).x)
 
     def hessian(self, sums: Floats) -> Floats:
         """The loss bends with the density of the targets at the prediction.

@@ -43,9 +43,10 @@ def whole_points(objective: Objective, fit: Fit, signs: Floats) -> Points:
         loss = fit.noise * objective.n_observations
         points, scale = _round(coefficients, centred, _TOLERANCE * loss)
         scale = _checked_scale(objective, fit, points, scale, centred)
-    if objective.pinball:
-        intercept = objective.pinball.intercept(scale * fit.design[:, 1:] @ points)
-        return Points(points, intercept, scale, fit.base)
+    if pinball := objective.pinball:
+        totals = fit.design[:, 1:] @ points
+        scale = pinball.best_scale(totals, scale) if pinball.has_ties and len(points) else scale
+        return Points(points, pinball.intercept(scale * totals), scale, fit.base)
     intercept = fit.coefficients[0] + (usual * (fit.coefficients[1:] - scale * points).T).sum(
         axis=1
     )
