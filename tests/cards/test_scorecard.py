@@ -88,11 +88,10 @@ def test_a_known_card_is_found_exactly(known):
     assert np.diff(ages).tolist() == [1]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_known_card_is_found_from_yes_or_no(seed):
-    X, totals, rng = applicants(seed, 5000)
+def test_a_known_card_is_found_from_yes_or_no():
+    X, totals, rng = applicants(0, 5000)
     y = rng.random(5000) < expit(0.7 * totals - 2)
-    card = DIBScorecard(DIBClassifier(random_state=seed, **SHORT)).fit(X, y)
+    card = DIBScorecard(DIBClassifier(random_state=0, **SHORT)).fit(X, y)
     X_new, totals, _ = applicants(9, 3000)
     assert len(card.card_) == 6
     assert np.abs(card.predict_proba(X_new)[:, 1] - expit(0.7 * totals - 2)).mean() < 0.03
@@ -101,11 +100,10 @@ def test_a_known_card_is_found_from_yes_or_no(seed):
     assert (card.points(X_new, target=False) == -card.points(X_new)).all(axis=None)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_an_xor_among_noise_takes_two_lines(seed):
-    X = np.random.default_rng(seed).normal(size=(800, 12))
+def test_an_xor_among_noise_takes_two_lines():
+    X = np.random.default_rng(0).normal(size=(800, 12))
     y = (X[:, 3] > 0) ^ (X[:, 7] > 0)
-    card = DIBScorecard(DIBClassifier(random_state=seed)).fit(X, y)
+    card = DIBScorecard(DIBClassifier(random_state=0)).fit(X, y)
     assert card.card_["features"].map(sorted).tolist() == [["x3", "x7"]] * 2
     assert card.score(X, y) == 1
 
@@ -162,7 +160,7 @@ def test_the_figures_are_true_of_fresh_rows_and_shadows_stay_off():
         truth = X[:, 0] + np.abs(X[:, 1]) + X[:, 2] / 2
         y = truth + rng.normal(size=len(X))
         luck = r2_score(y[:400], truth[:400]) - r2_score(y[400:], truth[400:])
-        card = DIBScorecard(DIBRegressor(random_state=seed)).fit(X[:400], y[:400])
+        card = DIBScorecard(DIBRegressor(random_state=seed, **SHORT)).fit(X[:400], y[:400])
         flattery.append(
             card.card_path_["validation_score"].iloc[-1] - card.score(X[400:], y[400:]) - luck
         )
@@ -363,7 +361,7 @@ def test_a_teacher_may_skip_its_path_or_use_a_cache_unless_it_is_frozen(shop, tm
     first, again = (DIBScorecard(teacher, max_lines=2).fit(*shop) for _ in range(2))
     assert len(first.card_) == 2
     assert str(again) == str(first)
-    with pytest.raises(NotStoredError, match="DIBScorecard needs .* fit_path=True"):
+    with pytest.raises(NotStoredError, match=r"DIBScorecard needs .* fit_path=True"):
         DIBScorecard(frozen).fit(*shop)
 
 

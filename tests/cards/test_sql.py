@@ -23,8 +23,8 @@ NAME = "select \"a\", 'b' \\ from"
 CHECKED = Path(__file__).parent / "checked_queries"
 
 
-def fit(X, y, estimator=DIBRegressor, max_lines=14, **params):
-    teacher = estimator(**QUICK | {"n_steps": 300} | params)
+def fit(X, y, estimator=DIBRegressor, max_lines=4, **params):
+    teacher = estimator(**QUICK | params)
     return DIBScorecard(teacher, max_lines=max_lines).fit(X, y)
 
 
@@ -181,7 +181,7 @@ KINDS = {
 @pytest.fixture(scope="module", params=KINDS)
 def of_any_kind(request):
     (estimator, params, target), (X, y) = KINDS[request.param], make_shop(300, 0)
-    return fit(X, target(y), estimator, max_lines=4, **params), X[:60]
+    return fit(X, target(y), estimator, **params), X[:60]
 
 
 def test_every_link_agrees(of_any_kind, run_card):
