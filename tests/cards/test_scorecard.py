@@ -55,7 +55,7 @@ def applicants(seed, n_rows):
             "income": np.where(rng.random(n_rows) < 0.3, np.nan, rng.lognormal(size=n_rows)),
             "hour": rng.integers(24, size=n_rows),
             "debt": rng.random(n_rows),
-            "of rower": rng.random(n_rows) < 0.5,
+            "owner": rng.random(n_rows) < 0.5,
             "idle": rng.normal(size=n_rows),
         }
     )
@@ -65,7 +65,7 @@ def applicants(seed, n_rows):
         X["region"].isin(["east", "west"]),
         X["income"].isna(),
         X["hour"].isin([7, 8, 9, 17, 18, 19]),
-        (X["debt"] > 0.5) & ~X["of rower"],
+        (X["debt"] > 0.5) & ~X["owner"],
     ]
     return X, np.column_stack(holds) @ list(KNOWN.values()), rng
 
@@ -139,14 +139,14 @@ def test_a_parameter_changes_nothing_until_the_next_fit(known):
 def test_bits_are_the_entropies_of_the_answers(known):
     X = applicants(0, 5000)[0]
     singles = known.card_["share"][known.card_["features"].map(len) == 1]
-    shares = np.array([*singles, (X["debt"] > 0.5).mean(), X["of rower"].mean()])
+    shares = np.array([*singles, (X["debt"] > 0.5).mean(), X["owner"].mean()])
     assert known.card_path_["bits"].iloc[-1] == pytest.approx(
         entropy([shares, 1 - shares], base=2).sum(), abs=0.005
     )
 
 
 def test_reasons_name_what_raises_a_row_over_the_average(known):
-    row = {"age": 70, "region": "north", "income": 1.0, "hour": 8, "debt": 0.1, "of rower": True}
+    row = {"age": 70, "region": "north", "income": 1.0, "hour": 8, "debt": 0.1, "owner": True}
     reasons = known.reasons(pd.DataFrame([row | {"idle": 0.0}], ["ann"]), n=4)
     expected = ["age > 60", "6 < hour ≤ 9 or 16 < hour ≤ 19", "age > 30", None]
     assert reasons.loc["ann"].tolist() == expected
