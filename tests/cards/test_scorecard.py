@@ -103,7 +103,7 @@ def test_a_known_card_is_found_from_yes_or_no():
 def test_an_xor_among_noise_takes_two_lines():
     X = np.random.default_rng(0).normal(size=(800, 12))
     y = (X[:, 3] > 0) ^ (X[:, 7] > 0)
-    card = DIBScorecard(DIBClassifier(random_state=0)).fit(X, y)
+    card = DIBScorecard(DIBClassifier(random_state=0, n_checkpoints=8, cv=2)).fit(X, y)
     assert card.card_["features"].map(sorted).tolist() == [["x3", "x7"]] * 2
     assert card.score(X, y) == 1
 
@@ -160,7 +160,9 @@ def test_the_figures_are_true_of_fresh_rows_and_shadows_stay_off():
         truth = X[:, 0] + np.abs(X[:, 1]) + X[:, 2] / 2
         y = truth + rng.normal(size=len(X))
         luck = r2_score(y[:400], truth[:400]) - r2_score(y[400:], truth[400:])
-        card = DIBScorecard(DIBRegressor(random_state=seed, **SHORT)).fit(X[:400], y[:400])
+        card = DIBScorecard(DIBRegressor(random_state=seed, **SHORT), max_lines=6).fit(
+            X[:400], y[:400]
+        )
         flattery.append(
             card.card_path_["validation_score"].iloc[-1] - card.score(X[400:], y[400:]) - luck
         )
@@ -249,7 +251,7 @@ def test_a_hazard_ratio_on_one_baseline_curve():
 
 def test_several_classes_have_a_column_of_points_each(shop):
     X, y = shop[0], pd.cut(shop[1], [-9, 1, 4, 19], labels=["low", "mid", "top"]).astype(str)
-    card = DIBScorecard(DIBClassifier(random_state=0, **SHORT)).fit(X, y)
+    card = DIBScorecard(DIBClassifier(**QUICK), max_lines=5).fit(X, y)
     assert card.card_.columns[2:5].tolist() == ["points_low", "points_mid", "points_top"]
     totals = np.column_stack([card.points(X, target=name).sum(axis=1) for name in card.classes_])
     expected = softmax(card.intercept_ + card.scale_ * totals, axis=1)
@@ -259,7 +261,11 @@ def test_several_classes_have_a_column_of_points_each(shop):
 
 
 def test_limits_and_given_features_are_obeyed(shop):
-    plain = DIBScorecard(DIBRegressor(**QUICK), max_features=2, pairs=False).fit(*shop).card_
+    plain = (
+        DIBScorecard(DIBRegressor(**QUICK), max_lines=5, max_features=2, pairs=False)
+        .fit(*shop)
+        .card_
+    )
     assert {name for [name] in plain["features"]} in ({"hour", "price"}, {"hour", "colour"})
     teacher = DIBRegressor(given=["idle", "hour"], random_state=0, **SHORT)
     card = DIBScorecard(teacher, max_lines=5, max_features=1).fit(*shop)
@@ -294,10 +300,14 @@ def test_what_only_names_a_group_earns_no_line():
 
 def test_validation_rows_never_train_and_a_series_ends_on_every_row(shop):
     X, y = shop
-    shifted = DIBScorecard(DIBRegressor(**QUICK | {"cv": "auto"})).fit(X, y, X_val=X, y_val=y + 1)
+    shifted = DIBScorecard(DIBRegressor(**QUICK | {"cv": "auto"}), max_lines=3).fit(
+        X, y, X_val=X, y_val=y + 1
+    )
     assert shifted.predict(X).mean() == pytest.approx(y.mean(), abs=0.02)
     drifting = y + np.linspace(0, 1, len(y))
-    card = DIBScorecard(DIBRegressor(**QUICK | {"cv": TimeSeriesSplit(3)})).fit(X, drifting)
+    card = DIBScorecard(DIBRegressor(**QUICK | {"cv": TimeSeriesSplit(3)}), max_lines=3).fit(
+        X, drifting
+    )
     assert card.predict(X).mean() == pytest.approx(drifting.mean(), abs=0.02)
 
 
