@@ -1,5 +1,7 @@
 """Newton's step, where a monotonic constraint keeps some coefficients on one side of 0."""
 
+from typing import Any
+
 import numpy as np
 from scipy.optimize import lsq_linear
 
@@ -11,7 +13,7 @@ def bounded_step(gram: Floats, scores: Floats, coefficients: Floats, signs: Floa
 
     ``gram`` is ``(columns of points, coefficients, coefficients)``. A sign of 0 allows either.
     """
-    step = np.linalg.solve(gram, scores.T[..., None])[..., 0].T
+    step: Any = np.linalg.solve(gram, scores.T[..., None])[..., 0].T
     for at in np.flatnonzero((signs[:, None] * (coefficients + step) < 0).any(axis=0)):
         # With gram = LL', that is the least squares of L' step against inv(L) scores.
         lower, to_zero = np.linalg.cholesky(gram[at]), -coefficients[:, at]

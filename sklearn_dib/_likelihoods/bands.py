@@ -26,7 +26,8 @@ def cut_into_bands(values: NDArray[np.generic], shares: Floats, most: int) -> In
 
 def predicted_by_band(bands: Integers, predictions: Floats, weights: Floats) -> Floats:
     weights = weights + 1e-300
-    return np.bincount(bands, weights / np.bincount(bands, weights)[bands] * predictions)
+    shares = weights / np.bincount(bands, weights)[bands]
+    return np.bincount(bands, shares * predictions).astype(float)
 
 
 def seen_by_band(
