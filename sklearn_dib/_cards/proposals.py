@@ -18,7 +18,7 @@ _SMOOTHING = 0.2  # how far the kernel reaches, as a share of the cells
 class Proposer:
     """Arrays over ``cells`` have those of every column, one column's after another's."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, least_rows: float) -> None:
         self.grid, sizes = grid, np.array([cells.size for cells in grid.cells])
         self.ends = sizes.cumsum()
         self.starts, n_cells = self.ends - sizes, sizes.sum()
@@ -28,6 +28,7 @@ class Proposer:
         rows = np.arange(0, len(cells) + 1, len(sizes))
         ones = np.ones(len(cells), dtype=np.float32)
         self.members = sparse.csc_array((ones, cells, rows), (n_cells, grid.n_rows))
+        self.counts, self.least_rows = np.bincount(cells, minlength=n_cells), least_rows
         self.cut_prices = np.concatenate([cells.cut_prices for cells in grid.cells])
         n_ordered = np.array([cells.n_ordered for cells in grid.cells])[self.column]
         self.is_cut, self.is_ordered = self.place < n_ordered - 1, n_ordered > 0
@@ -124,7 +125,9 @@ class Proposer:
         prices += FURTHER_CUT * (n_cuts - 1).clip(min=0)
         prices = np.where(self.is_ordered, prices, self.set_prices) + self.grid.prices[self.column]
         prices[self._n_listed(orders) > MOST_LEVELS] = np.inf
-        prices[:, self.ends - 1] = np.inf  # all the cells together ask nothing
+        # A head that no line could use must not take the place of the column's next best.
+        n_held = self._running(self.counts[orders].astype(float))
+        prices[np.minimum(n_held, self.grid.n_rows - n_held) < self.least_rows] = np.inf
         return np.where(n_cuts > self.most_cuts, np.inf, prices * self.grid.inflations[self.column])
 
     def _n_listed(self, orders: Integers) -> Floats:

@@ -65,7 +65,8 @@ class Search:
         self.fit, self.moved = objective.empty(), objective.link.moved
         self.n_free = objective.link.n_free
         self.nat = _NAT_IF_CLEAR + objective.doubt * (_NAT - _NAT_IF_CLEAR)
-        self.proposer = Proposer(grid) if grid.cells else None
+        least_rows = max(rules.least_rows, rules.least_share * grid.n_rows * (1 - 1e-4))
+        self.proposer = Proposer(grid, least_rows) if grid.cells else None
         self.hints = self._hints(codes) if grid.cells and rules.pairs and len(codes) else []
 
     def run(self, max_lines: int) -> list[tuple[list[Line], Fit]]:

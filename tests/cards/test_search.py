@@ -138,7 +138,7 @@ def test_the_search_takes_memory_in_proportion_to_a_columns_levels():
     table, positions = fit_table(find_distinct_rows(X, counts, counts, **options))
     cells = Cells(table.columns[0], 0, X["shop"], Rows(positions, counts, counts), 0.01)
     tracemalloc.start()
-    Proposer(Grid([cells], positions, np.ones(1), np.ones(1)))
+    Proposer(Grid([cells], positions, np.ones(1), np.ones(1)), 5)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert cells.size == len(shops)
