@@ -9,7 +9,7 @@ import numpy as np
 from sklearn_dib._inference.cells import Cells
 from sklearn_dib._inference.contrasts import Contrasts, estimate
 from sklearn_dib._inference.controls import Controls
-from sklearn_dib._inference.glm import Fit, Projection, cholesky, fit_glm, whiten
+from sklearn_dib._inference.glm import Design, Fit, Projection, cholesky, fit_glm, whiten
 from sklearn_dib._inference.network import Network, Withheld
 from sklearn_dib._inference.observations import Observations
 from sklearn_dib._inference.scores import Noise, Score, orthonormal, p_value, p_value_of_products
@@ -38,7 +38,7 @@ class _Outcome:
 
     taken: Integers  # among the terms at hand
     fit: Fit
-    gram: Floats  # of all the terms at hand
+    design: Design  # of all the terms at hand
     noise: Noise
     trust: float
 
@@ -78,8 +78,8 @@ class Adjusted:
         self.terms = controls.terms(self.places, observations)
         self.partners = np.searchsorted(self.places, partners)
         weights, self._nothing = observations.rows.weights, np.zeros(len(observations))
-        self.plain = Gaussian(self._nothing, weights).expand(self._nothing)
-        self.plain_gram = self.plain.gram(self.terms)
+        self.plain = Design(Gaussian(self._nothing, weights).expand(self._nothing), self.terms)
+        self._absorbed: tuple[int, dict[Design, Design]] = -1, {}
         self.links = np.zeros((len(self.columns), 1))
         if network is not None and network.can_testify:
             self.links = network.links(self.columns)
@@ -91,24 +91,34 @@ class Adjusted:
         targets, weights = observations.rows.targets, observations.rows.weights
         return [self.likelihood.family(targets, weights, column) for column in self.columns]
 
+    def absorbing(self, design: Design, cells: int | None) -> Design:
+        """With the cells of this number. The last are kept, since features often share them."""
+        if cells is None:
+            return design
+        if self._absorbed[0] != cells:
+            self._absorbed = cells, {}
+        if design not in (kept := self._absorbed[1]):
+            kept[design] = Design(design.expansion, self.terms, self.cells.of_rows(cells))
+        return kept[design]
+
     def _outcome(self, number: int, family: Family) -> _Outcome:
         taken = np.searchsorted(self.places, self.controls.for_targets[number])
         terms, links = self.terms[taken], self.links[number]
         fit = fit_glm(family, terms, self._nothing, self.controls.starts[number], ridge=True)
-        gram, trust, optimism = fit.expansion.gram(self.terms), 0.0, 1.0
+        design, trust, optimism = Design(fit.expansion, self.terms), 0.0, 1.0
         if self.network is not None and self.network.can_testify:
-            [beyond] = Projection(fit.expansion, self.terms, gram, taken).left_of(links[None])
+            [beyond] = Projection(design, taken).left_of(links[None])
             if trust := self._trust(beyond * self.network.held_out, fit):
                 rest = Gaussian(fit.link - trust * links, fit.expansion.curvature)
                 start = fit_glm(rest, terms, self._nothing).coefficients
                 fit = fit_glm(family, terms, trust * links, start, ridge=True)
-                gram, squares = fit.expansion.gram(self.terms), fit.expansion.residuals**2
+                design, squares = Design(fit.expansion, self.terms), fit.expansion.residuals**2
                 optimism = max(squares[self.network.held_out].mean() / (squares.mean() + 1e-300), 1)
-        whitened = whiten(cholesky(gram[taken][:, taken]), terms)
+        whitened = whiten(cholesky(design.gram[taken][:, taken]), terms)
         leverage = np.einsum("ij,ij->j", whitened, whitened) * fit.expansion.curvature
         kept = whitened if self.observations.is_grouped else whitened[:0].copy()
         noise = Noise(self.observations, family, fit.expansion, kept, leverage, optimism)
-        return _Outcome(taken, fit, gram, noise, trust)
+        return _Outcome(taken, fit, design, noise, trust)
 
     def _trust(self, beyond: Floats, fit: Fit) -> float:
         """The slope of held-out rows on what the network adds, if that is clear. Otherwise 0."""
@@ -127,13 +137,16 @@ class Adjustment:
         self.chosen = np.searchsorted(adjusted.places, adjusted.chosen.get(feature, []))
         positions = adjusted.observations.rows.positions
         self.tested = (self.basis.tested_lines + self.basis.tested_curves).at(positions)
-        parts = adjusted.plain, adjusted.terms, adjusted.plain_gram
-        self.plain = Projection(*parts, taken := self._taken(adjusted.outcomes[0]))
+        self.cells = None
         if len(adjusted.cells) and len(self.tested):
-            [left] = self.plain.left_of(self.tested[:1])
-            cells = adjusted.cells.clearest(feature, left, adjusted.target_by_cell)
-            if cells is not None:
-                self.plain = Projection(*parts, taken, cells)
+            taken = self._taken(adjusted.outcomes[0])
+            [left] = Projection(adjusted.plain, taken).left_of(self.tested[:1])
+            self.cells = adjusted.cells.clearest(feature, left, adjusted.target_by_cell)
+
+    def unexplained(self, values: Floats) -> Floats:
+        """What the other features leave of ``(count, rows)``."""
+        design = self.adjusted.absorbing(self.adjusted.plain, self.cells)
+        return Projection(design, self._taken(self.adjusted.outcomes[0])).left_of(values)
 
     def _taken(self, outcome: _Outcome) -> Integers:
         return np.union1d(outcome.taken[self.is_free[outcome.taken]], self.chosen)
@@ -141,7 +154,7 @@ class Adjustment:
     @cached_property
     def withheld(self) -> Withheld:
         assert self.adjusted.network is not None
-        return Withheld(self.adjusted.network, self.feature, self.plain.left_of)
+        return Withheld(self.adjusted.network, self.feature, self.unexplained)
 
     def findings(self, contrasts: Contrasts | None = None) -> Findings:
         adjusted, terms, links = self.adjusted, self.tested, self.adjusted.links
@@ -149,7 +162,7 @@ class Adjustment:
         if contrasts is not None and len(contrasts.slots):
             terms = np.vstack([terms, contrasts.terms.at(adjusted.observations.rows.positions)])
         if any(outcome.trust for outcome in adjusted.outcomes) and self.withheld.places:
-            links = self.withheld.links(adjusted.columns)
+            links = self.withheld.network.links(adjusted.columns, self.withheld.predicted)
         partners = adjusted.terms[adjusted.partners[self.is_free[adjusted.partners]]]
         of_lines: list[Score] = []
         of_curves: list[Score] = []
@@ -178,10 +191,10 @@ class Adjustment:
         return Findings((p_value(of_lines), p_value(of_curves), p_products), np.array(effects))
 
     def _projection(self, outcome: _Outcome) -> tuple[Projection, Noise]:
-        taken, noise, cells = self._taken(outcome), outcome.noise, self.plain.cells
+        taken, noise = self._taken(outcome), outcome.noise
+        projection = Projection(self.adjusted.absorbing(outcome.design, self.cells), taken)
         curvature = noise.expansion.curvature
-        projection = Projection(noise.expansion, self.adjusted.terms, outcome.gram, taken, cells)
         n_more = len(taken) - self.is_free[outcome.taken].sum()
         leverage = noise.leverage + n_more * curvature / curvature.sum()
-        leverage += (1 - leverage) * projection.cell_leverage
+        leverage += (1 - leverage) * projection.design.cell_leverage
         return projection, replace(noise, leverage=leverage)

@@ -81,41 +81,44 @@ def _dispersion(expansion: Expansion) -> float:
     return float(expansion.residuals @ expansion.residuals / expansion.curvature.sum() + 1e-14)
 
 
-class Projection:
-    """Weighted least squares on some of the ``terms (terms, rows)``, and on a mean for each cell.
+class Design:
+    """``terms (terms, rows)`` under the weights of an expansion, less a mean for each cell.
 
     Cells are absorbed, so that there may be thousands (Frisch, Waugh and Lovell).
     """
 
-    def __init__(
-        self,
-        expansion: Expansion,
-        terms: Floats,
-        gram: Floats,
-        taken: Integers,
-        cells: Integers | None = None,
-    ) -> None:
-        self.expansion, self.terms, self.taken, self.cells = expansion, terms, taken, cells
+    def __init__(self, expansion: Expansion, terms: Floats, cells: Integers | None = None) -> None:
+        self.expansion, self.cells = expansion, cells
         self.cell_leverage: Floats | float = 0.0
         if cells is not None:
             self._summing = summing(cells)
             self._totals = self._summing @ expansion.curvature + 1e-300
             self.cell_leverage = expansion.curvature / self._totals[cells]
-            centred = self._centred(terms[taken])
-            sizes, before = (t**2 @ expansion.curvature for t in (centred, terms[taken]))
-            self.terms = centred[sizes > 1e-12 * before]
-            self.taken, gram = np.arange(len(self.terms)), expansion.gram(self.terms)
-        self._factor = cholesky(gram[self.taken[:, None], self.taken]) if len(self.taken) else None
-        if 3 * len(self.taken) < 2 * len(self.terms):  # a copy costs less than passing the others
-            self.terms, self.taken = terms[taken], np.arange(len(taken))
+        self.terms = self.centred(terms)
+        self.gram = expansion.gram(self.terms)
+        # What the cells leave of a term may be rounding alone.
+        self.varies = self.gram.diagonal() > 1e-12 * expansion.curvature.sum()
 
-    def _cell_means(self, weighted: Floats) -> Floats:
-        return ((self._summing @ weighted.T).T / self._totals)[:, self.cells]
+    def cell_means(self, weighted: Floats) -> Floats:
+        assert self.cells is not None
+        means = np.array([self._summing @ row for row in weighted]) / self._totals
+        return means.take(self.cells, axis=1)
 
-    def _centred(self, values: Floats) -> Floats:
+    def centred(self, values: Floats) -> Floats:
         if self.cells is None:
             return values
-        return values - self._cell_means(values * self.expansion.curvature)
+        return values - self.cell_means(values * self.expansion.curvature)
+
+
+class Projection:
+    """Weighted least squares on some of a design's terms, and on its cells."""
+
+    def __init__(self, design: Design, taken: Integers) -> None:
+        self.design, self.terms, self.taken = design, design.terms, taken[design.varies[taken]]
+        gram = design.gram[self.taken[:, None], self.taken]
+        self._factor = cholesky(gram) if len(gram) else None
+        if 2 * len(gram) < len(self.terms):  # a copy costs less than passing the others
+            self.terms, self.taken = self.terms[self.taken], np.arange(len(gram))
 
     def _fitted(self, weighted: Floats) -> Floats:
         coefficients = np.zeros((len(self.terms), len(weighted)))
@@ -125,12 +128,12 @@ class Projection:
 
     def left_of(self, values: Floats) -> Floats:
         """What the regression leaves of ``(count, rows)``."""
-        values = self._centred(values)
-        return values - self._fitted(self.expansion.weigh(values))
+        values = self.design.centred(values)
+        return values - self._fitted(self.design.expansion.weigh(values))
 
     def left_of_residuals(self, residuals: Floats) -> Floats:
         """The ``(rows,)`` after one more Newton step on these terms."""
-        left = residuals[None]
-        if self.cells is not None:
-            left = left - self.expansion.curvature * self._cell_means(left)
-        return (left - self.expansion.weigh(self._fitted(left)))[0]
+        left, design = residuals[None], self.design
+        if design.cells is not None:
+            left = left - design.expansion.curvature * design.cell_means(left)
+        return (left - design.expansion.weigh(self._fitted(left)))[0]

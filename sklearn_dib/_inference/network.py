@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +13,9 @@ from sklearn_dib._network.member import Member
 from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.unit_means import inflation_of
 from sklearn_dib._table.rows import Integers
+
+# From a member's number, some rows and their total, to a result for each row.
+Decode = Callable[[int, Integers, Tensor], Tensor]
 
 
 class Network:
@@ -36,37 +40,49 @@ class Network:
         places[picks] = np.arange(len(picks))
         self.judge, self.judged = judge, [places[rows] for rows, _ in judge.by_member]
 
-    def _totals(self, by_member: Sequence[Integers]) -> list[Tensor]:
-        found = []
-        for member, rows in zip(self.members, by_member, strict=False):
-            chunks = (rows[part] for part in member.blueprint.chunks(max(len(rows), 1)))
-            codes = (member.encode(self.positions[chunk])[0] for chunk in chunks)
-            found.append(torch.cat(list(map(member.total, codes)), dim=1))
-        return found
+    def _totals(self, by_member: Sequence[Integers]) -> list[list[tuple[Integers, Tensor]]]:
+        """Each member's rows in chunks, with the sums of their features' parts."""
+        return [
+            [
+                (rows[part], member.total(member.encode(self.positions[rows[part]])[0]))
+                for part in member.blueprint.chunks(len(rows))
+            ]
+            for member, rows in zip(self.members, by_member, strict=False)
+        ]
 
     @cached_property
-    def served_totals(self) -> list[Tensor]:
+    def served_totals(self) -> list[list[tuple[Integers, Tensor]]]:
         return self._totals(self.served)
 
     @cached_property
-    def judged_totals(self) -> list[Tensor]:
+    def judged_totals(self) -> list[list[tuple[Integers, Tensor]]]:
         return self._totals(self.judged)
 
-    def links(self, columns: Sequence[int], outputs: Sequence[Tensor] | None = None) -> Floats:
-        """``(columns, rows)``, from each member's ``outputs`` for the rows that it serves."""
+    def each_judged(self, decode: Decode) -> Tensor:
+        """What a function gives for the judged rows, in their order."""
+        by_member = enumerate(self.judged_totals)
+        return torch.cat([decode(m, *chunk) for m, chunks in by_member for chunk in chunks])
+
+    def plain(self, number: int, rows: Integers, total: Tensor) -> Tensor:
+        return self.members[number].finish(total)
+
+    def links(self, columns: Sequence[int], decode: Decode | None = None) -> Floats:
+        """``(columns, rows)``. By default, as the members predict."""
         links = np.empty((len(columns), len(self.positions)))
-        for number, rows in enumerate(self.served):
-            if len(rows):
-                member = self.members[number]
-                found = outputs[number] if outputs else member.outputs(self.positions[rows])
-                links[:, rows] = [self.likelihood.link(found.double(), c).numpy() for c in columns]
+        for number, (member, rows) in enumerate(zip(self.members, self.served, strict=True)):
+            if not len(rows):
+                continue
+            if decode is None:
+                outputs = member.outputs(self.positions[rows])
+            else:
+                outputs = torch.cat([decode(number, *c) for c in self.served_totals[number]])
+            links[:, rows] = [self.likelihood.link(outputs.double(), c).numpy() for c in columns]
         return links
 
 
 class Withheld:
     """The members, with a feature's code at what the other features predict of it.
 
-    They are decoded a standard deviation to either side of that, along its main direction.
     ``unexplained`` gives what the other features leave of ``(count, rows)``.
     """
 
@@ -88,27 +104,34 @@ class Withheld:
             each = torch.tensor(left, dtype=torch.float32).chunk(len(self.places))
             self.left = dict(zip(self.places, each, strict=True))
 
-    def _decode(self, number: int, rows: Integers, total: Tensor) -> tuple[Tensor, Tensor]:
-        """The outputs without the feature, and what it adds to them, to first order."""
-        member = self.network.members[number]
+    def rest(self, number: int, rows: Integers, total: Tensor) -> Tensor:
+        """The total without the feature's part."""
+        return total - self.part(number, self.codes[number][:, rows])
+
+    def part(self, number: int, codes: Tensor) -> Tensor:
+        return self.network.members[number].decoder.part(self.places[number], codes)
+
+    def predicted(self, number: int, rows: Integers, total: Tensor, moved: Any = 0.0) -> Tensor:
+        """The outputs with the predicted code, or with that ``moved``."""
+        if number in self.places:
+            code = self.codes[number][:, rows] - self.left[number][:, rows] + moved
+            total = self.rest(number, rows, total) + self.part(number, code)
+        return self.network.plain(number, rows, total)
+
+    def _either_side(self, number: int, rows: Integers, total: Tensor) -> Tensor:
+        """``(rows, 2, outputs)``: those without the feature, and what it adds, to first order.
+
+        Both come from a standard deviation to either side, along the main direction of the code.
+        """
         if number not in self.places:
-            outputs = member.finish(total)
-            return outputs, 0 * outputs
-        place, code, left = self.places[number], self.codes[number][:, rows], self.left[number]
+            outputs = self.network.plain(number, rows, total)
+            return torch.stack([outputs, 0 * outputs], dim=1)
+        left = self.left[number]
         variances, axes = torch.linalg.eigh((left @ left.T).double() / left.shape[1])
         spread, axis = variances[-1].clamp(min=1e-12).sqrt().float(), axes[:, -1:].float()
-        rest, centre = total - member.decoder.part(place, code), code - left[:, rows]
-        above, below = (
-            member.finish(rest + member.decoder.part(place, centre + side * spread * axis))
-            for side in (1, -1)
-        )
-        return (above + below) / 2, (above - below) / 2 * (left[:, rows].T @ axis / spread)
-
-    def links(self, columns: Sequence[int]) -> Floats:
-        """``(columns, rows)``."""
-        network = self.network
-        each = map(self._decode, range(len(network.served)), network.served, network.served_totals)
-        return network.links(columns, [outputs for outputs, _ in each])
+        above, below = (self.predicted(number, rows, total, s * spread * axis) for s in (1, -1))
+        added = (above - below) * (left[:, rows].T @ axis / spread)
+        return torch.stack([above + below, added], dim=1) / 2
 
     def p_value(self) -> float:
         """Whether held-out rows miss in the direction of what the feature adds.
@@ -116,8 +139,7 @@ class Withheld:
         This is the projected covariance measure (Lundborg, Kim, Shah and Samworth, 2024).
         """
         network, judge, likelihood = self.network, self.network.judge, self.network.likelihood
-        each = map(self._decode, range(len(network.judged)), network.judged, network.judged_totals)
-        outputs, added = (torch.cat(part).double() for part in zip(*each, strict=True))
+        outputs, added = network.each_judged(self._either_side).double().unbind(dim=1)
         losses, gradient = likelihood.losses_and_gradient(outputs, judge.encoded)
         loss = float(judge.means.shares @ losses.mean(dim=1).numpy())
         chance = likelihood.chance_variance(outputs, judge.encoded, added, loss).numpy()

@@ -4,6 +4,9 @@ That model is the network itself, averaged over the codes that the other feature
 (Covert, Lundberg and Lee, 2020). Both models get the temperature that suits the judged rows.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 from scipy.special import ndtr
@@ -15,10 +18,13 @@ from sklearn_dib._table.rows import Integers
 
 _GAINS = (0.7, 0.85, 1.0, 1.15, 1.4, 2.0, 4.0)
 # Guesses stand for strata at even steps of the normal score, so that a rare value has its own.
-_STRATA = ndtr(np.linspace(-2.7, 2.7, 13)[1:-1])
+_STRATA = ndtr(np.linspace(-2.25, 2.25, 7))
 _SHARES = np.diff(_STRATA, prepend=0, append=1)
 _MAX_BINS, _ROWS_A_BIN, _MAX_DONORS = 16, 150, 8_192
-_CHUNK_ROWS = 512
+_CHUNK_ROWS = 256
+
+
+Guess = Callable[[Integers], Tensor]  # from rows to codes (latent, strata, rows)
 
 
 class UniqueInformation:
@@ -26,8 +32,7 @@ class UniqueInformation:
 
     def __init__(self, network: Network, weights: Floats) -> None:
         self.network, self.judge, self.weights = network, network.judge, weights
-        pairs = zip(network.members, network.judged_totals, strict=False)
-        self.gain, self.losses = self._tempered(torch.cat([m.finish(t) for m, t in pairs]))
+        self.gain, self.losses = self._tempered(network.each_judged(network.plain))
 
     def _tempered(self, outputs: Tensor) -> tuple[float, Floats]:
         """The best gain on ``(rows, outputs)``, and each row's loss with it."""
@@ -39,32 +44,36 @@ class UniqueInformation:
         """In bits, with the ends of the interval. A feature that no member reads has none."""
         without = self.losses
         if withheld is not None and withheld.places:
-            members = range(len(self.network.judged))
-            without = self._tempered(torch.cat([self._guessing(withheld, m) for m in members]))[1]
+            guesses = {m: self._guesses(withheld, m) for m in withheld.places}
+            guessing = partial(self._guessing, withheld, guesses)
+            without = self._tempered(self.network.each_judged(guessing))[1]
         return self.judge.information(without, self.losses)
 
-    def _guessing(self, withheld: Withheld, number: int) -> Tensor:
-        """One member's outputs for its judged rows."""
-        network, member = self.network, self.network.members[number]
-        rows, total = network.judged[number], network.judged_totals[number]
-        if number not in withheld.places:
-            return self.gain * member.finish(total)
-        place, codes = withheld.places[number], withheld.codes[number]
-        guesses = self._guesses(codes.numpy(), withheld.left[number].numpy(), rows)
-        rest, found = total - member.decoder.part(place, codes[:, rows]), []
+    def _guessing(
+        self,
+        withheld: Withheld,
+        guesses: dict[int, Guess],
+        number: int,
+        rows: Integers,
+        total: Tensor,
+    ) -> Tensor:
+        network, found = self.network, []
+        if number not in guesses:
+            return self.gain * network.plain(number, rows, total)
+        codes, rest = guesses[number](rows), withheld.rest(number, rows, total)
+        shares = torch.tensor(_SHARES, dtype=torch.float32)
         for chunk, base in zip(
-            guesses.split(_CHUNK_ROWS, 2), rest.split(_CHUNK_ROWS, 1), strict=True
+            codes.split(_CHUNK_ROWS, 2), rest.split(_CHUNK_ROWS, 1), strict=True
         ):
-            totals = member.decoder.part(place, chunk.flatten(1)).unflatten(1, chunk.shape[1:])
-            outputs = member.finish((totals + base[:, None]).flatten(1)).unflatten(
-                0, chunk.shape[1:]
-            )
-            shares = torch.tensor(_SHARES, dtype=outputs.dtype)
-            found.append(network.likelihood.mixture(self.gain * outputs, shares))
+            totals = withheld.part(number, chunk.flatten(1)).unflatten(1, chunk.shape[1:])
+            outputs = network.plain(number, rows, totals.add_(base[:, None]).flatten(1))
+            outputs = self.gain * outputs.unflatten(0, chunk.shape[1:])
+            found.append(network.likelihood.mixture(outputs, shares))
         return torch.cat(found)
 
-    def _guesses(self, codes: np.ndarray, left: np.ndarray, rows: Integers) -> Tensor:
-        """``(latent, strata, rows)``: the predicted code, plus what is left of similar rows'."""
+    def _guesses(self, withheld: Withheld, number: int) -> Guess:
+        """The predicted code, plus what is left of those of rows that are predicted alike."""
+        codes, left = withheld.codes[number].numpy(), withheld.left[number].numpy()
         donors = np.arange(0, codes.shape[1], -(-codes.shape[1] // _MAX_DONORS))
         predicted, weights = codes - left, self.weights[donors]
         along = (_main_direction(predicted[:, donors]) @ predicted).round(4)
@@ -83,10 +92,12 @@ class UniqueInformation:
         lent = left[:, order[picks]]  # (latent, bins, strata)
         means = np.array([np.bincount(bins, weights * row, len(totals)) for row in left])
         lent = lent + (means / (totals + 1e-300) - lent @ _SHARES)[..., None]
-        guesses = (
-            lent[:, np.searchsorted(edges, along[rows])].swapaxes(1, 2) + predicted[:, None, rows]
-        )
-        return torch.tensor(guesses, dtype=torch.float32)
+
+        def guess(rows: Integers) -> Tensor:
+            alike = lent[:, np.searchsorted(edges, along[rows])].swapaxes(1, 2)
+            return torch.tensor(alike + predicted[:, None, rows], dtype=torch.float32)
+
+        return guess
 
 
 def _main_direction(values: np.ndarray) -> np.ndarray:

@@ -94,9 +94,9 @@ class Likelihood:
 
         Autograd serves any loss. A subclass may write it out, for speed.
         """
-        with torch.enable_grad():
-            outputs = outputs.detach().requires_grad_()
-            losses = self.losses(outputs, encoded)
+        with torch.inference_mode(False), torch.enable_grad():
+            outputs = outputs.detach().clone().requires_grad_()
+            losses = self.losses(outputs, encoded.clone())
             [gradient] = torch.autograd.grad(losses.sum() / losses.shape[1], outputs)
         return losses.detach(), gradient
 

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sklearn_dib._network.encoders import check_output
-from sklearn_dib._network.layers import set_gradient
+from sklearn_dib._network.layers import set_gradient, with_autograd
 from sklearn_dib._network.randomness import Randomness
 
 Tensors = dict[str, Tensor]
@@ -93,14 +93,15 @@ class Decoder(nn.Module):
         self, codes: Tensor, offsets: Tensor | None = None
     ) -> tuple[Tensor, Backward]:
         """The outputs and the way back, with ``offsets`` added to the total."""
-        with torch.enable_grad():
-            codes = codes.detach().requires_grad_()
+        with with_autograd():
+            codes = codes.detach().clone().requires_grad_()
             total = self.total(codes) if offsets is None else self.total(codes) + offsets.detach()
             total.retain_grad()
             outputs = self.finish(total)
 
         def backward(gradient: Tensor) -> tuple[Any, Any]:
-            outputs.backward(gradient)
+            with with_autograd():
+                outputs.backward(gradient.clone())
             return codes.grad, total.grad
 
         return outputs.detach(), backward

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sklearn_dib._network.knots import INITIAL_LOG_STD, KnotTable
-from sklearn_dib._network.layers import MLP, float32
+from sklearn_dib._network.layers import MLP, float32, with_autograd
 from sklearn_dib._network.randomness import Randomness
 from sklearn_dib._slots import Slots
 
@@ -175,7 +175,7 @@ class TableEncoder(nn.Module):
         knots = self.knots and self.knots.differentiate(self._knot_positions(positions))
         if knots and not self.networks:
             return knots
-        with torch.enable_grad():
+        with with_autograd():
             of_networks = self._of_networks(positions)
 
         def backward(gradient: Tensor) -> None:
@@ -184,7 +184,8 @@ class TableEncoder(nn.Module):
             if knots:
                 knots[1](gradient[:, :n_on_knots].contiguous())
             if of_networks.requires_grad:
-                of_networks.backward(gradient[:, n_on_knots:])
+                with with_autograd():
+                    of_networks.backward(gradient[:, n_on_knots:].clone())
 
         parts = [knots[0], of_networks] if knots else [of_networks]
         return torch.cat(parts, dim=1).index_select(1, self.order), backward

@@ -1,6 +1,7 @@
 """Plain layers, for single features' networks and for L2X."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -56,3 +57,10 @@ class MLP(nn.Module):
         for layer in self.hidden:
             inputs = self.activation(layer(inputs))
         return self.output(inputs)
+
+
+@contextmanager
+def with_autograd() -> Iterator[None]:
+    """Within a step that runs without it. Tensors from that step must be cloned to take part."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield

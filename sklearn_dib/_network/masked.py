@@ -45,23 +45,36 @@ class MaskedBottleneck(nn.Module):
         self.context = StackedDense(tensors, "hidden.0")
         self.adaptation = StackedDense(tensors, "output")
 
-    def adapt(self, masks: Tensor) -> tuple[Tensor, Tensor]:
-        """Gains ``(members, features, latent, count)``, and offsets ``(members, width, count)``."""
+    def adapt(self, masks: Tensor) -> tuple[Tensor, Tensor, Callable[[Tensor, Tensor], None]]:
+        """Gains ``(members, features, latent, count)`` and offsets ``(members, width, count)``.
+
+        Also a function that takes their gradients on to the parameters.
+        """
         # Scaled so that the context has one spread for any number of kept features.
-        spread = masks.sum(dim=1, keepdim=True).clamp(min=1).rsqrt()
-        changes = self.adaptation(self.context(masks * spread).tanh())
-        if not isinstance(self.blueprint.decoder, str):  # nothing folds into a user's module
-            changes = changes * 0
-        gains, offsets = changes.split(self.sizes, dim=1)
-        gains = functional.softplus(gains + _SOFTPLUS_OF_ONE).unflatten(1, (masks.shape[1], -1))
-        return gains * masks[:, :, None], offsets
+        inputs = masks * masks.sum(dim=1, keepdim=True).clamp(min=1).rsqrt()
+        context = self.context(inputs).tanh()
+        changes, adapts = self.adaptation(context), isinstance(self.blueprint.decoder, str)
+        # Nothing folds into a user's module.
+        gains, offsets = (changes if adapts else changes * 0).split(self.sizes, dim=1)
+        gains, kept = (
+            (gains + _SOFTPLUS_OF_ONE).unflatten(1, (masks.shape[1], -1)),
+            masks[:, :, None],
+        )
+
+        def backward(of_gains: Tensor, of_offsets: Tensor) -> None:
+            if adapts:
+                of_gains = of_gains.mul_(gains.sigmoid()).mul_(kept).flatten(1, 2)
+                of_context = self.adaptation.backward(context, torch.cat([of_gains, of_offsets], 1))
+                self.context.backward(inputs, of_context.mul_(1 - context.square()))
+
+        return functional.softplus(gains) * kept, offsets, backward
 
     def forward(self, codes: Tensor, masks: Tensor) -> Tensor:
         """Decode ``(members, features, latent, 1 or count, rows)`` under each mask.
 
         Gives ``(members, count, rows, outputs)``.
         """
-        (gains, offsets), decoder = self.adapt(masks), self.plain.decoder
+        (gains, offsets, _), decoder = self.adapt(masks), self.plain.decoder
         total = decoder.total((gains[..., None] * codes).flatten(3))
         total = total.unflatten(2, (masks.shape[2], -1)) + offsets[..., None]
         return decoder.finish(total.flatten(2)).unflatten(2, total.shape[2:]).permute(0, 2, 3, 1)
@@ -74,8 +87,7 @@ class MaskedBottleneck(nn.Module):
         Gives the outputs ``(members, outputs, rows)``, and a function from their gradient to that
         of the codes.
         """
-        with torch.enable_grad():
-            gains, offsets = self.adapt(masks)
+        gains, offsets, adaptation_backward = self.adapt(masks)
         parts = codes.unflatten(3, (masks.shape[2], -1))
         outputs, decoder_backward = self.plain.decoder.differentiate(
             (gains[..., None] * parts).flatten(3), offsets.repeat_interleave(parts.shape[4], dim=2)
@@ -85,7 +97,7 @@ class MaskedBottleneck(nn.Module):
             of_scaled, of_total = decoder_backward(gradient)
             of_scaled = of_scaled.reshape(parts.shape)
             of_offsets = of_total.unflatten(2, parts.shape[3:]).sum(dim=3)
-            torch.autograd.backward([gains, offsets], [(of_scaled * parts).sum(dim=4), of_offsets])
+            adaptation_backward((of_scaled * parts).sum(dim=4), of_offsets)
             return (of_scaled * gains[..., None]).flatten(3)
 
         return outputs, backward
@@ -123,7 +135,7 @@ class MaskedBottleneck(nn.Module):
     def fold(self, kept: NDArray[np.bool_]) -> list[Weights]:
         """Each member, as it predicts from the ``kept`` features alone."""
         kept = np.tile(kept, (len(self.blueprint.layout), 1))
-        gains, offsets = self.adapt(torch.tensor(kept[:, :, None], dtype=torch.float32))
+        gains, offsets, _ = self.adapt(torch.tensor(kept[:, :, None], dtype=torch.float32))
         decoder = self.plain.decoder
         decoders = [
             decoder.rescaled(decoder.narrow(member, own), gains[member, own, :, 0], offsets[member])

@@ -13,7 +13,7 @@ from torch import Tensor
 from sklearn_dib._likelihoods.base import Likelihood
 
 _SCALES = (0.003, 0.03, 0.1, 0.3, 1.0, 3.0)  # the prior standard deviations to choose from
-_MAX_ROUNDS, _MAX_HALVINGS = 40, 8
+_MAX_ROUNDS, _MAX_HALVINGS, _CHOOSING_ROUNDS = 40, 8, (0, 2, 5, 10, 20)
 _SETTLED = 3e-4  # a round that saves less than this share of the first loss is the last
 
 
@@ -74,15 +74,22 @@ def fit_ridges(
     found = terms.new_zeros(*terms.shape[:2], offsets.shape[2])
     active, outputs, coefficients = torch.arange(len(terms)), offsets, found.clone()
     direction, last_gradient, last_decrement = found.clone(), found.clone(), found[:, 0, 0] + 1
+    every_scale = torch.tensor(_SCALES, dtype=torch.float64).square()[:, None, None]
+    squares = torch.ones(len(terms), dtype=torch.float64)  # of each model's scale
     for number in range(_MAX_ROUNDS):
         at = objective.expand(outputs)
         if not number:
             settled = _SETTLED * at.loss.abs()
         of_loss = terms @ at.gradient
         strength = 2 * at.noise / n_rows[active]
-        step, ridge = _newton_step(
-            objective.likelihood, terms, at, of_loss, coefficients, strength, variances[:, active]
+        # The likeliest scale soon settles, and to compare them all is most of a step's cost.
+        tried = every_scale if number in _CHOOSING_ROUNDS else squares[None, active, None]
+        priors = variances[0, active] + tried * variances[1, active]
+        step, ridge, best = _newton_step(
+            objective.likelihood, terms, at, of_loss, coefficients, strength, priors
         )
+        if number in _CHOOSING_ROUNDS:
+            squares[active] = every_scale.flatten()[best]
         gradient = of_loss + ridge * coefficients
         memory = (_dot(step, last_gradient - gradient) / last_decrement).clamp(
             0, 2
@@ -115,10 +122,11 @@ def _newton_step(
     gradient: Tensor,
     coefficients: Tensor,
     strength: Tensor,
-    variances: Tensor,
-) -> tuple[Tensor, Tensor]:
-    """The step ``(models, terms, outputs)`` at the likeliest scale, and that scale's ridge.
+    priors: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The step ``(models, terms, outputs)`` under the likeliest prior, its ridge and its number.
 
+    ``priors`` are variances, ``(scales, models, terms)``.
     In units of the prior, the Gram matrix has eigenvalues λ, and the data's pull is s. The log
     evidence is then Σ s² / (1 + λ) − ln(1 + λ), up to a factor (Bishop, 2006, section 3.5).
     """
@@ -128,8 +136,7 @@ def _newton_step(
     by_output = by_output.double() * (likelihood.n_outputs / likelihood.n_free)
     gram = ((terms * by_row[:, None]) @ terms.mT).double()
     pull = by_output * (gram @ coefficients.double()) - gradient
-    squares = torch.tensor(_SCALES, dtype=torch.float64).square()[:, None, None]
-    ridges = strength[:, None] / (variances[0] + squares * variances[1] + 1e-12)
+    ridges = strength[:, None] / (priors + 1e-12)
     # The Gram matrix was summed in single precision.
     ridges = ridges + 1e-6 * gram.diagonal(dim1=1, dim2=2) * by_output.mean(dim=2)
     units = ridges.rsqrt()[..., None]  # (scales, models, terms, 1)
@@ -138,7 +145,7 @@ def _newton_step(
     evidence = turned.square() / (spread * strength[:, None, None]) - spread.log()
     best = evidence.sum(dim=(2, 3)).nan_to_num(-torch.inf).argmax(dim=0), torch.arange(len(gram))
     solution = units[best] * (vectors[best] @ (turned[best] / spread[best]))
-    return solution.float().nan_to_num() - coefficients, ridges[best][..., None].float()
+    return solution.float().nan_to_num() - coefficients, ridges[best][..., None].float(), best[0]
 
 
 def _search_line(

@@ -19,7 +19,7 @@ from sklearn_dib._readings.swap_tests import SwapTests
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
 
-_STRONGEST = 2
+_STRONGEST, _NO_SIGN = 2, 0.1
 _WHOLE_SHARE = 0.3  # of the level of the test for any signal, that goes to the network as a whole
 
 
@@ -72,7 +72,7 @@ def _swap(tests: SwapTests, study: Study, network: Network) -> tuple[Floats, Flo
         return swaps, z_scores, p_whole
     # A plain swap would credit a feature for what it only echoes of the given ones.
     swaps = tests.swap_unexplained(
-        network, lambda feature: Adjustment(study.beside_given, feature).plain.left_of
+        network, lambda feature: Adjustment(study.beside_given, feature).unexplained
     )
     [together] = tests.means.p_values(tests.z_scores(swaps.sum(axis=0, keepdims=True)))
     return swaps, np.minimum(z_scores, tests.z_scores(swaps)), max(p_whole, float(together))
@@ -93,7 +93,9 @@ def _beside_all(
         of_swap = of_swaps[feature] if network.can_testify else np.nan
         p_values[feature], found = study.unique(adjustment, of_swap)
         effects.append(found)
-        if information is not None and feature not in study.given:
+        # With no sign in any test, it tells less than the allowance in an interval around 0.
+        is_idle = min(p_values[feature], of_swap if network.can_testify else 0) > _NO_SIGN
+        if information is not None and feature not in study.given and not is_idle:
             told[:, feature] = information.of(adjustment.withheld)
     coefficients = None if likelihood.link_units is None else Coefficients.joined(effects)
     return replace(model, coefficients=coefficients, told_uniquely=told), p_values

@@ -42,6 +42,7 @@ class _Average(Callback):
 
 
 class _MaskedNet(StepNet):
+    _finds_own_gradients = True
     beta_: float
     masks_: Any  # an iterator of (members, features, count)
 

@@ -29,6 +29,7 @@ class StepNet(NeuralNet):
     # Whether the planned steps are over. Further ones leave beta and the checkpoints alone.
     finished_ = True
     _watched = True  # whether a callback wants to see the gradients
+    _finds_own_gradients = False
 
     def __init__(
         self,
@@ -128,7 +129,9 @@ class StepNet(NeuralNet):
         if self._watched or not isinstance(self.optimizer_, RotatedAdam):
             return super().train_step(batch, **fit_params)
         self.optimizer_.zero_grad()
-        step = self.train_step_single(batch)
+        # Even with gradients off, torch's bookkeeping is much of the cost of a small operation.
+        with torch.inference_mode(self._finds_own_gradients):
+            step = self.train_step_single(batch)
         self.optimizer_.step()
         return step
 

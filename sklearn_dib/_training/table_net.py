@@ -42,6 +42,8 @@ class LikelihoodLoss(nn.Module):
 class TableNet(SweepNet):
     """Trains all members at once, with a price for each dimension of each of their codes."""
 
+    _finds_own_gradients = True
+
     def __init__(self, *args: Any, meter: Any = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.meter = meter
