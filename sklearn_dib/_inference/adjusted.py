@@ -79,7 +79,6 @@ class Adjusted:
         self.partners = np.searchsorted(self.places, partners)
         weights, self._nothing = observations.rows.weights, np.zeros(len(observations))
         self.plain = Design(Gaussian(self._nothing, weights).expand(self._nothing), self.terms)
-        self._absorbed: tuple[int, dict[Design, Design]] = -1, {}
         self.links = np.zeros((len(self.columns), 1))
         if network is not None and network.can_testify:
             self.links = network.links(self.columns)
@@ -90,16 +89,6 @@ class Adjusted:
     def _families(self, observations: Observations) -> list[Family]:
         targets, weights = observations.rows.targets, observations.rows.weights
         return [self.likelihood.family(targets, weights, column) for column in self.columns]
-
-    def absorbing(self, design: Design, cells: int | None) -> Design:
-        """With the cells of this number. The last are kept, since features often share them."""
-        if cells is None:
-            return design
-        if self._absorbed[0] != cells:
-            self._absorbed = cells, {}
-        if design not in (kept := self._absorbed[1]):
-            kept[design] = Design(design.expansion, self.terms, self.cells.of_rows(cells))
-        return kept[design]
 
     def _outcome(self, number: int, family: Family) -> _Outcome:
         taken = np.searchsorted(self.places, self.controls.for_targets[number])
@@ -137,16 +126,18 @@ class Adjustment:
         self.chosen = np.searchsorted(adjusted.places, adjusted.chosen.get(feature, []))
         positions = adjusted.observations.rows.positions
         self.tested = (self.basis.tested_lines + self.basis.tested_curves).at(positions)
-        self.cells = None
+        self.cells: Integers | None = None
         if len(adjusted.cells) and len(self.tested):
-            taken = self._taken(adjusted.outcomes[0])
-            [left] = Projection(adjusted.plain, taken).left_of(self.tested[:1])
+            [left] = self.unexplained(self.tested[:1])
             self.cells = adjusted.cells.clearest(feature, left, adjusted.target_by_cell)
 
     def unexplained(self, values: Floats) -> Floats:
         """What the other features leave of ``(count, rows)``."""
-        design = self.adjusted.absorbing(self.adjusted.plain, self.cells)
-        return Projection(design, self._taken(self.adjusted.outcomes[0])).left_of(values)
+        return self._beside(self.adjusted.plain, self.adjusted.outcomes[0]).left_of(values)
+
+    def _beside(self, design: Design, outcome: _Outcome) -> Projection:
+        design = design if self.cells is None else design.absorbing(self.cells)
+        return Projection(design, self._taken(outcome))
 
     def _taken(self, outcome: _Outcome) -> Integers:
         return np.union1d(outcome.taken[self.is_free[outcome.taken]], self.chosen)
@@ -192,7 +183,7 @@ class Adjustment:
 
     def _projection(self, outcome: _Outcome) -> tuple[Projection, Noise]:
         taken, noise = self._taken(outcome), outcome.noise
-        projection = Projection(self.adjusted.absorbing(outcome.design, self.cells), taken)
+        projection = self._beside(outcome.design, outcome)
         curvature = noise.expansion.curvature
         n_more = len(taken) - self.is_free[outcome.taken].sum()
         leverage = noise.leverage + n_more * curvature / curvature.sum()

@@ -65,16 +65,13 @@ class Cells:
         scores = ((1 - below) * roots - 1 + above) / np.sqrt(below * roots**2 + above)
         return np.where(freedom > _LEAST_FREEDOM, scores, 0)
 
-    def clearest(self, feature: int, unexplained: Floats, of_target: Floats) -> int | None:
+    def clearest(self, feature: int, unexplained: Floats, of_target: Floats) -> Integers | None:
         """By what is ``unexplained`` of a feature or, for levels, by the z-scores of the target."""
         scores = np.maximum(self.z_scores(unexplained), of_target * self.has_levels)
         scores[self.owners == feature] = 0
         if scores[best := scores.argmax()] < -ndtri(_FALSE_ALARMS / len(scores)):
             return None
-        return int(best)
-
-    def of_rows(self, number: int) -> Integers:
-        return self.places[:, number] - self.starts[number]
+        return self.places[:, best] - self.starts[best]
 
 
 def _cells(

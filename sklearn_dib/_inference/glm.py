@@ -1,5 +1,6 @@
 """Generalised linear models on a few terms, and what is left of other terms beside them."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -87,17 +88,29 @@ class Design:
     Cells are absorbed, so that there may be thousands (Frisch, Waugh and Lovell).
     """
 
-    def __init__(self, expansion: Expansion, terms: Floats, cells: Integers | None = None) -> None:
-        self.expansion, self.cells = expansion, cells
+    _summing: sparse.csr_array
+    _totals: Floats
+
+    def __init__(self, expansion: Expansion, terms: Floats) -> None:
+        self.expansion, self.terms, self.gram = expansion, terms, expansion.gram(terms)
+        self.varies = np.ones(len(terms), dtype=bool)
+        self.cells: Integers | None = None
         self.cell_leverage: Floats | float = 0.0
-        if cells is not None:
-            self._summing = summing(cells)
-            self._totals = self._summing @ expansion.curvature + 1e-300
-            self.cell_leverage = expansion.curvature / self._totals[cells]
-        self.terms = self.centred(terms)
-        self.gram = expansion.gram(self.terms)
+
+    def absorbing(self, cells: Integers) -> "Design":
+        other, curvature = copy.copy(self), self.expansion.curvature
+        other.cells, other._summing = cells, summing(cells)
+        other._totals = other._summing @ curvature + 1e-300
+        other.cell_leverage = curvature / other._totals[cells]
+        if self.expansion.is_diagonal:
+            sums = np.array([np.bincount(cells, term * curvature) for term in self.terms])
+            other.gram = self.gram - (sums / other._totals) @ sums.T
+        else:
+            other.gram = self.expansion.gram(other.centred(self.terms))
         # What the cells leave of a term may be rounding alone.
-        self.varies = self.gram.diagonal() > 1e-12 * expansion.curvature.sum()
+        other.varies = other.gram.diagonal() > 1e-8 * self.gram.diagonal()
+        other.gram[np.diag_indices(len(self.terms))] += 1e-11 * self.gram.diagonal()
+        return other
 
     def cell_means(self, weighted: Floats) -> Floats:
         assert self.cells is not None
@@ -122,9 +135,11 @@ class Projection:
 
     def _fitted(self, weighted: Floats) -> Floats:
         coefficients = np.zeros((len(self.terms), len(weighted)))
+        if self.design.cells is not None:  # as if the terms had been centred
+            weighted = weighted - self.design.expansion.curvature * self.design.cell_means(weighted)
         if self._factor is not None:
             coefficients[self.taken] = solve(self._factor, (self.terms @ weighted.T)[self.taken])
-        return coefficients.T @ self.terms
+        return self.design.centred(coefficients.T @ self.terms)
 
     def left_of(self, values: Floats) -> Floats:
         """What the regression leaves of ``(count, rows)``."""

@@ -24,6 +24,8 @@ class Expansion:
     residuals: Floats  # (rows,): minus the gradient
     curvature: Floats  # (rows,): the diagonal of the expected Hessian
 
+    is_diagonal: ClassVar[bool] = True  # whether that is all of it
+
     def weigh(self, terms: Floats) -> Floats:
         """``(terms, rows)`` times the Hessian."""
         return terms * self.curvature
@@ -155,6 +157,8 @@ class _CoxExpansion(Expansion):
     family: Cox
     risks: Floats  # (rows,)
     totals: Floats  # (moments,): of the risks
+
+    is_diagonal = False
 
     def _means(self, terms: Floats) -> Floats:
         return self.family.at_risk(terms * self.risks) / self.totals
