@@ -6,8 +6,11 @@ Both models offer a small model at every number of features. Here ``max_features
 the same search, the same folds and the same test rows for each.
 """
 
+from tempfile import TemporaryDirectory
+
 import matplotlib.pyplot as plt
 import numpy as np
+from joblib import Memory
 from lassonet import LassoNetRegressor
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.datasets import make_friedman1
@@ -25,18 +28,22 @@ X, X_test, y, y_test = train_test_split(X, y, train_size=600, random_state=0)
 # %%
 # LassoNet's own ``fit`` ends on the empty model at the end of its path. To be fair to it, this
 # wrapper scales the data, and keeps the point within ``max_features`` that is best on LassoNet's
-# held-out rows.
+# held-out rows. It caches its path, as ``memory`` does for the bottleneck.
+def lassonet_path(X, y):
+    net = LassoNetRegressor(
+        hidden_dims=(32,), path_multiplier=1.1, random_state=0, torch_seed=0, verbose=0
+    )
+    return net, net.path(X, y, return_state_dicts=True)
+
+
 class BestLassoNet(RegressorMixin, BaseEstimator):
-    def __init__(self, max_features=10):
-        self.max_features = max_features
+    def __init__(self, max_features=10, memory=None):
+        self.max_features, self.memory = max_features, memory
 
     def fit(self, X, y):
         self.scaler_, self.mean_, self.std_ = StandardScaler().fit(X), y.mean(), y.std()
-        self.net_ = LassoNetRegressor(
-            hidden_dims=(32,), path_multiplier=1.1, random_state=0, torch_seed=0, verbose=0
-        )
         scaled = self.scaler_.transform(X), (y - self.mean_) / self.std_
-        self.path_ = self.net_.path(*scaled, return_state_dicts=True)
+        self.net_, self.path_ = Memory(self.memory, verbose=0).cache(lassonet_path)(*scaled)
         return self
 
     def predict(self, X):
@@ -45,13 +52,13 @@ class BestLassoNet(RegressorMixin, BaseEstimator):
         return self.net_.predict(self.scaler_.transform(X)).ravel() * self.std_ + self.mean_
 
 
-grid, scoring = {"max_features": [3, 5]}, "neg_root_mean_squared_error"
-searches = {
-    "DIB": GridSearchCV(DIBRegressor(random_state=0), grid, cv=2, scoring=scoring),
-    "LassoNet": GridSearchCV(BestLassoNet(), grid, cv=2, scoring=scoring),
-}
-for name, search in searches.items():
-    search.fit(X, y)
+# %%
+# With ``memory``, a search over all ten sizes trains once for each fold, and once on all rows.
+grid, scoring, searches = {"max_features": range(1, 11)}, "neg_root_mean_squared_error", {}
+for name, model in {"DIB": DIBRegressor(random_state=0), "LassoNet": BestLassoNet()}.items():
+    with TemporaryDirectory() as cache:
+        search = GridSearchCV(model.set_params(memory=cache), grid, cv=2, scoring=scoring)
+        searches[name] = search.fit(X, y)
     folds, test = -search.best_score_, -search.score(X_test, y_test)
     print(f"{name} {search.best_params_}: RMSE {folds:.2f} in folds, {test:.2f} on test")
 

@@ -35,7 +35,7 @@ class Contrasts:
         )
         enough, last = counts[1:] >= MIN_STORED_ROWS, len(column.shares) - 1
         if isinstance(column, NumberColumn) and len(column.knots) > 2:
-            slope, unit = _standardised(column)
+            slope, unit = standardised(column)
             terms = np.vstack([slope, flags(column, np.arange(len(column.knots), last + 1))])
             count = 1 + int(column.has_missing and enough[last])
             pairs = np.array([[NO_SLOT, NO_SLOT], [last, NO_SLOT]])
@@ -54,7 +54,7 @@ class Contrasts:
         return cls(Terms([(number, terms)]), pairs, np.ones(len(shown)))
 
 
-def _standardised(column: NumberColumn) -> tuple[Floats, float]:
+def standardised(column: NumberColumn) -> tuple[Floats, float]:
     """Each slot's value in standard deviations from the mean, and one of those in its own units."""
     largest, shares = np.abs(column.knots).max(), column.shares[: len(column.knots)]
     values = column.knots / largest

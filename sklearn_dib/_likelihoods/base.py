@@ -117,6 +117,14 @@ class Likelihood:
         """The bits told by whatever lowers a mean loss so. NaN where that is no log loss."""
         return np.nan * np.subtract(without, knowing)
 
+    def information_in_errors(self, without: Any, knowing: Any) -> Any:
+        """The same from the errors that users are shown. A log loss's are in bits already."""
+        return np.subtract(without, knowing) if self.has_information else np.nan * knowing
+
+    @property
+    def has_information(self) -> bool:
+        return bool(np.isfinite(self.information(1, 1)))
+
     @property
     def entropy(self) -> float:
         """The most that there is to know of the target, in bits. NaN where there is no most."""

@@ -1,5 +1,6 @@
 """The model: independent Gaussian codes, one a feature, and a decoder that sees them all."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,6 +11,8 @@ from sklearn_dib._information import gaussian_kl, kl_nats
 from sklearn_dib._network.decoders import Decoder
 from sklearn_dib._network.encoders import NamedEncoders, TableEncoder
 from sklearn_dib._network.randomness import Randomness
+
+_BOLD_GAIN = 3.0
 
 
 class TableBottleneck(nn.Module):
@@ -31,6 +34,13 @@ class TableBottleneck(nn.Module):
         """
         codes, kl, _ = self.sample(positions)
         return self.decoder(codes).transpose(1, 2).flatten(0, 1), kl
+
+    @torch.no_grad()
+    def start_far_from_linear(self) -> None:
+        """Scale up the first weights. A nearly linear network has no gradient towards a parity."""
+        for name, weights in self.named_parameters():
+            if re.fullmatch(r"encoder\.knots\.(slope|levels)|decoder\.hidden\.\d+\.weight", name):
+                weights *= _BOLD_GAIN
 
     def means(self, positions: Tensor) -> Tensor:
         """``(members, rows, columns)`` to ``(members, features, latent, rows)``."""

@@ -35,6 +35,12 @@ class Target:
     shape: tuple[int, ...] = ()  # of one row's prediction
     classes: NDArray[Any] | None = None
 
+    def labels(self, count: int) -> list[Any]:
+        """Of each of the ``count`` columns of the predictions."""
+        if self.classes is not None:
+            return self.classes.tolist()
+        return self.names if self.names and len(self.names) == count else list(range(count))
+
     def column(self, target: Any) -> int:
         """The column of the predictions that a ``target`` argument picks."""
         if self.classes is not None:

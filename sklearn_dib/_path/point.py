@@ -91,7 +91,7 @@ class Point:
             validation_score=np.array([subset.validation_score]),
             loss=loss,
             loss_of_active=loss,
-            sampled_loss=missing,
+            sampled_loss=np.array([subset.sampled_loss]),
             sampled_loss_se=missing,
             spreads=[[subset.spreads]] if subset.spreads else None,
         )

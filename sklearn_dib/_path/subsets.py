@@ -27,6 +27,7 @@ class Subset:
     spreads: list[Spread] | None = None  # one for each target
     quality: Quality | None = None
     importance: Floats | None = None  # (3, features): the shares, and the ends of their intervals
+    sampled_loss: float = np.nan  # of held-out rows, for the smallest subsets
 
 
 @dataclass(frozen=True)

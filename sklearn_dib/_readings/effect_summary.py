@@ -42,10 +42,7 @@ def effect_summary(models: Sequence[Model]) -> pd.DataFrame:
 
 
 def _labelled(model: Model, places: np.ndarray) -> pd.DataFrame:
-    table, target, rows = model.table, model.target, []
-    targets = target.names or range(model.likelihood.n_outputs)
-    if target.classes is not None:
-        targets = target.classes.tolist()
+    table, targets, rows = model.table, model.target.labels(model.likelihood.n_outputs), []
     is_one = len(model.likelihood.tested_columns) == 1
     for feature, *slots, output in places:
         name = table.feature_names[feature]

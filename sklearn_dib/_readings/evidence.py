@@ -85,7 +85,7 @@ def _beside_all(
     adjusted, likelihood = study.beside_all(ranking, network), model.likelihood
     p_values, effects = np.ones(len(of_swaps)), []
     told, information = np.full((3, len(of_swaps)), np.nan), None
-    if np.isfinite(likelihood.information(2, 1)):
+    if likelihood.has_information:
         information = UniqueInformation(network, study.observations.rows.weights)
         told[:, ~model.blueprint.is_given] = information.of(None)[:, None]
     for feature in np.sort(ranking):

@@ -41,6 +41,19 @@ def target_information(model: Model) -> Floats:
     return np.minimum(told_of_target(model, explained), held)
 
 
+def subsets_on_the_plane(model: Model) -> pd.DataFrame:
+    """What the codes of the smallest subsets hold, and what they tell when they are sampled."""
+    rows = []
+    for number, subset in enumerate(model.subsets or []):
+        if np.isfinite(subset.sampled_loss):
+            held = point_information(Point(model, 0, subset=number)).sum()
+            explained = (model.empty_loss - subset.sampled_loss) / (abs(model.empty_loss) or 1)
+            rows.append(
+                (held, min(held, float(told_of_target(model, explained))), len(subset.features))
+            )
+    return pd.DataFrame(rows, columns=["bits", "target_information", "n_features"])
+
+
 def _at_first_betas(models: Sequence[Model], each: Sequence[Floats]) -> Floats:
     """The models' mean of ``(checkpoints, columns)``, at the checkpoints of the first."""
     if len(models) == 1:

@@ -49,6 +49,7 @@ _BETA_SHARE, _MOST_BETA = 0.3, 0.003
 # which ends in a snapshot.
 _EXPLORING, _PACES = 0.4, (1.0, 0.7, 0.25)
 _MORE_IF_GIVEN = 2.5
+_DRAWN = 10  # the largest subset that the information plane shows
 
 
 @dataclass(frozen=True)
@@ -261,6 +262,7 @@ class _Refit:
                     self.swept.evaluator.spreads(held_out, in_use),
                     judge.quality(held_out),
                     subset_importance(members, fewer, self.rng) if is_small else None,
+                    self._sampled_loss(members, judge) if 0 < len(features) <= _DRAWN else np.nan,
                 )
             )
         everything = np.flatnonzero(~self.model.blueprint.is_given)
@@ -271,6 +273,16 @@ class _Refit:
         empties = {at: self._members(self.snapshots[at], common[0]) for at in set(chosen[0])}
         members = [empties[at][member] for member, at in enumerate(chosen[0])]
         return subsets, members, float(judge.means.shares @ empty)
+
+    def _sampled_loss(self, members: list[Member], judge: Judge) -> float:
+        if not (self.swept.evaluator.for_reading and judge.likelihood.has_information):
+            return np.nan
+        outputs = []
+        for member, span in zip(members, judge.spans, strict=False):
+            mean, log_std = member.encode(judge.positions[span])
+            noise = torch.from_numpy(self.rng.standard_normal(mean.shape, dtype=np.float32))
+            outputs.append(member.decode_sample(mean.addcmul(log_std.exp(), noise)))
+        return float(judge.losses(torch.cat(outputs)[None])[0] @ judge.means.shares)
 
     def _held_out(self, network: MaskedBottleneck, masks: Masks) -> Tensor:
         """All members' outputs for their held-out rows, ``(count, rows, outputs)``."""

@@ -17,7 +17,7 @@ _ROWS = 2_048  # over all members
 # A sweep grows by this factor, and again, while that last took away this share of the loss.
 _GROWTH, _STILL_LEARNING, _MOST_GROWTH = 1.5, 0.5, 8
 # Shares of the empty model's loss: nothing is left to learn; the pilot left hardly any.
-_LEARNT, _NOISELESS = 0.01, 0.15
+_LEARNT, NOISELESS = 0.01, 0.15
 # The best checkpoint is past when the loss has risen by this share of the gain, or of itself.
 _PAST_OF_GAIN, _PAST_OF_LOSS = 0.1, 0.03
 
@@ -70,7 +70,7 @@ class HoldWhileLearning(Callback):
             return
         left = self.loss() / self.loss.empty
         falling = left < (1 - _STILL_LEARNING) * self.before_
-        behind = self.noise < _NOISELESS and left > self.noise + _LEARNT
+        behind = self.noise < NOISELESS and left > self.noise + _LEARNT
         has_room = net.n_steps * _GROWTH <= _MOST_GROWTH * self.planned_
         self.holding_ = left > _LEARNT and (falling or behind) and has_room
         if self.holding_:

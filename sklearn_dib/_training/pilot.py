@@ -1,5 +1,6 @@
 """A short trial on some training rows, which tells a noisy table from an intricate one."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,8 @@ import torch
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._slots import Slots
+from sklearn_dib._table.columns import Column
 from sklearn_dib._table.folds import Folds, hold_out
 from sklearn_dib._table.table import Table
 from sklearn_dib._training.net import StepNet
@@ -26,6 +29,10 @@ _RATE, _HIDDEN = 0.015, (32, 32)
 _TEMPERING, _PROMISING, _OVERFITTED = 0.5, 0.6, 1.15
 
 
+def has_few_values(columns: Iterable[Column | Slots]) -> bool:
+    return all(len(column.shares) <= _FEW_VALUES for column in columns)
+
+
 def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int) -> float:
     """The share of the empty model's loss that a quick network leaves on rows that it never saw."""
     picks, weights = folds.trained_on(len(folds.train) - 1)
@@ -34,7 +41,7 @@ def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int
         folds.rows.take(picks, weights),
         np.unique(folds.units[picks], return_inverse=True)[1],
     )
-    may_be_logic = all(len(column.shares) <= _FEW_VALUES for column in table.columns)
+    may_be_logic = has_few_values(table.columns)
     if folds.size < (_LEAST_IF_FEW if may_be_logic else _LEAST_SIZE) or not units.any():
         return 1.0
     if (
@@ -69,8 +76,11 @@ def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int
         losses = likelihood.losses(outputs, torch.tensor(targets[judged]))
         return float(shares @ losses.double().mean(dim=1))
 
+    module = blueprint.build()
+    if may_be_logic:
+        module.start_far_from_linear()
     net: StepNet = TableNet(
-        blueprint.build(),
+        module,
         LikelihoodLoss(likelihood),
         n_steps=_STEPS_A_LOOK,
         steps_per_epoch=5,

@@ -19,7 +19,13 @@ from sklearn_dib._table.folds import Folds
 from sklearn_dib._training.callbacks import Checkpoint, Checkpoints, Progress, RaiseBeta
 from sklearn_dib._training.meters import TableMeter
 from sklearn_dib._training.net import SweepNet
-from sklearn_dib._training.patience import HeldOutLoss, HoldWhileLearning, StopPastTheBest
+from sklearn_dib._training.patience import (
+    NOISELESS,
+    HeldOutLoss,
+    HoldWhileLearning,
+    StopPastTheBest,
+)
+from sklearn_dib._training.pilot import has_few_values
 from sklearn_dib._training.recipe import Recipe
 from sklearn_dib._training.table_net import (
     LikelihoodLoss,
@@ -49,22 +55,18 @@ class Sweep:
         self.settings, self.recipe, self.blueprint = settings, recipe, blueprint
         self.likelihood, self.folds = likelihood, folds
         self.module = blueprint.build()
+        if recipe.noise < NOISELESS and has_few_values(blueprint.columns):  # a rule of logic
+            self.module.start_far_from_linear()
         check_size(settings, blueprint, recipe, sum(p.numel() for p in self.module.parameters()))
         self._checkpoints, self.stopped_early = Checkpoints(_pool_size(settings, recipe)), False
 
     def run(self, device: torch.device, relays: Sequence[Any], until_best: bool) -> Recipe:
         """Gives the recipe with the steps that were planned in the end."""
-        settings, recipe, likelihood, folds = (
-            self.settings,
-            self.recipe,
-            self.likelihood,
-            self.folds,
-        )
+        settings, recipe = self.settings, self.recipe
+        likelihood, folds = self.likelihood, self.folds
         loss = HeldOutLoss(self._checkpoints, likelihood, folds, device)
-        stopping = StopPastTheBest(loss)
-        patience = [HoldWhileLearning(loss, recipe.noise)] * isinstance(settings.n_steps, str) + [
-            stopping
-        ] * until_best
+        holding, stopping = HoldWhileLearning(loss, recipe.noise), StopPastTheBest(loss)
+        patience = [holding] * isinstance(settings.n_steps, str) + [stopping] * until_best
         # An epoch offers one checkpoint: often enough to choose from, but not at every step.
         spacing = recipe.n_steps / max(self._checkpoints.n_checkpoints, _POOL)
         net = TableNet(

@@ -42,7 +42,7 @@ class FeatureConfusionDisplay:
     matrices : dict of dict of DataFrame
         By budget, then by feature.
     feature_bits : DataFrame
-        The bits behind each matrix, budget by feature.
+        The KL behind each matrix in bits, budget by feature.
     shares : dict of Series
         By feature, the share of rows at each value.
     effects : dict of Series, optional
@@ -51,6 +51,8 @@ class FeatureConfusionDisplay:
         The title of that row.
     note : str, default=""
         A warning to print with the figure.
+    information : dict of dict of Series, optional
+        Like ``matrices``: the information in each value's code, in bits.
 
     Attributes
     ----------
@@ -59,6 +61,8 @@ class FeatureConfusionDisplay:
     figure_ : matplotlib Figure
         The figure.
     """
+
+    information = None  # an earlier release pickled none
 
     def __init__(
         self,
@@ -69,7 +73,9 @@ class FeatureConfusionDisplay:
         effect_label: str = "",
         *,
         note: str = "",
+        information: dict[float, dict[Hashable, pd.Series]] | None = None,
     ) -> None:
+        self.information = information
         self.matrices, self.feature_bits, self.shares = matrices, feature_bits, shares
         self.effects, self.effect_label, self.note = effects, effect_label, note
 
@@ -82,6 +88,7 @@ class FeatureConfusionDisplay:
         features: Sequence[Hashable] | None = None,
         max_bits: Sequence[float] | None = None,
         effects: bool = False,
+        information: bool = False,
         target: Any = None,
         sample_weight: Any = None,
         ax: Any = None,
@@ -95,12 +102,15 @@ class FeatureConfusionDisplay:
         X : array-like or DataFrame, optional
             Rows to average over; needed only for ``effects``.
         features : list, optional
-            Names of features or groups. By default, the six most important.
+            Names of features or groups. By default, the six most important of those that hold
+            anything at these budgets.
         max_bits : list of float, optional
             Budgets of total KL; each shows the fullest checkpoint within it, where ``at``
             takes the best. By default, the sparse point and three halvings of its bits.
         effects : bool, default=False
             Add a last row with the partial dependence of the model's chosen checkpoint.
+        information : bool, default=False
+            Add bars along the right edge of each matrix, for the information in each value's code.
         target : label or int, optional
             The class, or the number of the target, for ``effects``. By default, the last class
             or the first target.
@@ -117,21 +127,33 @@ class FeatureConfusionDisplay:
         model = model_of(estimator)
         if effects and X is None:
             raise ValueError("effects=True needs X, the rows to average over.")
-        if features is None:
-            features = ranked_features(estimator)[:_DEFAULT_FEATURES]
-        names, path = model.table.select(features), model.path
+        path = model.path
         if max_bits is None:
             halves = sparse_bits(model) / 2 ** np.arange(4)
             enough = halves >= max(path.total_bits.min(), min(halves[0], ACTIVE_BITS))
             max_bits = halves[enough][::-1].tolist()
         points = {budget: path.fullest(budget) for budget in np.atleast_1d(max_bits).tolist()}
+        if features is None:
+            ranked, active = ranked_features(estimator), path.active[list(points.values())]
+            holding = [name for name in ranked if active[:, model.table.feature_index(name)].any()]
+            features = (holding or ranked)[:_DEFAULT_FEATURES]
+        names = model.table.select(features)
         matrices = {
             budget: estimator.confusion_matrices(path.betas[point], features=names)
             for budget, point in points.items()
         }
         bits = estimator.feature_kl_.loc[list(points.values()), names]
-        shares = {name: estimator.value_codes(name)["share"] for name in names}
+        shown = {name: model.table.shown(name) for name in names}
+        shares = {
+            n: pd.Series(shown[n].shares, model.table.label_index(n, shown[n])) for n in names
+        }
         display = cls(matrices, bits.set_axis(list(points)), shares, note=caveat(estimator))
+        if information:
+            each = {budget: estimator.at(beta=path.betas[at]) for budget, at in points.items()}
+            display.information = {
+                budget: {name: at.value_codes(name)["information"] for name in names}
+                for budget, at in each.items()
+            }
         if effects:
             tables = shown_effects(
                 estimator, X, features=names, target=target, sample_weight=sample_weight
@@ -143,14 +165,17 @@ class FeatureConfusionDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw the display, on ``ax`` if it is given."""
         heights = [0.35, *[1.0] * len(self.matrices), *[0.6] * bool(self.effects)]
-        size = (2.05 * len(self.shares) + 1.4, 1.6 * sum(heights) + 1.0)
+        size = (
+            (2.4 if self.information else 2.05) * len(self.shares) + 1.4,
+            1.6 * sum(heights) + 1.0,
+        )
         shape = (len(heights), len(self.shares))
         self.axes_ = axes_grid(ax, shape, size, height_ratios=heights)
         self.figure_ = self.axes_[0, 0].figure
         for column, name in zip(self.axes_.T, self.shares, strict=True):
             image = self._draw_feature(column, name)
 
-        titles = ["Rows", *(f"{b:.3g} bit{'s' * (b != 1)}" for b in self.matrices)]
+        titles = ["Rows", *(f"{b:.3g} bit{'s' * (b != 1)} KL" for b in self.matrices)]
         for axes, title in zip(self.axes_[:, 0], [*titles, self.effect_label], strict=False):
             axes.set_ylabel("\n".join(wrap(shorten(title, 36), 14)), **LITERAL)
         if self.effects:
@@ -160,7 +185,9 @@ class FeatureConfusionDisplay:
                 axes.autoscale_view(scalex=False)
         bar = self.figure_.colorbar(image, ax=self.axes_, shrink=0.5, aspect=25, pad=0.02)
         bar.set_label("Confusion (0: told apart, 1: alike)")
-        add_note(self.axes_[0, 0], self.note, ax is None)
+        key = "Orange: the information in each value's code, with the most in bits."
+        note = f"{self.note}\n{key * bool(self.information and ax is None)}".strip()
+        add_note(self.axes_[0, 0], note, ax is None)
         return self
 
     def _draw_feature(self, column: Any, name: Hashable) -> Any:
@@ -180,7 +207,9 @@ class FeatureConfusionDisplay:
             )
             axes.set_yticks(places, texts, size=7, **LITERAL)
             bits = self.feature_bits.loc[budget][name]
-            axes.set_title(f"{bits:.2f} bits", size=7, loc="right", pad=2, alpha=0.75)
+            axes.set_title(f"KL {bits:.2f}", size=7, loc="left", pad=2, alpha=0.75)
+            if self.information is not None:
+                self._draw_information(axes, self.information[budget][name].to_numpy()[order])
         if self.effects:
             effect = self.effects[name].to_numpy()[order]
             joined = n_joined(shares.index)
@@ -193,6 +222,13 @@ class FeatureConfusionDisplay:
         rotation = 90 if max(map(len, texts)) * len(texts) > 22 else 0
         column[-1].set_xticks(places, texts, size=7, rotation=rotation, **LITERAL)
         return image
+
+    def _draw_information(self, axes: Any, bits: Any) -> None:
+        edge = axes.inset_axes((1.02, 0, 0.22, 1))
+        edge.barh(np.arange(len(bits)), bits, 1 if len(bits) > 30 else 0.85, color=COLOURS[4])
+        edge.set(xlim=(0, max(np.nanmax(bits), 1)), ylim=(len(bits) - 0.5, -0.5))
+        edge.set_axis_off()
+        edge.set_title(f"{np.nanmax(bits):.1f}", size=7, loc="right", pad=2, color=COLOURS[4])
 
 
 def _density(shares: pd.Series) -> Any:

@@ -21,6 +21,7 @@ from sklearn_dib.plot._canvas import (
 from sklearn_dib.plot._reading import (
     caveat,
     doubtful_features,
+    effect_remarks,
     points_of,
     prediction_name,
     ranked_features,
@@ -48,6 +49,8 @@ class EffectDisplay:
         On the link scale, the name of the ratios on a second axis, such as "odds ratio".
     doubtful : list, optional
         The features whose effect could be chance.
+    remarks : dict, optional
+        For other features, a few words to put in their titles.
     note : str, default=""
         A warning to print with the figure.
 
@@ -59,6 +62,8 @@ class EffectDisplay:
         The figure.
     """
 
+    remarks = None  # an earlier release pickled none
+
     def __init__(
         self,
         effects: dict[Hashable, pd.DataFrame],
@@ -66,10 +71,11 @@ class EffectDisplay:
         label: str = "prediction",
         ratio: str = "",
         doubtful: Sequence[Hashable] = (),
+        remarks: dict[Hashable, str] | None = None,
         note: str = "",
     ) -> None:
         self.effects, self.label, self.doubtful, self.note = effects, label, doubtful, note
-        self.ratio = ratio
+        self.ratio, self.remarks = ratio, remarks
 
     @classmethod
     def from_estimator(
@@ -96,8 +102,8 @@ class EffectDisplay:
         target : label or int, optional
             A class, or a target. By default, the last class or the first target.
         scale : {"prediction", "link"}, default="prediction"
-            With "link", the axis has log odds, log rates or log hazards, and a second one gives
-            their ratios. Otherwise, a survival model is shown as the mean survival time.
+            With "link", the axis has log odds, log rates or log hazards, and a second one gives the
+            model's ratios, which are shrunk. Otherwise, survival is shown as its mean time.
         sample_weight : array-like of shape (n_samples,), optional
             The weights of the rows of ``X``.
         ax : matplotlib Axes, or an array of them, optional
@@ -122,6 +128,7 @@ class EffectDisplay:
             label=prediction_name(model, target, link),
             ratio=ratio_name(model, link),
             doubtful=doubtful_features(estimator),
+            remarks=effect_remarks(estimator),
             note=caveat(estimator),
         ).plot(ax)
 
@@ -138,7 +145,8 @@ class EffectDisplay:
         for axes, (name, table) in zip(self.axes_.flat, self.effects.items(), strict=False):
             doubt = name in self.doubtful
             _draw_effect(axes, table, GREY if doubt else COLOURS[0])
-            axes.set_title(shorten(name, 22) + " (could be chance)" * doubt, size=10, **LITERAL)
+            remark = "could be chance" if doubt else (self.remarks or {}).get(name)
+            axes.set_title(shorten(name, 22) + f" ({remark})" * bool(remark), size=10, **LITERAL)
             axes.set_ylim(low - 0.25 * span, high + 0.06 * span)
             axes.set_yticks([t for t in axes.get_yticks() if -0.08 < (t - low) / span < 1.06])
             axes.spines[["top", "right"]].set_visible(False)

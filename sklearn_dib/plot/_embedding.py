@@ -114,7 +114,7 @@ class EmbeddingDisplay:
             ]
             axes.plot(*_CIRCLE, "--", color=ink(), lw=0.8)
             axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
-            axes.set_title(f"{point.feature_kl:.2f} of {point.total_kl:.2f} bits", size=10)
+            axes.set_title(f"{point.feature_kl:.2f} of {point.total_kl:.2f} bits of KL", size=10)
             axes.tick_params(labelsize=8, labelleft=axes is self.axes_[0])
 
         places, _ = value_ticks(list(values), _MAX_NAMED)

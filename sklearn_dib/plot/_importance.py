@@ -88,7 +88,7 @@ class ImportanceDisplay:
 
         tested = UNTESTED not in set(shown["verdict"])
         label = "Share of the held-out gain, with a 95% interval"
-        label = label if tested else "Share of the area under the bits"
+        label = label if tested else "Share of the area under the KL"
         if len(rest):
             label += f"\n{len(rest):,} more features hold {rest['importance'].sum():.1%}"
         axes.set_xlabel(label + beyond(given, "\n"), **LITERAL)

@@ -10,7 +10,14 @@ from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
 from sklearn_dib._path.verdicts import UNPROVEN
 from sklearn_dib.plot._canvas import GREY, LITERAL, add_note, axes_grid
-from sklearn_dib.plot._reading import beyond, caveat, given_names, points_of, verdicts
+from sklearn_dib.plot._reading import (
+    beyond,
+    caveat,
+    doubtful_features,
+    given_names,
+    points_of,
+    verdicts,
+)
 
 _LEAST_REACH = 0.05  # of the colours, so that a trifle never looks strong
 
@@ -85,7 +92,7 @@ class OverlapDisplay:
         display = cls(
             overlaps,
             alone.iloc[[alone.index.get_loc(name) for name in order]],
-            doubtful=list(judged.index[judged == UNPROVEN]),
+            doubtful=doubtful_features(estimator),
             given=given_names(estimator),
             note=caveat(estimator),
         )
@@ -140,7 +147,7 @@ class OverlapDisplay:
 
     def _clear_overlaps(self, names: list[Hashable]) -> np.ndarray:
         matrix = np.full((len(names), len(names)), np.nan)
-        for first, second, overlap, low, high in self.overlaps.itertuples(index=False):
+        for first, second, overlap, low, high, *_ in self.overlaps.itertuples(index=False):
             drawn = all(name in names and name not in self.doubtful for name in (first, second))
             if drawn and not low <= 0 <= high:
                 places = names.index(first), names.index(second)

@@ -5,14 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.stats import entropy
-from sklearn.base import is_classifier
 
 from sklearn_dib._estimators.scorecard import DIBScorecard
 from sklearn_dib._information import ACTIVE_BITS
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, one_of
-from sklearn_dib._table.rows import read_weights
+from sklearn_dib._readings.information import subsets_on_the_plane
 from sklearn_dib.plot._canvas import (
     COLOURS,
     GREY,
@@ -26,18 +24,16 @@ from sklearn_dib.plot._reading import (
     caveat,
     doubtful_features,
     model_of,
-    sparse_bits,
     teacher_of,
     useful_bits,
 )
 
 _MARKS = {"sparse": ("o", COLOURS[1]), "predicts": ("D", COLOURS[2])}
-_TRUE_PLANE_POINTS, _TRUE_PLANE_SAMPLES = 30, 4_096
 _CHARACTER_INCHES, _MAX_LINES = 0.075, 200
 
 
 class InformationPlaneDisplay:
-    """Error against total bits, with the bits of each feature on a second axis.
+    """Error against KL, or information against information, with each feature's bits.
 
     Build one with :meth:`from_estimator`.
 
@@ -45,7 +41,7 @@ class InformationPlaneDisplay:
     ----------
     curve : DataFrame
         One row a checkpoint: ``bits``, then ``error`` or ``target_information``, and
-        optionally ``error_se`` or ``bits_upper``.
+        optionally ``error_se``.
     feature_bits : DataFrame
         The bits of each feature, in the same rows.
     labels : (str, str, str)
@@ -58,6 +54,10 @@ class InformationPlaneDisplay:
         A warning to print with the figure.
     cards : DataFrame, optional
         A scorecard's path, to draw too: ``bits``, the measure of ``curve``, and ``n_lines``.
+    subsets : DataFrame, optional
+        The best subsets, likewise, with ``n_features``.
+    entropy : float, default=nan
+        That of the target, in bits.
 
     Attributes
     ----------
@@ -65,15 +65,15 @@ class InformationPlaneDisplay:
         The axes of the main curve and of the features.
     line_ : matplotlib Line2D
         The main curve.
-    card_line_ : matplotlib Line2D
-        The path of the cards, if there is one.
+    card_line_, subset_line_ : matplotlib Line2D
+        The cards and the best subsets, where there are any.
     feature_lines_ : dict of matplotlib Line2D
         By feature.
     figure_ : matplotlib Figure
         The figure.
     """
 
-    cards = None  # an earlier release pickled none
+    cards, subsets, entropy = None, None, np.nan  # an earlier release pickled none
 
     def __init__(
         self,
@@ -85,8 +85,10 @@ class InformationPlaneDisplay:
         doubtful: Sequence[Hashable] = (),
         note: str = "",
         cards: pd.DataFrame | None = None,
+        subsets: pd.DataFrame | None = None,
+        entropy: float = np.nan,
     ) -> None:
-        self.cards = cards
+        self.cards, self.subsets, self.entropy = cards, subsets, entropy
         self.curve, self.feature_bits, self.labels = curve, feature_bits, labels
         self.marks, self.doubtful, self.note = marks or {}, doubtful, note
 
@@ -112,9 +114,9 @@ class InformationPlaneDisplay:
         X, y : array-like, optional
             Rows on which to measure the error. By default, the model's validation error.
         kind : {"error", "information"}, default="error"
-            "error" draws the sampled error against KL. "information" draws the true plane of
-            a classifier, and needs ``X`` and ``y``: a lower bound on the information about the
-            target, H(Y) less the sampled cross-entropy, against summed mutual information.
+            "error" draws the sampled error against KL. "information" draws what the codes tell
+            of the target against what they hold of the features, with the best subsets. It needs
+            classes, survival or squared error.
         max_bits : float, optional
             Where the horizontal axis ends. By default, a little past the sparse point.
         n_labelled : int, default=6
@@ -133,10 +135,15 @@ class InformationPlaneDisplay:
         estimator = teacher_of(estimator)
         model = model_of(estimator)
         check_values({"kind": one_of("error", "information")}, kind=kind)
-        if (X is None) != (y is None) or (kind == "information" and X is None):
-            raise ValueError("X and y go together, and kind='information' needs both.")
+        if (X is None) != (y is None):
+            raise ValueError("X and y go together.")
         if kind == "information":
-            display = cls(*_true_plane(estimator, X, y, sample_weight, max_bits))
+            display = cls(*_information_plane(estimator, X, y, sample_weight))
+            if X is None:
+                display.subsets, display.entropy = (
+                    subsets_on_the_plane(model),
+                    model.likelihood.entropy,
+                )
         else:
             display = cls(*_error_plane(estimator, X, y, sample_weight))
             display.marks, [point] = {"sparse": model.sparse()}, estimator._points()
@@ -163,9 +170,12 @@ class InformationPlaneDisplay:
         if self.cards is not None:
             cards = self.cards[self.cards["bits"] <= max_bits]
             end = max(end, cards["bits"].max())
-            self._draw_cards(cards)
+            label = "cards, by their lines, at the information in their answers"
+            self.card_line_ = self._draw_numbered(cards, "s--", label)
 
         self._draw_curve(self.curve[shown])
+        if "target_information" in self.curve:
+            self._draw_limits(end)
         self._draw_marks(shown, end)
         self._draw_features(bits[shown], self.feature_bits[shown], end, n_labelled)
         self.ax_.set(xlabel=self.labels[0], ylabel=f"{self.labels[1]}, thick line")
@@ -177,7 +187,7 @@ class InformationPlaneDisplay:
         self.ax_.patch.set_visible(False)
         for axes in (self.ax_, self.feature_ax_):
             axes.spines["top"].set_visible(False)
-        if self.marks or self.cards is not None:
+        if self.ax_.get_legend_handles_labels()[0]:
             above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
             self.ax_.legend(ncols=2, fontsize=8, frameon=False, **above)
         add_note(self.ax_, self.note, ax is None)
@@ -190,23 +200,33 @@ class InformationPlaneDisplay:
             {"color": ink(), "alpha": 0.15, "lw": 0},
         )
         [self.line_] = self.ax_.plot(bits, values, ".-", color=ink(), lw=2, ms=5)
-        if "bits_upper" in curve:
-            self.ax_.fill_betweenx(values, bits, curve["bits_upper"], **band)
         if "error_se" in curve and curve["error_se"].notna().all():
             low, high = values - curve["error_se"], values + curve["error_se"]
             self.ax_.fill_between(bits, low, high, label="± one standard error", **band)
 
-    def _draw_cards(self, cards: pd.DataFrame) -> None:
+    def _draw_limits(self, end: float) -> None:
+        """Codes tell no more than they hold, and no more than there is to know."""
+        top = np.nanmax([self.curve["target_information"].max(), self.entropy, ACTIVE_BITS])
+        faint = {"color": ink(), "lw": 0.8, "alpha": 0.6}
+        self.ax_.plot([0, min(top, end)], [0, min(top, end)], ":", label="every bit tells", **faint)
+        if np.isfinite(self.entropy):
+            label = f"entropy of the target: {self.entropy:.3g} bits"
+            self.ax_.plot([0, end], [self.entropy] * 2, "--", label=label, **faint)
+        if self.subsets is not None and len(subsets := self.subsets[self.subsets["bits"] <= end]):
+            self.subset_line_ = self._draw_numbered(subsets, "o", "best subsets, by their size")
+            top = max(top, subsets["target_information"].max())
+        self.ax_.set_ylim(0, 1.08 * top)
+
+    def _draw_numbered(self, points: pd.DataFrame, marks: str, label: str) -> Any:
         style = {"color": ink(), "mfc": self.ax_.get_facecolor(), "ms": 11, "lw": 1, "zorder": 3}
-        [self.card_line_] = self.ax_.plot(cards["bits"], cards.iloc[:, 1], "s--", **style)
-        self.card_line_.set_label("cards, by their lines and real bits")
-        for bits, value, n_lines in cards.itertuples(index=False):
-            self.ax_.text(bits, value, n_lines, size=7, ha="center", va="center_baseline", zorder=4)
+        for bits, value, count in points.itertuples(index=False):
+            self.ax_.text(bits, value, count, size=7, ha="center", va="center_baseline", zorder=4)
+        return self.ax_.plot(points["bits"], points.iloc[:, 1], marks, label=label, **style)[0]
 
     def _draw_marks(self, shown: pd.Series, end: float) -> None:
         for name, row in self.marks.items():
             (marker, colour), (bits, error) = _MARKS[name], self.curve.loc[row].iloc[:2]
-            label = f"{name}: {bits:.3g} bits" + ("" if shown[row] else ", to the right")
+            label = f"{name}: {bits:.3g} bits of KL" + ("" if shown[row] else ", to the right")
             place = ([bits], [error]) if shown[row] else ([], [])
             self.ax_.plot(*place, marker, color=colour, mec=ink(), ms=8, label=label, zorder=4)
         if self.marks:
@@ -227,7 +247,9 @@ class InformationPlaneDisplay:
             for name, column in each.items()
         }
         ends = each.loc[bits.idxmax()][leading].to_numpy()
-        for rank, height in enumerate(spread_apart(ends, top * 0.055, top)):
+        # Where the ends are level, the first to enter is named first.
+        heights = ends.round(2) - 1e-6 * np.arange(len(ends))
+        for rank, height in enumerate(spread_apart(heights, top * 0.055, top)):
             colour, line = COLOURS[rank % 6], self.feature_lines_[leading[rank]]
             line.set(color=colour, lw=1.6, zorder=2, linestyle="-" if rank < 6 else "--")
             ax.plot([bits.max(), end * 1.04], [ends[rank], height], color=colour, lw=0.6, ls=":")
@@ -255,46 +277,30 @@ def _card_path(card: Any, X: Any, y: Any, weights: Any, kind: str) -> pd.DataFra
     held_out = [own.validation_error for own in card._path]
     errors = np.array(held_out if X is None else card._errors(X, y, weights))
     if kind == "information":
-        path.insert(1, "target_information", (_entropy(y, weights) - errors).clip(min=0))
+        told = model_of(teacher_of(card)).likelihood.information_in_errors(errors[0], errors)
+        path.insert(1, "target_information", np.clip(told, 0, path["bits"]))
     else:
         path.insert(1, "error", errors)
     return path
 
 
-def _entropy(y: Any, weights: Any) -> float:
-    weights = read_weights(weights, len(y), "sample_weight")
-    return float(entropy(pd.Series(weights).groupby(np.ravel(y)).sum(), base=2))
-
-
-def _true_plane(
-    model: Any, X: Any, y: Any, weights: Any, max_bits: float | None
-) -> tuple[Any, ...]:
-    if not is_classifier(model) or model.class_weight is not None:
-        raise ValueError("kind='information' needs a classifier fitted without class_weight.")
-    path = model.evaluate_path(X, y, sample_weight=weights)
-    weights = read_weights(weights, len(y), "sample_weight")
-    if max_bits is None:  # measuring is slow, so skip what the default view leaves out
-        path = path[
-            path["total_kl"] <= max(3 * sparse_bits(model_of(model)), 1, path["total_kl"].min())
-        ]
-    path = path.iloc[np.unique(np.linspace(0, len(path) - 1, _TRUE_PLANE_POINTS).astype(int))]
-    bounds = [
-        model.at(beta=beta).mutual_information(
-            X, n_samples=_TRUE_PLANE_SAMPLES, sample_weight=weights
+def _information_plane(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
+    path, likelihood = estimator.information_path_, model_of(estimator).likelihood
+    if not likelihood.has_information or path["total_information"].isna().any():
+        raise ValueError(
+            "kind='information' needs classes, survival or squared error, and a model with groups "
+            "of columns must have been fitted by this release. Use kind='error'."
         )
-        for beta in path["beta"]
-    ]
-    lower = pd.DataFrame([table["lower"] for table in bounds], index=path.index)
-    curve = pd.DataFrame(
-        {
-            "bits": lower.sum(axis=1),
-            "target_information": (_entropy(y, weights) - path["error"]).clip(lower=0),
-            "bits_upper": [table["upper"].sum() for table in bounds],
-        }
+    curve = path[["total_information", "target_information"]].rename(
+        columns={"total_information": "bits"}
     )
+    if X is not None:
+        errors = estimator.evaluate_path(X, y, sample_weight=weights)["error"]
+        told = likelihood.information_in_errors(errors.iloc[-1], errors)
+        curve = curve.assign(target_information=np.clip(told, 0, curve["bits"]))
     labels = (
-        "Summed mutual information of features and codes (bits)",
+        "Total information about the features (bits)",
         "Information about the target (bits)",
         "Information about each feature (bits)",
     )
-    return curve, lower, labels
+    return curve, estimator.feature_information_, labels

@@ -13,7 +13,7 @@ from sklearn_dib._labels import shorten
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
 from sklearn_dib._path.verdicts import COVERED, UNPROVEN, find_verdicts
-from sklearn_dib._readings.summary import ranking
+from sklearn_dib._readings.summary import combined_evidence, ranking
 
 _ZOOM_SHARE = 0.95
 UNTESTED = "untested"
@@ -52,7 +52,7 @@ def caveat(estimator: Any) -> str:
     if not points_of(estimator)[0].model.held_out:
         return "No rows were held out: this may be memorised."
     if not estimator._has_signal():
-        return "Nothing beat chance on held-out rows: any pattern here may be noise."
+        return "Nothing beat chance: any pattern here may be noise."
     return ""
 
 
@@ -75,14 +75,27 @@ def verdicts(summary: pd.DataFrame) -> pd.Series:
     return pd.Series(np.where(pd.isna(found), missing, found), summary.index, dtype=object)
 
 
+def too_slow_features(estimator: Any) -> list[Hashable]:
+    """Those that are unproven only because the rows form a series or groups."""
+    mask, names = combined_evidence(estimator._models()).too_slow, estimator.feature_summary_.index
+    return [] if mask is None else list(names[mask])
+
+
 def doubtful_features(estimator: Any) -> list[Hashable]:
-    """The features whose part in the prediction could be chance.
+    """The features whose part in the prediction could be chance."""
+    judged, slow = verdicts(estimator.feature_summary_), too_slow_features(estimator)
+    return [name for name in judged.index[judged == UNPROVEN] if name not in slow]
+
+
+def effect_remarks(estimator: Any) -> dict[Hashable, str]:
+    """For features that are no mere chance, but whose effect is in doubt.
 
     A covered feature tells something, but only a small model that has chosen it relies on that.
     """
-    judged, point = verdicts(estimator.feature_summary_), points_of(estimator)[0]
-    doubted = [UNPROVEN] if point.is_refitted else [UNPROVEN, COVERED]
-    return list(judged.index[judged.isin(doubted)])
+    judged = verdicts(estimator.feature_summary_)
+    covered = [] if points_of(estimator)[0].is_refitted else judged.index[judged == COVERED]
+    remarks = dict.fromkeys(too_slow_features(estimator), "unproven")
+    return remarks | dict.fromkeys(covered, "others may cover it")
 
 
 def beyond(given: Sequence[Hashable], lead: str) -> str:

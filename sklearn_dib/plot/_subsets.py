@@ -8,9 +8,14 @@ import pandas as pd
 
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
-from sklearn_dib._path.verdicts import UNPROVEN
 from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink
-from sklearn_dib.plot._reading import beyond, caveat, given_names, points_of, verdicts
+from sklearn_dib.plot._reading import (
+    beyond,
+    caveat,
+    doubtful_features,
+    given_names,
+    points_of,
+)
 
 
 class SubsetPathDisplay:
@@ -70,10 +75,9 @@ class SubsetPathDisplay:
             The drawn display.
         """
         points_of(estimator)
-        judged = verdicts(estimator.feature_summary_)
         display = cls(
             estimator.subset_path_,
-            doubtful=list(judged.index[judged == UNPROVEN]),
+            doubtful=doubtful_features(estimator),
             given=given_names(estimator),
             note=caveat(estimator),
         )

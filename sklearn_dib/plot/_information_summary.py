@@ -1,0 +1,107 @@
+"""What each feature tells alone, beside what it alone tells."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from sklearn_dib._labels import shorten
+from sklearn_dib._parameters import check_values, integer
+from sklearn_dib.plot._canvas import COLOURS, LITERAL, add_note, axes_grid, ink
+from sklearn_dib.plot._reading import beyond, caveat, given_names, points_of
+
+_KINDS = {
+    "alone": (COLOURS[5], -0.19, "alone: what it tells by itself"),
+    "unique": (COLOURS[0], 0.19, "unique: what it adds to all the others"),
+}
+
+
+class InformationSummaryDisplay:
+    """By feature, its information about the target: alone, and given all the other features.
+
+    A long first bar over a short second one is a feature that others repeat. The reverse is one
+    that tells only together with others. Build one with :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    summary : DataFrame
+        An ``information_summary_``, in the order in which to draw it.
+    entropy : float, default=nan
+        That of the target, in bits.
+    given : list, optional
+        The features that every figure is adjusted for.
+    note : str, default=""
+        A warning to print with the figure.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes.
+    bars_ : dict of matplotlib BarContainer
+        Under "alone" and "unique", one bar a feature.
+    figure_ : matplotlib Figure
+        The figure.
+    """
+
+    def __init__(
+        self,
+        summary: pd.DataFrame,
+        *,
+        entropy: float = np.nan,
+        given: Sequence[Hashable] = (),
+        note: str = "",
+    ) -> None:
+        self.summary, self.entropy, self.given, self.note = summary, entropy, given, note
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, max_features: int = 15, ax: Any = None) -> Self:
+        """Draw the information of a fitted model's features.
+
+        Parameters
+        ----------
+        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
+            The fitted model. A regressor must have the squared error as its loss.
+        max_features : int, default=15
+            How many features to draw: those that tell most, in either way.
+        ax : matplotlib Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        InformationSummaryDisplay
+            The drawn display.
+        """
+        if not points_of(estimator)[0].model.likelihood.has_information:
+            raise ValueError("Information needs classes, survival or loss='squared_error'.")
+        summary = estimator.information_summary_.dropna(subset="alone")
+        order = np.argsort(-summary[list(_KINDS)].max(axis=1).to_numpy(), kind="stable")
+        return cls(
+            summary.iloc[order],
+            entropy=estimator.target_entropy_,
+            given=given_names(estimator),
+            note=caveat(estimator),
+        ).plot(ax, max_features=max_features)
+
+    def plot(self, ax: Any = None, *, max_features: int = 15) -> Self:
+        """Draw the display. The parameters are those of :meth:`from_estimator`."""
+        check_values({"max_features": integer(1)}, max_features=max_features)
+        shown = self.summary.iloc[:max_features]
+        self.ax_ = axes = axes_grid(ax, (1, 1), (7.2, 0.4 * len(shown) + 1.5)).item()
+        self.figure_, self.bars_, places = axes.figure, {}, np.arange(len(shown))
+        for kind, (colour, offset, label) in _KINDS.items():
+            self.bars_[kind] = axes.barh(
+                places + offset, shown[kind], 0.36, color=colour, label=label
+            )
+            axes.hlines(places + offset, shown[f"{kind}_low"], shown[f"{kind}_high"], ink(), lw=1.2)
+        axes.set_yticks(places, map(shorten, shown.index), **LITERAL)
+        axes.set(ylim=(len(shown) - 0.4, -0.6), xlim=(0, max(axes.get_xlim()[1], 0.05)))
+        axes.spines[["top", "right"]].set_visible(False)
+        label = f"Information about the target{beyond(self.given, ' ')} (bits), with a 95% interval"
+        label += f"\nThe target's entropy is {self.entropy:.3g} bits." * bool(
+            np.isfinite(self.entropy)
+        )
+        axes.set_xlabel(label, **LITERAL)
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize=8)
+        add_note(axes, self.note, ax is None)
+        return self
