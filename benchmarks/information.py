@@ -106,7 +106,7 @@ def varied_columns(rng, n_rows):
     X = pd.DataFrame(rng.normal(size=(n_rows, 4)), columns=["normal", "gaps", "left", "right"])
     X["coin"], X["die"] = rng.random(n_rows) < 0.5, rng.integers(6, size=n_rows)
     levels = rng.integers(n_rows // 40, size=n_rows)
-    X["levels"], X["gaps"] = levels.astype(str), X["gaps"].mask(rng.random(n_rows) < 0.3)
+    X["levels"], X["gaps"] = pd.Categorical(levels), X["gaps"].mask(rng.random(n_rows) < 0.3)
     y = 2 * X["normal"] + X["gaps"].fillna(2) + X["left"] * X["right"] + 2 * X["coin"] + X["die"]
     return X, y + 2 * np.sin(levels**2) + 0.3 * rng.normal(size=n_rows)
 

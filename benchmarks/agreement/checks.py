@@ -18,6 +18,7 @@ from sklearn import metrics
 import sklearn_dib as dib
 
 _N_FRESH = 8
+_SCALES = {"number": 1, "targets": 1, "counts": 0.4, "survival": 0.8}  # of the signal, in the link
 # A held-out figure may be off by this many times what one table's luck moves it, and by a little
 # more, since it describes members that saw fewer rows.
 _STANDARD_ERRORS, _SLACK = 3.0, 0.04
@@ -139,6 +140,50 @@ def _losses(case, model, X, y, weights):
     return metrics.mean_squared_error(y, predicted, multioutput="raw_values", **options)
 
 
+def bits_agree(trial):
+    model, slack = trial.network, _SLACK + 1e-9
+    path, summary = model.information_path_, model.information_summary_
+    if (model.feature_information_ > model.feature_kl_ + 1e-9).any(axis=None):
+        yield "a feature holds more information than KL"
+    if model.feature_information_["flag"].max() > 1 or summary["used"]["flag"] > 1:
+        yield "a yes-or-no column holds more than a bit"
+    if trial.case.target in ("counts", "quantile"):
+        return
+    most = np.fmin(path["total_information"], model.target_entropy_)
+    if (path["target_information"] > most + 1e-9).any():
+        yield "codes tell more than they hold, or than there is to know"
+    subsets, main = model.subset_path_["information"], summary.loc["main"]
+    if not main["alone_low"] - slack <= subsets[1] <= main["alone_high"] + slack:
+        yield f"main tells {main['alone']:.2f} bit alone, and {subsets[1]:.2f} as a subset"
+    # The columns are independent, so each tells at least as much beside the others.
+    if (
+        not main["alone_low"] - slack <= main["unique_high"]
+        or main["unique_low"] > subsets.iloc[-1]
+    ):
+        yield f"main tells {main['unique']:.2f} bit uniquely"
+    if summary.filter(regex="^noise", axis=0)[["alone_low", "unique_low"]].max(axis=None) > 0:
+        yield "noise tells something of the target"
+
+
+def effects_are_the_true_ones(trial):
+    """Where the link is the truth's, and otherwise in their signs."""
+    if trial.case.target in ("quantile", "many classes"):
+        return
+    table, scale = trial.network.effect_summary_, _SCALES.get(trial.case.target)
+    table = table[table["level"] != "(missing)"].drop_duplicates("feature").set_index("feature")
+    errors = (table["estimate_high"] - table["estimate_low"]) / 3.92
+    for name, truth in {"main": 1.5, "flag": 1.8, "noise": 0}.items():
+        estimate, margin = table["estimate"][name], 4 * errors[name]
+        # A hazard ratio is smaller where part of the signal is unknown.
+        is_exact = scale and (trial.case.target != "survival" or trial.case.is_fully_known)
+        if is_exact or not truth:
+            yield from _differ(
+                f"the effect of {name} and the truth", estimate, truth * (scale or 0), margin
+            )
+        elif table["estimate_low"][name] <= 0:
+            yield f"the effect of {name} is not clearly positive"
+
+
 def noise_comes_last(trial):
     model = trial.network
     summary, lists = model.feature_summary_, model.subset_path_["features"]
@@ -204,6 +249,8 @@ CHECKS = [
     fit_is_silent,
     two_readings_agree,
     held_out_figures_hold_on_fresh_rows,
+    bits_agree,
+    effects_are_the_true_ones,
     noise_comes_last,
     an_unused_column_has_no_importance,
     a_constraint_holds,

@@ -56,6 +56,11 @@ class Case:
     def held_out_share(self):
         return 4 * _SPLIT_ROWS / N_ROWS if self.rows == "drifting" else 1
 
+    @property
+    def is_fully_known(self):
+        """Whether the columns hold all of the signal, plainly."""
+        return self.rows == "independent" and self.columns not in ("missing", "many levels")
+
     def draw(self, number):
         """``X``, ``y``, weights and groups. Draw 0 is for ``fit``, and others are fresh rows."""
         rng = np.random.default_rng([self.seed, number])

@@ -47,7 +47,11 @@ class Cells:
             self.places = np.column_stack([cells for *_, cells in found]) + self.starts
             ends = np.arange(len(observations) + 1, dtype=np.int32) * len(found)
             self._summing = sparse.csr_array((np.ones(ends[-1]), self.places.ravel(), ends)).T
-            self._totals = self._summing @ observations.rows.weights + 1e-300
+            weights = observations.rows.weights
+            self._totals = self._summing @ weights + 1e-300
+            # The squares between the cells that residuals of variance 1 would give by chance.
+            squares = self._summing @ (weights**2 / observations.copies)
+            self._by_chance = np.add.reduceat(squares / self._totals, self.starts)
 
     def __len__(self) -> int:
         return len(self.owners)
@@ -58,9 +62,9 @@ class Cells:
             return np.empty(0)
         weighted = self.observations.rows.weights * residuals
         between = np.add.reduceat((self._summing @ weighted) ** 2 / self._totals, self.starts)
-        freedom = (self.observations.count - self.counts).clip(min=1)
+        freedom = (self.observations.count - self._by_chance).clip(min=1)
         within = (weighted @ residuals - between).clip(min=0) / freedom
-        roots = np.cbrt(between / self.counts / (within + 1e-12))
+        roots = np.cbrt(between / self._by_chance / (within + 1e-12))
         above, below = 2 / (9 * self.counts), 2 / (9 * freedom)
         scores = ((1 - below) * roots - 1 + above) / np.sqrt(below * roots**2 + above)
         return np.where(freedom > _LEAST_FREEDOM, scores, 0)

@@ -46,5 +46,6 @@ def residuals_by_slot(model: Model, folds: Folds) -> Residuals | None:
             )
             found = slot_means(residuals / spread, shares, slots, n_slots, n_knots)
             means[feature] = np.nan_to_num(found).astype(np.float32)
-    n_rows = min(model.table.n_rows or np.inf, MAX_HELD_OUT)
+    # Unequal weights make a mean less sure (Kish).
+    n_rows = min(1 / (shares**2 @ (1 / folds.copies[judge.picks])), MAX_HELD_OUT)
     return Residuals(means, np.maximum(unit, 1e-6), n_rows)

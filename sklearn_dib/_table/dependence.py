@@ -27,7 +27,7 @@ _LEAST_INFLATION = 4.0  # of a variance, so that standard errors are half of wha
 _MILD_INFLATION = 1.5  # from here the tests allow for it, and no more needs to be said
 _STANDARD_ERRORS = 4.0
 _MAX_STRETCHES = 64
-_BLOCK_COUNTS, _MAX_CLASSES = 2 ** np.arange(4, 11), 12
+_BLOCK_COUNTS, _MAX_CLASSES, _SPELLS_BY_CHANCE = 2 ** np.arange(4, 11), 12, 1e-3
 _MIN_GROUPS, _MIN_GROUP_ROWS = 10, 4
 _APART = 4.0  # clusters are groups if they lie this many times their own radius apart
 _MAX_CLUSTERED_ROWS, _MAX_CLUSTERED_COLUMNS = 2_000, 20
@@ -143,7 +143,7 @@ def _has_spells(target: Floats) -> bool:
         ratio = (np.square(np.diff(means, 2, axis=0)).mean(axis=0) * size / of_rows).max()
         freedom = (len(means) - 2) * 18 / 35
         chance = stats.chi2.sf(ratio * freedom, freedom) * series.shape[1]
-        if ratio > _LEAST_INFLATION / 2 and chance < stats.norm.sf(_STANDARD_ERRORS):
+        if ratio > _LEAST_INFLATION / 2 and chance < _SPELLS_BY_CHANCE:
             return True
     return False
 

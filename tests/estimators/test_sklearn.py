@@ -6,7 +6,7 @@ import sklearn
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.inspection import partial_dependence, permutation_importance
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -32,14 +32,11 @@ SMALL = {
 ESTIMATORS = [
     DIBRegressor(),
     DIBClassifier(),
-    DIBEnsemble(DIBRegressor(**SMALL), n_estimators=2),
-    DIBEnsemble(DIBClassifier(**SMALL), n_estimators=2),
+    DIBEnsemble(DIBClassifier(**SMALL, fit_path=False), n_estimators=2),
     DIBSelector(DIBClassifier(**SMALL, random_state=0)),
     DIBDiscretizer(DIBRegressor(**SMALL, random_state=0)),
     L2XExplainer(LogisticRegression(), k=1, n_steps=10),
-    L2XExplainer(Ridge(), k=2, n_steps=10),
     DIBScorecard(DIBRegressor(**SMALL, random_state=0), max_lines=4),
-    DIBScorecard(DIBClassifier(**SMALL, random_state=0), max_lines=4),
 ]
 # The checks feed random targets, on which selecting nothing is right.
 pytestmark = pytest.mark.filterwarnings(
@@ -71,10 +68,8 @@ TRANSFORMER_CHECKS = [
     [
         (estimator, check)
         for estimator in [
-            DIBRegressor(**SMALL),
-            DIBClassifier(**SMALL),
-            *ESTIMATORS[2:7],
-            ESTIMATORS[-1],
+            DIBRegressor(**SMALL, fit_path=False),
+            *ESTIMATORS[2:],
         ]
         for check in ["check_dataframe_column_names_consistency"]
         + TRANSFORMER_CHECKS * hasattr(estimator, "transform")

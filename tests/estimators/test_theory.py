@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
+from benchmarks.information import circuit
 from sklearn_dib import DIBClassifier, DIBRegressor, NoSignalWarning, datasets
 
 
@@ -109,3 +110,21 @@ def test_log_odds_spread_as_far_as_they_should():
     slope = np.polyfit(np.diff(np.log(chances))[:, 0], log_odds[4000:], 1)[0]
     assert slope == pytest.approx(1, abs=0.1)
     assert chances[:, 1].mean() == pytest.approx(y[:4000].mean(), abs=0.01)
+
+
+@pytest.mark.parametrize(("n_inputs", "n_wired", "copies"), [(9, 3, 1), (5, 5, 20)])
+def test_a_parity_is_learnt_at_the_defaults(n_inputs, n_wired, copies):
+    X = np.indices([2] * n_inputs).reshape(n_inputs, -1).T.repeat(copies, axis=0)
+    y = X[:, :n_wired].sum(axis=1) % 2
+    assert DIBClassifier(fit_path=False, random_state=0).fit(X, y).score(X, y) == 1
+
+
+def test_the_circuit_of_ten_inputs_is_learnt_at_the_defaults():
+    X, y = circuit()
+    model = DIBClassifier(random_state=0).fit(X, y)
+    assert model.score(X, y) == 1
+    assert model.target_entropy_ == pytest.approx(0.758, abs=1e-3)
+    path = model.subset_path_
+    assert path["explained"].iloc[-1] > 0.95
+    assert set(path["features"][5]) == {"x2", "x5", "x7", "x8", "x9"}
+    assert path["information"][5] == pytest.approx(0.62, abs=0.03)

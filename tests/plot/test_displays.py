@@ -36,7 +36,7 @@ def test_the_plane_draws_the_sampled_error_and_zooms(shop_model):
 def test_the_true_plane_obeys_the_data_processing_inequality(odd):
     model, X, y, _ = odd
     curve = InformationPlaneDisplay.from_estimator(model, X, y, kind="information").curve
-    assert (curve["target_information"] <= curve["bits_upper"] + 0.01).all()
+    assert (curve["target_information"] <= curve["bits"]).all()
     assert 0.5 < curve["target_information"].max() <= 1
     assert curve["bits"].max() <= 5 * np.log2(5)
 
@@ -105,8 +105,8 @@ def test_patches_cover_their_pixels():
 def test_wrong_arguments_say_what_to_pass(shop_model, shop_test):
     with pytest.raises(TypeError, match="estimators_"):
         InformationPlaneDisplay.from_estimator(DIBEnsemble(shop_model))
-    with pytest.raises(ValueError, match="needs a classifier"):
-        InformationPlaneDisplay.from_estimator(shop_model, *shop_test, kind="information")
+    with pytest.raises(ValueError, match="go together"):
+        InformationPlaneDisplay.from_estimator(shop_model, shop_test[0], kind="information")
     with pytest.raises(ValueError, match="needs X"):
         FeatureConfusionDisplay.from_estimator(shop_model, effects=True)
 

@@ -7,13 +7,18 @@ import pandas as pd
 import pytest
 import sklearn
 from scipy.signal import lfilter
-from scipy.stats import binom
 from sklearn.dummy import DummyRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit, cross_val_score
 
-from sklearn_dib import DependentRowsWarning, DIBRegressor, DIBSelector, InputDriftWarning
+from sklearn_dib import (
+    DependentRowsWarning,
+    DIBDiscretizer,
+    DIBRegressor,
+    DIBSelector,
+    InputDriftWarning,
+)
 from sklearn_dib._table.dependence import find_dependence
 from sklearn_dib._table.fitting import find_distinct_rows, fit_table
 
@@ -104,12 +109,6 @@ def test_the_warning_names_the_remedies_and_they_silence_it(quick_regressor):
 def in_time_order(X, y, seed):
     model = DIBRegressor(cv=TimeSeriesSplit(), n_steps=200, random_state=seed)
     return model.fit(X, y).feature_summary_["p_value"].to_numpy()
-
-
-def test_splits_in_time_hold_the_error_rate_on_random_walks():
-    p_values = np.array([in_time_order(*walks(np.random.default_rng(s)), s) for s in range(10)])
-    assert p_values.min() > 0.001
-    assert (p_values < 0.05).sum() <= binom.ppf(0.95, p_values.size, 0.05)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -207,3 +206,16 @@ def test_in_time_each_split_has_its_own_level():
     (low, high), predicted = model.predict_interval(X[1000:]).T, model.predict(X[1000:])
     assert ((low <= predicted) & (predicted <= high)).all()
     assert np.mean((low <= y[1000:]) & (y[1000:] <= high)) > 0.85
+
+
+def test_an_undeclared_series_is_allowed_for_and_a_slow_column_stays_in_use():
+    rng = np.random.default_rng(0)
+    drift, idle = lfilter([0.3], [1, -0.97], rng.normal(size=(2, 1000)))
+    X = pd.DataFrame({"fast": rng.normal(size=1000), "era": np.arange(1000) // 500, "idle": idle})
+    with pytest.warns(DependentRowsWarning, match="held-out scores may be"):
+        model = DIBRegressor(n_steps=200, cv=2, random_state=0).fit(
+            X, X["fast"] + 4 * X["era"] + drift
+        )
+    assert model.feature_summary_["verdict"].tolist() == ["needed", "unproven", "unproven"]
+    assert model.feature_importances_.argmax() == 1
+    assert len(DIBDiscretizer(FrozenEstimator(model)).fit(X, None).bins_["era"]) == 2

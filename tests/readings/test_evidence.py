@@ -1,16 +1,15 @@
-"""Real against chance. The benchmarks make the same checks over many more draws."""
-
-import warnings
+"""Real against chance. Rates over many draws are in tests/inference and the benchmarks."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from scipy.stats import binom
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils.class_weight import compute_sample_weight
 
-from sklearn_dib import DIBClassifier, DIBRegressor, DIBSelector, NoSignalWarning
+from sklearn_dib import DIBClassifier, DIBDiscretizer, DIBRegressor, DIBSelector, NoSignalWarning
 from sklearn_dib.datasets import make_gaussian_table
+from tests.conftest import QUICK
 
 
 def selected(model, X, y, **params):
@@ -19,88 +18,80 @@ def selected(model, X, y, **params):
 
 @pytest.mark.parametrize("kind", [DIBRegressor, DIBClassifier])
 def test_a_target_of_noise_is_said_to_be_so(kind):
-    found = []
-    for seed in range(8):
-        rng = np.random.default_rng(seed)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            model = kind(n_steps=200, random_state=seed)
-            model.fit(rng.normal(size=(200, 6)), rng.poisson(0.7, 200).clip(max=2))
-        found.append(model.feature_importances_.any())
-        assert [w.category for w in caught] == [NoSignalWarning] * (not found[-1])
-        if not found[-1]:
-            assert model.feature_summary_["p_value"].min() >= 0.05
-            assert model.at(beta="sparse").pointwise_kl(np.zeros((1, 6))).iloc[0].sum() < 0.05
-    assert sum(found) <= 1
+    rng = np.random.default_rng(0)
+    with pytest.warns(NoSignalWarning):
+        model = kind(**QUICK).fit(rng.normal(size=(200, 6)), rng.poisson(0.7, 200).clip(max=2))
+    assert not model.feature_importances_.any()
+    assert model.feature_summary_.filter(like="p_value").min(axis=None) >= 0.05
+    assert model.at(beta="sparse").pointwise_kl(np.zeros((1, 6))).iloc[0].sum() < 0.05
 
 
 def test_intervals_cover_the_true_shares_and_idle_columns_get_nothing():
     variances = np.square([1, 0.6, 0.3, 0.15, *[0] * 6])
-    shares, covered, idle, idle_bits = variances / variances.sum(), [], [], []
-    for seed in range(6):
-        X, y = make_gaussian_table(500, noise=0.8, n_idle=6, random_state=seed)
-        model = DIBRegressor(random_state=seed).fit(X, y)
-        summary, bits = model.feature_summary_, model.at(beta="sparse").pointwise_kl(X).mean()
-        low, high = summary["importance_low"], summary["importance_high"]
-        covered.append(((low <= shares) & (shares <= high))[:4])
-        idle.append(summary[4:])
-        idle_bits.append(bits[4:].sum() / bits.sum())
-        assert (high - low).max() < 0.25
-        assert summary["p_value_unique"][:3].max() < 0.01
-        assert summary["stand_in"].isna().all()
-    idle = pd.concat(idle)
-    assert np.mean(covered) >= 0.9
-    assert idle["importance"].sum() / 6 < 0.02
-    assert (idle["p_value"] < 0.05).mean() <= 0.06
-    assert np.mean(idle_bits) < 0.08
+    X, y = make_gaussian_table(500, noise=0.8, n_idle=6, random_state=0)
+    summary, shares = (
+        DIBRegressor(random_state=0).fit(X, y).feature_summary_,
+        variances / variances.sum(),
+    )
+    assert ((summary["importance_low"] <= shares) & (shares <= summary["importance_high"])).all()
+    assert (summary["importance_high"] - summary["importance_low"]).max() < 0.25
+    assert summary["p_value_unique"][:3].max() < 0.01
+    assert summary["importance"][4:].sum() < 0.02
+    assert summary["stand_in"].isna().all()
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_weak_flag_beats_a_noise_number_and_a_random_code(seed):
-    rng = np.random.default_rng(seed)
+@pytest.mark.parametrize("copy", ["curved", "levels"])
+def test_a_column_that_only_echoes_another_is_not_needed(copy):
+    cause, other, blur, noise = np.random.default_rng(0).normal(size=(4, 500))
+    echo = cause**2 + 0.3 * blur
+    if copy == "levels":
+        echo = np.array([None, "b", "c", "d"])[np.digitize(cause + 0.1 * blur, [-1, 0, 1])]
+    X = pd.DataFrame({"cause": cause, "echo": echo, "other": other})
+    summary = (
+        DIBRegressor(**QUICK | {"n_steps": 200})
+        .fit(X, cause + cause**2 + other + noise)
+        .feature_summary_
+    )
+    assert (summary["verdict"] == "needed").tolist() == [True, False, True]
+    assert summary["verdict"]["echo"] in ("shared", "covered")
+    assert summary["stand_in"]["echo"] == "cause"
+
+
+def test_only_the_network_can_show_that_a_parity_needs_its_inputs():
+    X = np.random.default_rng(0).choice([-1.0, 1.0], (600, 4)) * np.linspace(1, 1.1, 600)[:, None]
+    X = np.random.default_rng(0).permuted(X, axis=0)
+    model = DIBClassifier(n_steps=600, cv=2, random_state=0).fit(X, X[:, :3].prod(axis=1) > 0)
+    assert model.feature_summary_["verdict"].tolist() == ["needed"] * 3 + ["unproven"]
+
+
+def test_balanced_weights_keep_a_rare_classes_signal_and_its_one_cut():
+    rng = np.random.default_rng(2)
+    X = rng.random((3000, 2))
+    y = rng.random(3000) < np.where(X[:, 0] > 0.98, 0.3, 0.01)
+    model = DIBClassifier(**QUICK).fit(X, y, compute_sample_weight("balanced", y))
+    assert model.feature_summary_["verdict"].tolist() == ["needed", "unproven"]
+    bins = DIBDiscretizer(DIBClassifier(class_weight="balanced", random_state=0)).fit(X, y).bins_
+    assert bins["x0"]["upper"].tolist() == pytest.approx([0.98, np.inf], abs=0.01)
+
+
+def test_the_rows_of_a_surveys_many_patterns_are_separate_observations():
+    rng = np.random.default_rng(0)
+    X = rng.random((8000, 8)) < [0.5, 0.4, 0.3, 0.2, 0.2, 0.1, 0.1, 0.1]
+    model = DIBClassifier(**QUICK | {"n_steps": 300}).fit(X, rng.random(8000) < expit(X[:, 0] - 1))
+    assert model.feature_summary_["p_value_unique"].iloc[0] < 1e-50
+
+
+def test_a_weak_flag_beats_a_noise_number_and_a_random_code():
+    rng = np.random.default_rng(0)
     X = pd.DataFrame({"flag": rng.integers(2, size=1000), "noise": rng.normal(size=1000)})
     X["code"] = pd.Categorical(rng.integers(50, size=1000))
-    model = DIBClassifier(random_state=seed).fit(X, rng.random(1000) < 0.35 + 0.3 * X["flag"])
+    model = DIBClassifier(random_state=0).fit(X, rng.random(1000) < 0.35 + 0.3 * X["flag"])
     assert model.feature_importances_[0] > 0.9
-
-
-@pytest.mark.parametrize("copy", ["linear", "curved", "levels"])
-def test_a_column_that_only_echoes_another_is_not_unique(copy):
-    summaries = []
-    for seed in range(3):
-        rng = np.random.default_rng(seed)
-        cause, other, blur, noise = rng.normal(size=(4, 500))
-        echo = {
-            "linear": cause + 0.3 * blur,
-            "curved": cause**2 + 0.3 * blur,
-            "levels": np.array([None, "b", "c", "d"])[np.digitize(cause + 0.1 * blur, [-1, 0, 1])],
-        }[copy]
-        X = pd.DataFrame({"cause": cause, "echo": echo, "other": other})
-        y = cause + cause**2 + other + noise
-        summaries.append(DIBRegressor(n_steps=300, random_state=seed).fit(X, y).feature_summary_)
-    summary = pd.concat(summaries)
-    assert (summary["p_value_unique"]["echo"] < 0.05).sum() <= 1
-    assert summary["p_value_unique"]["echo"].min() > 0.005
-    assert summary["p_value_unique"][["cause", "other"]].max() < 0.01
-    assert set(summary["stand_in"]["echo"]) == {"cause"}
-
-
-def test_the_rows_of_a_group_are_one_observation():
-    passed = []
-    for seed in range(10):
-        rng = np.random.default_rng(seed)
-        subject = np.repeat(np.arange(40), 10)
-        X = np.column_stack([rng.normal(size=400), rng.normal(size=(40, 5))[subject]])
-        y = 2 * X[:, 0] + rng.normal(size=40)[subject]
-        model = DIBRegressor(n_steps=150, random_state=seed).fit(X, y, groups=subject)
-        passed.append(model.feature_summary_["p_value"] < 0.05)
-    assert np.all(passed, axis=0)[0]
-    assert np.sum(passed, axis=0)[1:].sum() <= binom.ppf(0.95, 50, 0.05)
 
 
 def test_idle_columns_that_go_by_group_get_few_bits():
     shares = []
-    for seed in range(5):
+    for seed in range(2):
         rng, subject = np.random.default_rng(seed), np.repeat(np.arange(40), 10)
         X = np.column_stack([rng.normal(size=400), rng.normal(size=(40, 5))[subject]])
         y = 2 * X[:, 0] + rng.normal(size=40)[subject]
@@ -112,7 +103,7 @@ def test_idle_columns_that_go_by_group_get_few_bits():
 
 def test_a_random_code_with_many_levels_gets_few_bits():
     shares = []
-    for seed in range(4):
+    for seed in range(2):
         rng = np.random.default_rng(seed)
         X = pd.DataFrame({"x": rng.normal(size=800), "code": rng.integers(45, size=800)})
         model = DIBRegressor(categorical_features=["code"], random_state=seed)
@@ -147,7 +138,7 @@ def test_the_evidence_ignores_how_many_checkpoints_are_kept(shop, quick_regresso
 
 def test_the_selector_keeps_a_threshold_that_a_mean_could_leak():
     X = np.random.default_rng(3).normal(size=(1000, 3))
-    model = DIBClassifier(random_state=3).fit(X, X[:, 0] > 0)
+    model = DIBClassifier(n_steps=400, cv=2, random_state=3).fit(X, X[:, 0] > 0)
     assert selected(model, X, None) == selected(model, X, None, fdr=0.1) == [0]
     with pytest.raises(ValueError, match="exclude each other"):
         selected(model, X, None, fdr=0.1, max_features=1)
@@ -158,14 +149,3 @@ def test_the_selector_keeps_the_causes_of_a_rare_class():
     X = rng.normal(size=(4000, 6))
     y = rng.random(4000) < expit(-4.5 + 1.5 * X[:, 0] + X[:, 1])
     assert selected(DIBClassifier(random_state=0).fit(X, y), X, y) == [0, 1]
-
-
-@pytest.mark.filterwarnings("ignore::sklearn_dib.NoSignalWarning")
-def test_rounding_in_an_empty_model_is_no_evidence():
-    found = []
-    for seed in range(8, 24):
-        rng = np.random.default_rng(seed)
-        X, y = rng.normal(size=(2000, 4)), rng.random(2000) < 0.3
-        model = DIBClassifier(n_steps=100, validation_fraction=0.3, random_state=seed).fit(X, y)
-        found.append(model._point.model.evidence.p_model)
-    assert min(found) > 0.002

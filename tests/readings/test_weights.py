@@ -8,8 +8,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom
-from sklearn.model_selection import KFold
 
 from sklearn_dib import DIBClassifier, DIBRegressor, DIBReport, plot
 from sklearn_dib._table.fitting import find_distinct_rows
@@ -30,15 +28,6 @@ def aggregated(seed):
     rows = np.column_stack([X, rng.random(len(X)) < 0.5 + 0.02 * X[:, 0]])
     rows, counts = np.unique(rows, axis=0, return_counts=True)
     return rows[:, :3], rows[:, 3], counts
-
-
-@pytest.mark.filterwarnings("ignore::sklearn_dib.NoSignalWarning")
-@pytest.mark.parametrize("cv", ["auto", KFold(3, shuffle=True, random_state=0)])
-def test_whole_survey_weights_make_no_discoveries(cv):
-    fits = (DIBClassifier(cv=cv, random_state=s, **SHORT).fit(*survey(s)) for s in range(5))
-    p_values = np.array([model.feature_summary_["p_value"] for model in fits])
-    assert p_values.min() > 0.002
-    assert (p_values < 0.05).sum() <= binom.ppf(0.95, p_values.size, 0.05)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn_dib.NoSignalWarning")

@@ -1,10 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binom, entropy, norm
+from scipy.stats import entropy, norm
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import TimeSeriesSplit
 
 from sklearn_dib import DIBClassifier, DIBDiscretizer, DIBRegressor, DIBSelector, NoSignalWarning
 from sklearn_dib.plot import ImportanceDisplay, OverlapDisplay, SubsetPathDisplay
@@ -82,31 +81,6 @@ def test_the_displays_draw_the_readings_and_leave_noise_blank(graded):
         "covered",
         "unproven",
     ]
-
-
-@pytest.mark.parametrize("rows", ["plain", "groups", "series", "rare"])
-def test_idle_columns_seldom_pass_alone(rows):
-    found = []
-    for seed in range(3):
-        rng, extra = np.random.default_rng(seed), {}
-        X, noise = rng.normal(size=(600, 21)), rng.normal(size=600)
-        model = DIBRegressor(random_state=seed, **SHORT)
-        if rows == "groups":
-            extra = {"groups": np.arange(600) // 10}
-            X[:, 1:], noise = X[extra["groups"], 1:], noise[extra["groups"]]
-        elif rows == "series":
-            X[:, 1:], noise = X[:, 1:].cumsum(axis=0), noise.cumsum() / 10
-            model.set_params(cv=TimeSeriesSplit())
-        y = X[:, 0] + noise
-        if rows == "rare":  # most of these flags meet no event at all, by plain luck
-            X[:, 1:], y = X[:, 1:] > 2, y > 2.3
-            model = DIBClassifier(random_state=seed, **SHORT)
-        summary = model.fit(X, y, **extra).feature_summary_
-        assert summary["p_value_alone"].iloc[0] < 0.01
-        found.append(summary[["p_value", "p_value_alone"]][1:])
-    found = pd.concat(found)
-    assert ((found < 0.05).sum() <= binom.ppf(0.95, len(found), 0.05)).all()
-    assert found.min(axis=None) > 0.001
 
 
 def clinic(seed, n_rows=600):

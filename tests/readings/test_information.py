@@ -1,0 +1,124 @@
+"""Real bits against theory. The benchmarks make the same checks over more draws."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import entropy, norm
+
+from benchmarks.information import DESIGNS, varied_columns
+from sklearn_dib import DIBClassifier, DIBRegressor, NoSignalWarning
+from sklearn_dib._information import divergences_from_mixture
+from sklearn_dib.plot import (
+    FeatureConfusionDisplay,
+    InformationPlaneDisplay,
+    InformationSummaryDisplay,
+)
+from tests.conftest import QUICK
+
+SHORT = {"n_steps": 300, "n_checkpoints": 8, "cv": 2, "random_state": 0}
+
+
+@given(st.floats(0, 12), st.floats(0.01, 0.5), st.floats(0.3, 3))
+def test_a_coins_information_is_that_of_quadrature(gap, share, ratio):
+    mean, std, shares = (
+        np.array([[0], [gap]]),
+        np.array([[1], [ratio]]),
+        np.array([1 - share, share]),
+    )
+    grid = np.linspace(-20, 32, 20_001)
+    logs = norm.logpdf(grid, mean, std)
+    ratios = logs - np.logaddexp(*(logs + np.log(shares)[:, None]))
+    exact = shares @ np.trapezoid(np.exp(logs) * ratios, grid) / np.log(2)
+    found = shares @ divergences_from_mixture(mean, std, shares, 2048 * shares)
+    assert found == pytest.approx(exact, abs=0.01)
+
+
+@pytest.fixture(scope="module")
+def varied():
+    X, y = varied_columns(np.random.default_rng(0), 2000)
+    return DIBRegressor(feature_groups={"pair": ["left", "right"]}, **SHORT).fit(X, y), X
+
+
+def test_each_features_information_lies_within_its_bounds_on_the_rows(varied):
+    model, X = varied
+    for row, beta in model.information_path_["beta"][::2].items():
+        bounds, held = (
+            model.at(beta=beta).mutual_information(X),
+            model.feature_information_.loc[row],
+        )
+        slack = np.maximum(0.03, 0.02 * held) + 0.02  # the last is the error of the bounds
+        assert held.between(bounds["lower"] - slack, bounds["upper"] + slack).all()
+
+
+def test_nothing_holds_more_than_its_kl_or_its_entropy(varied):
+    model, X = varied
+    held, path = model.feature_information_, model.information_path_
+    assert (held <= model.feature_kl_).all(axis=None)
+    for name in ("coin", "die", "levels"):
+        assert held[name].max() <= entropy(X[name].value_counts(), base=2) + 1e-9
+    assert held["coin"].max() > 0.95
+    assert model.feature_kl_["coin"].max() > 1.5
+    np.testing.assert_allclose(path["total_information"], held.sum(axis=1))
+    assert (path["target_information"] <= path["total_information"]).all()
+    assert np.isnan(model.target_entropy_)
+
+
+def test_the_values_information_averages_to_the_features(varied):
+    model, _ = varied
+    for point in (model, model.at(beta="sparse"), model.at(max_features=2).compact()):
+        for name, used in point.information_summary_["used"].items():
+            codes = point.value_codes(name)
+            assert codes["share"] @ codes["information"] == pytest.approx(used, abs=1e-6)
+    assert model.value_codes("die")["information"].max() < np.log2(6) + 0.2
+
+
+@pytest.mark.parametrize("name", [name for name in DESIGNS if "shuffled" not in name])
+def test_alone_and_unique_are_those_of_theory(name):
+    model, X, y, *truths = DESIGNS[name](np.random.default_rng(0))
+    summary = model.set_params(n_steps=200, random_state=0).fit(X, y).information_summary_
+    for kind, truth in zip(("alone", "unique"), truths, strict=True):
+        assert (summary[kind] - truth).abs().mean() < 0.03
+        low, high = summary[f"{kind}_low"] - 1e-9, summary[f"{kind}_high"] + 1e-9
+        assert ((low <= truth) & (truth <= high)).all()
+
+
+def test_a_shuffled_target_is_told_nothing():
+    model, X, y, *_ = DESIGNS["a shuffled target"](np.random.default_rng(0))
+    with pytest.warns(NoSignalWarning):
+        summary = model.set_params(**QUICK).fit(X, y).information_summary_
+    assert not summary[["alone_low", "unique_low"]].any(axis=None)
+    assert model.information_path_["target_information"].max() < 0.005
+
+
+def test_subsets_overlaps_and_pictures_of_two_copies_of_a_die():
+    rng = np.random.default_rng(0)
+    die, coin, idle = rng.integers([[4], [2], [2]], size=(3, 1000))
+    X = pd.DataFrame({"die": die, "copy": pd.Categorical(die), "coin": coin, "idle": idle})
+    model = DIBClassifier(**SHORT | {"cv": "auto"}).fit(X, 2 * die + coin)
+    assert model.target_entropy_ == pytest.approx(3, abs=0.01)
+    np.testing.assert_allclose(model.subset_path_["information"][:3], [0, 2, 3], atol=0.03)
+    np.testing.assert_allclose(model.overlaps_["information"], [2, 0, 0, 0, 0, 0], atol=0.03)
+    np.testing.assert_allclose(model.information_summary_["unique"], [0, 0, 1, 0], atol=0.03)
+    clusters = model.value_clusters("coin", target=0)
+    assert set(clusters["target"]) == {0}
+    assert (clusters["commonest"] % 2).tolist() == [0, 1]
+
+    plane = InformationPlaneDisplay.from_estimator(model, kind="information", max_bits=6)
+    np.testing.assert_allclose(plane.subset_line_.get_xydata()[:2], [[2, 2], [3, 3]], atol=0.05)
+    assert "information" in plane.ax_.get_xlabel()
+    bars = InformationSummaryDisplay.from_estimator(model).bars_["alone"]
+    assert [bar.get_width() for bar in bars] == pytest.approx([2, 2, 1, 0], abs=0.03)
+    grid = FeatureConfusionDisplay.from_estimator(model, information=True, max_bits=[6])
+    assert "idle" not in grid.shares
+    assert grid.information[6]["coin"].between(0.5, 1.1).all()
+
+
+def test_a_loss_that_is_no_log_loss_tells_no_bits_of_the_target(shop, quick_regressor):
+    model = quick_regressor(loss="absolute_error").fit(*shop)
+    assert model.information_summary_.drop(columns="used").isna().all(axis=None)
+    assert model.information_summary_["used"].max() > 0.5
+    assert model.subset_path_["information"].isna().all()
+    with pytest.raises(ValueError, match="needs classes, survival or squared error"):
+        InformationPlaneDisplay.from_estimator(model, kind="information")
