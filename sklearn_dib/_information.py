@@ -51,7 +51,7 @@ def information_bounds(mean: Floats, std: Floats, noise: Floats) -> tuple[float,
     n_rows = len(mean)
     sample = mean + std * noise
     # Rows with one code share a column of the density matrix, which makes discrete features cheap.
-    codes, own, counts = np.unique(
+    codes, code_of_row, counts = np.unique(
         np.hstack([mean, std]), axis=0, return_inverse=True, return_counts=True
     )
     centre, spread = np.hsplit(codes, 2)
@@ -61,7 +61,7 @@ def information_bounds(mean: Floats, std: Floats, noise: Floats) -> tuple[float,
     coefficients = np.hstack([-0.5 * precision, centre * precision, constant])
     log_density = torch.from_numpy(powers) @ torch.from_numpy(coefficients).T  # (batch, codes)
 
-    at_own = np.arange(n_rows), own.ravel()
+    at_own = np.arange(n_rows), code_of_row.ravel()
     log_own = log_density[at_own]
     # Less each row's own density, single precision is enough, and several times faster.
     ratios = log_density.sub_(log_own[:, None]).float().add_(torch.from_numpy(counts).float().log())

@@ -21,7 +21,7 @@ from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers, Rows
 from sklearn_dib._training.tolls import design_effects
 
-_MAX_ROWS, _MAX_NUMBERS, _MAX_COLUMNS = 40_000, 2**19, 40  # the second is rows times outputs
+_SEARCHED_ROWS, _MAX_NUMBERS, _MAX_COLUMNS = 40_000, 2**19, 40  # the second is rows times outputs
 _LEAST_ODDS = 0.003  # a feature's prior odds are its share of the area under the bits, plus this
 
 
@@ -80,7 +80,9 @@ class CardFinder:
         folds, counts = self.folds, self.folds.train[members].max(axis=0)
         picks, most = np.flatnonzero(counts), _MAX_NUMBERS // self.model.likelihood.n_outputs
         weights = folds.rows.weights[picks] * counts[picks]
-        rows = folds.rows.take(*folds.rows.sample(picks, weights, np.clip(most, 2_000, _MAX_ROWS)))
+        rows = folds.rows.take(
+            *folds.rows.sample(picks, weights, np.clip(most, 2_000, _SEARCHED_ROWS))
+        )
         return rows, folds.n_observations * len(rows) / np.count_nonzero(folds.train, axis=1).mean()
 
     def find(

@@ -299,7 +299,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         table, target, likelihood = point.model.table, point.model.target, point.model.likelihood
         # A compact model lacks columns that its parameters may name.
         plain.feature_groups = plain.monotonic_cst = None
-        plain.categorical_features = [isinstance(own, LevelColumn) for own in table.columns]
+        plain.categorical_features = [isinstance(column, LevelColumn) for column in table.columns]
         weights = read_weights(sample_weight, len(frame), "sample_weight")
         targets = self._read_targets(target, likelihood, y, len(frame), "y")
         data = Data.of(frame, targets, weights, groups, plain.cv)

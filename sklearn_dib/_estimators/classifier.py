@@ -28,7 +28,9 @@ def likeliest_classes(points: Sequence[Point], positions: Sequence[Positions]) -
     model = points[0].model
     numbers = np.empty(len(positions[0]), dtype=np.intp)
     for rows in model.blueprint.chunks(len(numbers)):
-        each = (point.predictions(own[rows]) for point, own in zip(points, positions, strict=True))
+        each = (
+            point.predictions(places[rows]) for point, places in zip(points, positions, strict=True)
+        )
         numbers[rows] = np.argmax(sum(each), axis=1)
     return np.asarray(model.target.classes)[numbers]
 

@@ -62,10 +62,10 @@ def survival_function(points: Sequence[Point], positions: Sequence[Positions], t
     likelihood: Any = points[0].model.likelihood  # the models saw the same rows
     reach = likelihood.reach if times is None else likelihood.reach_at(_read_times(times))
 
-    def curves_of(point: Point, own: Positions) -> Floats:
+    def curves_of(point: Point, placed: Positions) -> Floats:
         return point.map_rows(
             lambda chunk: point.average(lambda outputs: likelihood.curves(outputs, reach), chunk),
-            own,
+            placed,
         )
 
     chances = np.asarray(sum(map(curves_of, points, positions))) / len(points)

@@ -158,8 +158,9 @@ class DIBDiscretizer(OneToOneFeatureMixin, TransformerMixin, Wrapper):
             return np.column_stack(numbers)
         labelled = [
             pd.Series(
-                pd.Categorical.from_codes(own, bins["label"], ordered="lower" in bins), frame.index
+                pd.Categorical.from_codes(numbered, bins["label"], ordered="lower" in bins),
+                frame.index,
             )
-            for own, bins in zip(numbers, fitted.bins_.values(), strict=True)
+            for numbered, bins in zip(numbers, fitted.bins_.values(), strict=True)
         ]
         return pd.concat(labelled, axis=1).set_axis(frame.columns, axis=1)

@@ -209,7 +209,10 @@ class DIBEnsemble(Explaining, Predicting):
     def _average(self, X: Any) -> Floats:
         points, positions = self._new_rows(X)
         each = map(Point.predictions, points, positions)
-        mean, target = np.asarray(sum(own / len(points) for own in each)), points[0].model.target
+        mean, target = (
+            np.asarray(sum(predictions / len(points) for predictions in each)),
+            points[0].model.target,
+        )
         return mean if target.classes is not None else mean.reshape(-1, *target.shape)
 
     @available_if(lambda self: is_classifier(self.estimator))

@@ -117,12 +117,12 @@ def _draw_up(
 ) -> tuple[Blueprint, Integers]:
     """The blueprint, and the table's columns that it takes."""
     taken = set(layout.ravel().tolist())
-    groups = [own if f in taken else [] for f, own in enumerate(table.features.values())]
-    inputs = np.array(sorted(column for own in groups for column in own), dtype=np.intp)
+    groups = [columns if f in taken else [] for f, columns in enumerate(table.features.values())]
+    inputs = np.array(sorted(column for columns in groups for column in columns), dtype=np.intp)
     slots = table.slots(recipe.spaced, inputs)
     blueprint = Blueprint(
         slots,
-        [np.searchsorted(inputs, own).tolist() for own in groups],
+        [np.searchsorted(inputs, columns).tolist() for columns in groups],
         layout,
         likelihood.n_outputs,
         settings.encoder,
@@ -133,7 +133,9 @@ def _draw_up(
         recipe.skip,
         seed,
         given=given,
-        bound_outputs=likelihood.bound_outputs if any(own.direction for own in slots) else (),
+        bound_outputs=likelihood.bound_outputs
+        if any(slotted.direction for slotted in slots)
+        else (),
     )
     return blueprint, inputs
 

@@ -65,12 +65,12 @@ class Wrapper(MetaEstimatorMixin, StoredEstimator):
             return request
         inner = self.estimator.get_metadata_routing()
         for method in ("fit", "score"):
-            own = getattr(request, method)
+            stated = getattr(request, method)
             for name, alias in getattr(inner, method).requests.items():
-                unstated = own.requests.get(name, False) is None
-                renames_default = name == "groups" and own.requests[name] is True and alias
+                unstated = stated.requests.get(name, False) is None
+                renames_default = name == "groups" and stated.requests[name] is True and alias
                 if unstated or renames_default:
-                    own.add_request(param=name, alias=alias)
+                    stated.add_request(param=name, alias=alias)
         return request
 
     def _metadata(self, *values: Any) -> dict[str, Any]:

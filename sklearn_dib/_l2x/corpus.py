@@ -47,10 +47,10 @@ def number_words(
 ) -> Iterator[Units]:
     number_of = {word: number for number, word in enumerate(vocabulary, start=1)}
     find = word_pattern().findall
-    for document, own in zip(documents, spans, strict=True):
+    for document, token_spans in zip(documents, spans, strict=True):
         yield [
             [number_of.get(word.casefold(), _UNKNOWN_WORD) for word in find(document, *span)]
-            for span in own
+            for span in token_spans
         ]
 
 

@@ -29,7 +29,7 @@ _PROBED_DOCUMENTS, _MIN_PROBED, _NEARLY_ALL = 500, 20, 0.9
 
 def _long(spans: list[list[Span]]) -> float:
     """A number of units that only an outlier passes."""
-    return 4 * float(np.quantile([len(own) for own in spans if own], 0.95))
+    return 4 * float(np.quantile([len(token_spans) for token_spans in spans if token_spans], 0.95))
 
 
 class L2XTextExplainer(BaseExplainer):
@@ -133,7 +133,9 @@ class L2XTextExplainer(BaseExplainer):
                 corpus.gather,
                 answers,
                 # A document far longer than the rest is drawn less often, or it is all the cost.
-                np.minimum(1, _long(spans) / np.maximum([len(own) for own in spans], 1)),
+                np.minimum(
+                    1, _long(spans) / np.maximum([len(token_spans) for token_spans in spans], 1)
+                ),
                 is_classifier(self.estimator_),
                 hand_over=lambda: selector.units.load_state_dict(predictor.units.state_dict()),
             )
@@ -153,7 +155,7 @@ class L2XTextExplainer(BaseExplainer):
     def _warn_if_positional(self, documents: list[str], spans: list[list[Span]]) -> None:
         """Shuffle the units: a selector that still picks the same places ignores what they say."""
         rng = np.random.default_rng(self._seed)
-        roomy = [index for index, own in enumerate(spans) if len(own) >= 2 * self.k]
+        roomy = [index for index, token_spans in enumerate(spans) if len(token_spans) >= 2 * self.k]
         probed = rng.permutation(roomy)[:_PROBED_DOCUMENTS]
         if len(probed) < _MIN_PROBED:
             return

@@ -23,9 +23,9 @@ def concordance(risk: Floats, time: Floats, event: NDArray[np.bool_], weights: F
     first_later = np.searchsorted(moments, moments[event], side="right")
     total = _running(weights)
     n_pairs = weights[event] @ (total[-1] - total[first_later])
-    own = distinct[ranks[event]]
+    at_events = distinct[ranks[event]]
     ties = np.append(
-        distinct.searchsorted(own - _TIED), distinct.searchsorted(own + _TIED, "right")
+        distinct.searchsorted(at_events - _TIED), distinct.searchsorted(at_events + _TIED, "right")
     )
     # The mean of the weight below the ties and of that up to their end counts them half.
     below = _weights_below(ranks, weights, np.tile(first_later, 2), ties).reshape(2, -1)

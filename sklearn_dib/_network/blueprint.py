@@ -71,24 +71,27 @@ class Blueprint:
     @cached_property
     def directions(self) -> NDArray[np.intp]:
         """Each feature's constraint: 1, -1, or 0 for none."""
-        return np.array([self.columns[own[0]].direction if own else 0 for own in self.features])
+        return np.array(
+            [self.columns[columns[0]].direction if columns else 0 for columns in self.features]
+        )
 
     @cached_property
     def n_entries(self) -> NDArray[np.intp]:
         """Each feature's entries in a table of slots, unknown included; 0 if it has a network."""
         return np.array(
             [
-                1 + max(len(self.columns[own[0]].shares), 1)
-                if len(own) == 1 and (self.encoder == "knots" or self.columns[own[0]].direction)
+                1 + max(len(self.columns[columns[0]].shares), 1)
+                if len(columns) == 1
+                and (self.encoder == "knots" or self.columns[columns[0]].direction)
                 else 0
-                for own in self.features
+                for columns in self.features
             ],
             dtype=np.intp,
         )
 
     @cached_property
     def first_columns(self) -> NDArray[np.intp]:
-        return np.array([own[0] if own else -1 for own in self.features], dtype=np.intp)
+        return np.array([columns[0] if columns else -1 for columns in self.features], dtype=np.intp)
 
     def chunks(self, n_rows: int) -> Iterator[slice]:
         """Runs of rows whose codes stay in the processor's cache."""

@@ -154,9 +154,9 @@ class MLPDecoder(_Stack):
         return sums if self.skip is None else torch.cat([sums, self.skip.bmm(codes)], dim=1)
 
     def part(self, feature: int, code: Tensor) -> Tensor:
-        own = slice(feature * len(code), (feature + 1) * len(code))
+        inputs = slice(feature * len(code), (feature + 1) * len(code))
         weights = [self.layers[0].weight, *([] if self.skip is None else [self.skip])]
-        return torch.cat([weight[0, :, own] for weight in weights]) @ code
+        return torch.cat([weight[0, :, inputs] for weight in weights]) @ code
 
     def finish(self, total: Tensor) -> Tensor:
         if self.skip is None:
@@ -263,10 +263,10 @@ class AdditiveDecoder(_Stack):
         return total
 
     def narrow(self, member: int, kept: Tensor) -> Tensors:
-        own = slice(member * len(kept), (member + 1) * len(kept))
+        networks = slice(member * len(kept), (member + 1) * len(kept))
         zeros = self.base.new_zeros(len(kept), self.layers[0].weight.shape[2], 1)
-        base = self.base[member] + self._terms(zeros, own)[~kept].sum(dim=0)
-        tensors = {name: values[own][kept] for name, values in self.named_parameters()}
+        base = self.base[member] + self._terms(zeros, networks)[~kept].sum(dim=0)
+        tensors = {name: values[networks][kept] for name, values in self.named_parameters()}
         return {**tensors, "base": base[None], "gain": self.gain}
 
     def rescaled(self, tensors: Tensors, gains: Tensor, offset: Tensor) -> Tensors:

@@ -101,18 +101,18 @@ class FeatureNetwork(nn.Module):
         randomness: Randomness,
     ) -> None:
         super().__init__()
-        own = [columns[source] for source in sources]
+        read = [columns[source] for source in sources]
         self.register_buffer("sources", torch.tensor(sources), persistent=False)
-        self.register_buffer("varies", torch.tensor([c.varies for c in own]), persistent=False)
+        self.register_buffer("varies", torch.tensor([c.varies for c in read]), persistent=False)
         self.n_outputs = 2 * latent_dim
         if isinstance(design, tuple):
             hidden, frequencies, leak = design
-            self.inputs = ColumnInputs(own, frequencies)
+            self.inputs = ColumnInputs(read, frequencies)
             sizes = (self.inputs.n_inputs, *hidden, self.n_outputs)
             self.network = network = MLP(sizes, randomness, activation=nn.LeakyReLU(leak))
             nn.init.constant_(network.output.bias[latent_dim:], 2 * INITIAL_LOG_STD)
         else:
-            self.inputs = ColumnInputs(own)
+            self.inputs = ColumnInputs(read)
             self.network = call_factory(design, "encoder", self.inputs.n_inputs, self.n_outputs)
 
     def forward(self, positions: Tensor) -> Tensor:

@@ -115,19 +115,25 @@ class MaskedBottleneck(nn.Module):
     @torch.no_grad()
     def start_from(self, members: list[Weights]) -> None:
         """Begin at a checkpoint of the sweep. Features that are dead there begin afresh."""
-        encoder, own, sizes = self.plain.encoder, self.blueprint.layout[0], self.blueprint.n_entries
+        encoder, features, sizes = (
+            self.plain.encoder,
+            self.blueprint.layout[0],
+            self.blueprint.n_entries,
+        )
         tables: list[np.ndarray | None] = []
         networks = iter(encoder.networks)
         for number, weights in enumerate(members):
             alive = weights.features
             vectors = np.split(weights.table, sizes[alive].cumsum(), axis=1)
-            tables += map(dict(zip(alive, vectors, strict=False)).get, own[sizes[own] > 0])
+            tables += map(
+                dict(zip(alive, vectors, strict=False)).get, features[sizes[features] > 0]
+            )
             states = dict(zip(alive[sizes[alive] == 0], weights.encoders, strict=True))
-            for feature, network in zip(own[sizes[own] == 0], networks, strict=False):
+            for feature, network in zip(features[sizes[features] == 0], networks, strict=False):
                 if feature in states:
                     load_state(network, states[feature])
             tensors = {name: torch.tensor(array) for name, array in weights.decoder.items()}
-            _, places, sources = np.intersect1d(own, alive, return_indices=True)
+            _, places, sources = np.intersect1d(features, alive, return_indices=True)
             self.plain.decoder.adopt(number, tensors, places, sources, self.blueprint.latent_dim)
         if encoder.knots is not None:
             encoder.knots.start_at(tables)
@@ -138,8 +144,10 @@ class MaskedBottleneck(nn.Module):
         gains, offsets, _ = self.adapt(torch.tensor(kept[:, :, None], dtype=torch.float32))
         decoder = self.plain.decoder
         decoders = [
-            decoder.rescaled(decoder.narrow(member, own), gains[member, own, :, 0], offsets[member])
-            for member, own in enumerate(torch.tensor(kept))
+            decoder.rescaled(
+                decoder.narrow(member, mask), gains[member, mask, :, 0], offsets[member]
+            )
+            for member, mask in enumerate(torch.tensor(kept))
         ]
         members = extract(self.plain, self.blueprint, kept, decoders)
         for log_stds in (weights.table[self.blueprint.latent_dim :] for weights in members):

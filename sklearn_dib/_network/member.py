@@ -112,14 +112,14 @@ def extract(
     _keep_directions(table, blueprint)
     tables = np.split(table, sizes.sum(axis=1).cumsum(), axis=1)
     networks, members = iter(module.encoder.networks), []
-    for member, own in enumerate(kept):
-        pairs = zip(own[sizes[member] == 0], networks, strict=False)
+    for member, mask in enumerate(kept):
+        pairs = zip(mask[sizes[member] == 0], networks, strict=False)
         encoders = [_arrays(network.state_dict()) for is_kept, network in pairs if is_kept]
         decoder = _arrays(decoders[member])
         members.append(
             Weights(
-                blueprint.layout[member, own],
-                tables[member][:, own.repeat(sizes[member])],
+                blueprint.layout[member, mask],
+                tables[member][:, mask.repeat(sizes[member])],
                 list(map(_rounded, encoders)) if isinstance(blueprint.encoder, str) else encoders,
                 _rounded(decoder) if isinstance(blueprint.decoder, str) else decoder,
             )
@@ -179,8 +179,8 @@ class Member:
             }
             return self.blueprint.decoder_of(tensors)
         decoder = self.blueprint.user_decoder(1, torch.tensor(arrays["fed"]))
-        own = {name.removeprefix("network."): a for name, a in arrays.items() if name != "fed"}
-        load_state(decoder.networks[0], own)
+        state = {name.removeprefix("network."): a for name, a in arrays.items() if name != "fed"}
+        load_state(decoder.networks[0], state)
         return decoder.eval()
 
     def encode(self, positions: Tensor) -> tuple[Tensor, Tensor]:

@@ -73,7 +73,9 @@ class MonotoneDecoder(MLPDecoder):
         }
         for name, sizes in shapes.items() if "skip" in tensors else ():
             layer = initial_layers(n_members, sizes, rng)
-            tensors = tensors | {key.replace("output", name): own for key, own in layer.items()}
+            tensors = tensors | {
+                key.replace("output", name): tensor for key, tensor in layer.items()
+            }
         decoder = cls(tensors, dropout, rng)
         inputs = constrained.repeat_interleave(n_inputs // constrained.shape[1], dim=1)
         decoder.constrained = inputs[:, None]
@@ -108,14 +110,14 @@ class MonotoneDecoder(MLPDecoder):
         return torch.cat([self.layers[0](free), self._linear().bmm(codes), self.planes(codes)], 1)
 
     def part(self, feature: int, code: Tensor) -> Tensor:
-        own = slice(feature * len(code), (feature + 1) * len(code))
+        inputs = slice(feature * len(code), (feature + 1) * len(code))
         weights = [self.get_parameter(name) for name in self._reading_codes]
-        return torch.cat([weight[0, :, own] for weight in weights]) @ code
+        return torch.cat([weight[0, :, inputs] for weight in weights]) @ code
 
     def finish(self, total: Tensor) -> Tensor:
         if not self.hidden:
             return total
-        sizes = [own.weight.shape[1] for own in (self.layers[0], self.output, self.planes)]
+        sizes = [layer.weight.shape[1] for layer in (self.layers[0], self.output, self.planes)]
         sums, linear, planes = total.split(sizes, dim=1)
         free = self._last_hidden(sums)
         shifts, gates = self.context(free).split([sizes[2], sizes[2] // 2], dim=1)

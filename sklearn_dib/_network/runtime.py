@@ -95,9 +95,9 @@ def seeded_globals(seed: int, device: torch.device) -> Iterator[None]:
 def _one_thread() -> Iterator[None]:
     """Sums depend on the thread count, and networks this small gain little from more."""
     with _thread_count_lock:
-        own = torch.get_num_threads()
+        current = torch.get_num_threads()
         # A thread that starts during another's fit inherits its 1, which must not be restored.
-        outer = _outer_thread_counts[0] if _outer_thread_counts and own == 1 else own
+        outer = _outer_thread_counts[0] if _outer_thread_counts and current == 1 else current
         _outer_thread_counts.append(outer)
         torch.set_num_threads(1)
     try:

@@ -13,16 +13,18 @@ from sklearn_dib._table.table import Table
 def compact(point: Point) -> Point:
     model, blueprint = point.model, point.model.blueprint
     noisy = {column for spread in point.spreads for column in spread.columns}
-    for_intervals = [f for f, own in enumerate(blueprint.features) if noisy.intersection(own)]
+    for_intervals = [
+        f for f, sources in enumerate(blueprint.features) if noisy.intersection(sources)
+    ]
     used = np.union1d(point.used_features, for_intervals).astype(np.intp)
     if not len(used):  # a model needs a column, if only to count the rows
         used = np.unique(blueprint.layout)[:1]
-    own = np.sort(np.concatenate([blueprint.features[feature] for feature in used]))
-    columns = model.inputs[own]
+    inputs = np.sort(np.concatenate([blueprint.features[feature] for feature in used]))
+    columns = model.inputs[inputs]
     weights = [
         replace(m.weights, features=np.searchsorted(used, m.features)) for m in point.members
     ]
-    spreads = [[[spread.among(own) for spread in point.spreads]]] if point.spreads else None
+    spreads = [[[spread.among(inputs) for spread in point.spreads]]] if point.spreads else None
     path = replace(point.as_path(), spreads=spreads)
     places, n_columns = model.origin or (
         np.arange(len(model.table.columns)),
@@ -35,12 +37,12 @@ def compact(point: Point) -> Point:
         table=_narrow_table(model.table, used, columns),
         blueprint=replace(
             blueprint,
-            columns=[blueprint.columns[column] for column in own],
-            features=[np.searchsorted(own, blueprint.features[f]).tolist() for f in used],
+            columns=[blueprint.columns[column] for column in inputs],
+            features=[np.searchsorted(inputs, blueprint.features[f]).tolist() for f in used],
             layout=np.tile(np.arange(len(used)), (len(weights), 1)),
             given=tuple(np.flatnonzero(blueprint.is_given[used]).tolist()),
         ),
-        inputs=np.arange(len(own)),
+        inputs=np.arange(len(inputs)),
         path=replace(path, weights=[weights], feature_bits=path.feature_bits[:, used]),
         evidence=_narrow_evidence(point.evidence, used),
         residuals=residuals and replace(residuals, means=[residuals.means[f] for f in used]),

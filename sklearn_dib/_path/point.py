@@ -181,7 +181,9 @@ class Point:
     def intervals(self, positions: Positions, coverage: float) -> Floats:
         """``(rows, targets, 2)``."""
         each = zip(self.spreads, self.predictions(positions).T, strict=True)
-        return np.stack([spread.bounds(own, positions, coverage) for spread, own in each], axis=1)
+        return np.stack(
+            [spread.bounds(predicted, positions, coverage) for spread, predicted in each], axis=1
+        )
 
     def codes(self, positions: Positions) -> Floats:
         """The first member's means, ``(rows, features, latent)``."""

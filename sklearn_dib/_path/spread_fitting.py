@@ -13,7 +13,7 @@ from sklearn_dib._path.spreads import PREDICTION, Spread, normal_scores
 from sklearn_dib._slots import Slots
 from sklearn_dib._table.rows import Integers, spread_sample
 
-_MAX_ROWS, _MAX_COLUMNS, _MAX_LEVELS = 5_000, 4, 24
+_FITTED_ROWS, _MAX_COLUMNS, _MAX_LEVELS = 5_000, 4, 24
 _FALSE_ALARMS = 0.02  # the chance that an idle column gets a curve
 _MAX_RATIO = 5.0  # of a miss's root to its fitted one, so that no wild target bends a curve
 _RIDGE, _N_ROUNDS = 2.0, 3  # the first is in rows
@@ -62,7 +62,7 @@ class SpreadFitter:
     def __init__(self, columns: Sequence[Slots], judge: Judge) -> None:
         rows, folds, rng = judge.seen, judge.folds, np.random.default_rng(0)
         order = rng.permutation(len(rows))
-        picks, self.shares = spread_sample(rows.weights[order], _MAX_ROWS)
+        picks, self.shares = spread_sample(rows.weights[order], _FITTED_ROWS)
         self.picks = order[picks]
         self.targets, positions = rows.targets[self.picks], rows.positions[self.picks].astype(float)
         self.units = np.unique(judge.means.units[self.picks], return_inverse=True)[1]

@@ -86,8 +86,10 @@ class Bins:
         shown = self.column.shown(whole=True)
         bins, texts = self.of_slot[shown.positions[:, 0].astype(int)], spell(shown.labels)
         members = [np.flatnonzero(bins == number).tolist() for number in range(bins.max() + 1)]
-        labels = [describe_set(texts, own, shown.n_ordered) for own in members]
-        return labels, {"values": [[shown.labels[member] for member in own] for own in members]}
+        labels = [describe_set(texts, places, shown.n_ordered) for places in members]
+        return labels, {
+            "values": [[shown.labels[member] for member in places] for places in members]
+        }
 
 
 def find_bins(point: Point, max_bins: int) -> list[Bins]:

@@ -98,7 +98,7 @@ class _Walker:
         The mean of its own effect is known exactly, and that of the rest from ``others``.
         """
         offsets = -np.vstack(
-            [self._walk(own) for own in others.parts.split(self.chunk_rows, dim=2)]
+            [self._walk(chunk) for chunk in others.parts.split(self.chunk_rows, dim=2)]
         ).mean(axis=0)
         for place, (picks, shares) in enumerate(zip(others.picks, others.shares, strict=True)):
             effect = background.effect(self.predictor, place)

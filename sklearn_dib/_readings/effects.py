@@ -40,11 +40,11 @@ def _typical_rows(
 
 def _positions_in(table: Table, name: Hashable, index: pd.Index) -> Floats:
     """Where the values of ``index`` lie in a table, which may have pooled other levels."""
-    own = table.shown(name)
-    if table.label_index(name, own).equals(index):
-        return own.positions
-    found = table.label_index(name, own).get_indexer(index)
-    return np.where(found[:, None] < 0, UNKNOWN, own.positions[found])
+    shown = table.shown(name)
+    if table.label_index(name, shown).equals(index):
+        return shown.positions
+    found = table.label_index(name, shown).get_indexer(index)
+    return np.where(found[:, None] < 0, UNKNOWN, shown.positions[found])
 
 
 def effects(
@@ -67,12 +67,12 @@ def effects(
     with inference_mode():
         pairs = zip(predictors, positions_for(points, frame), strict=True)
         for number, (predictor, positions) in enumerate(pairs):
-            codes, own = predictor.codes(positions), predictor.model.table
+            codes, its_table = predictor.codes(positions), predictor.model.table
             total = predictor.member.total(codes)
             predictions = predictor.predict(total)
             sample = _Sample(predictions, rows, n_sampled)
             used = [name for name in names if table.feature_index(name) in predictor.places]
-            parts = predictor.parts_at({n: _positions_in(own, n, indices[n]) for n in used})
+            parts = predictor.parts_at({n: _positions_in(its_table, n, indices[n]) for n in used})
             for name in names:
                 curves[name][number] = float(predictions @ rows)
                 if name in parts:
@@ -96,8 +96,12 @@ class _Sample:
 
     def __init__(self, predictions: Tensor, shares: Tensor, size: int) -> None:
         order = predictions.argsort(stable=True)
-        picks, own = spread_sample(shares[order].numpy(), size)
-        self.shares, self.picks, self.own_shares = shares, order[picks], torch.tensor(own)
+        picks, sampled_shares = spread_sample(shares[order].numpy(), size)
+        self.shares, self.picks, self.own_shares = (
+            shares,
+            order[picks],
+            torch.tensor(sampled_shares),
+        )
 
     def curve(self, predictor: Predictor, parts: Tensor, rest: Tensor) -> Tensor:
         """The mean prediction with each of ``parts (width, values)`` added to all rows' ``rest``.
@@ -106,8 +110,8 @@ class _Sample:
         direction of the parts. The sample's error is interpolated between those.
         """
 
-        def of_all_rows(own: Tensor) -> Tensor:
-            return predictor.predict(own[:, :, None] + rest[:, None]) @ self.shares
+        def of_all_rows(chosen: Tensor) -> Tensor:
+            return predictor.predict(chosen[:, :, None] + rest[:, None]) @ self.shares
 
         if 2 * len(self.picks) > len(self.shares) or parts.shape[1] < 2 * _N_ANCHORS:
             return of_all_rows(parts)
@@ -150,21 +154,23 @@ def effects_on_every_column(
     with inference_mode():
         pairs = zip(predictors_of(points, 0), positions_for(points, frame), strict=True)
         for predictor, positions in pairs:
-            codes, member, own = predictor.codes(positions), predictor.member, predictor.model
+            codes, member, model = predictor.codes(positions), predictor.member, predictor.model
             total = member.total(codes)
-            plain = shares @ own.likelihood.predictions(member.finish(total)).numpy()
-            at = {name: _positions_in(own.table, name, index) for name, index in indices.items()}
+            plain = shares @ model.likelihood.predictions(member.finish(total)).numpy()
+            at = {name: _positions_in(model.table, name, index) for name, index in indices.items()}
             for name, parts in predictor.parts_at(at).items():
                 rest = total - predictor.part(table.feature_index(name), codes)
                 outputs = member.finish((parts[:, :, None] + rest[:, None]).flatten(1))
-                each = own.likelihood.predictions(outputs).unflatten(0, (-1, len(shares))).numpy()
+                each = model.likelihood.predictions(outputs).unflatten(0, (-1, len(shares))).numpy()
                 found[name] += predictor.share * (shares @ each - plain)
     return found
 
 
 def mean_prediction(points: Sequence[Point], frame: pd.DataFrame, weights: Floats | None) -> Floats:
     frame, shares = weighted_rows(frame, weights, _POOL)
-    return np.mean([shares @ own.predictions(own.model.positions(frame)) for own in points], axis=0)
+    return np.mean(
+        [shares @ point.predictions(point.model.positions(frame)) for point in points], axis=0
+    )
 
 
 def joint_effect(

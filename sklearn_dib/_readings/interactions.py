@@ -87,14 +87,14 @@ class _Swaps:
     def __init__(
         self, predictor: Predictor, positions: Tensor, draws: Tensor, features: set[int]
     ) -> None:
-        own, other = (predictor.codes(positions[rows]) for rows in draws)
+        first_codes, other = (predictor.codes(positions[rows]) for rows in draws)
         self.predictor, self.total, self.other = (
             predictor,
-            predictor.member.total(own),
+            predictor.member.total(first_codes),
             predictor.member.total(other),
         )
         self.changes = {
-            feature: predictor.part(feature, other) - predictor.part(feature, own)
+            feature: predictor.part(feature, other) - predictor.part(feature, first_codes)
             for feature in features & predictor.places.keys()
         }
         self.plain = self.link(self.total)
@@ -112,8 +112,8 @@ def _least_additive(
     if len(features) <= _MAX_FEATURES:
         return features
     excess = {feature: np.zeros(draws.shape[1]) for feature in features}
-    for predictor, own in zip(predictors, positions, strict=True):
-        swaps = _Swaps(predictor, own, draws, set(features))
+    for predictor, places_of_rows in zip(predictors, positions, strict=True):
+        swaps = _Swaps(predictor, places_of_rows, draws, set(features))
         both = swaps.plain + swaps.link(swaps.other)
         for feature, change in swaps.changes.items():
             excess[feature] += both - swaps.singles[feature] - swaps.link(swaps.other - change)
@@ -132,8 +132,8 @@ def _strengths(
     features = {feature for pair in pairs for feature in pair}
     for start in range(0, draws.shape[1], _CHUNK):
         rows = slice(start, start + _CHUNK)
-        for predictor, own in zip(predictors, positions, strict=True):
-            swaps = _Swaps(predictor, own, draws[:, rows], features)
+        for predictor, places_of_rows in zip(predictors, positions, strict=True):
+            swaps = _Swaps(predictor, places_of_rows, draws[:, rows], features)
             plain[rows] += swaps.plain
             for number, (a, b) in enumerate(pairs):
                 if a in swaps.changes and b in swaps.changes:

@@ -25,20 +25,20 @@ def gaussians_at(
     n_values = max(map(len, values.values()), default=1)
     # No encoder sees another feature's columns, so one pass serves them all.
     positions = np.full((n_values, len(blueprint.columns)), UNKNOWN, dtype=np.float32)
-    for name, own in values.items():
+    for name, values_of_one in values.items():
         if columns := blueprint.features[numbers[name]]:
-            positions[: len(own), columns] = own
+            positions[: len(values_of_one), columns] = values_of_one
     # Means and log deviations. A feature that a member does not use keeps the prior's zeros.
     moments = {
-        numbers[name]: np.zeros((2, len(members), len(own), blueprint.latent_dim))
-        for name, own in values.items()
+        numbers[name]: np.zeros((2, len(members), len(at), blueprint.latent_dim))
+        for name, at in values.items()
     }
     with inference_mode():
         for number, member in enumerate(members):
             found = torch.stack(member.encode(torch.tensor(positions))).permute(2, 0, 3, 1).numpy()
-            for feature, own in zip(member.features, found, strict=True):
+            for feature, values_of_one in zip(member.features, found, strict=True):
                 if feature in moments:
-                    moments[feature][:, number] = own[:, : moments[feature].shape[2]]
+                    moments[feature][:, number] = values_of_one[:, : moments[feature].shape[2]]
     return {name: (moments[n][0], np.exp(moments[n][1])) for name, n in numbers.items()}
 
 

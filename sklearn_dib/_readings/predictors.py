@@ -42,10 +42,10 @@ class Predictor:
     def parts_at(self, values: dict[Hashable, Floats]) -> dict[Hashable, Tensor]:
         """The same at given positions of each of the member's features, ``(width, values)``."""
         numbers = {name: self.model.table.feature_index(name) for name in values}
-        own = {name: values[name] for name, number in numbers.items() if number in self.places}
+        in_use = {name: values[name] for name, number in numbers.items() if number in self.places}
         return {
             name: self.member.decoder.part(self.places[numbers[name]], torch.tensor(mean[0].T))
-            for name, (mean, _) in gaussians_at(self.model, [self.member], own).items()
+            for name, (mean, _) in gaussians_at(self.model, [self.member], in_use).items()
         }
 
     def predict(self, totals: Tensor) -> Tensor:
@@ -79,12 +79,12 @@ class Background:
         self._at_values = list(predictor.parts_at(dict(zip(names, values, strict=True))).values())
         self.picks = [
             np.random.default_rng([seed, feature]).permutation(
-                np.searchsorted(own.cumsum(), marks * own.sum())
+                np.searchsorted(shares.cumsum(), marks * shares.sum())
             )
-            for feature, own in zip(predictor.places, self.shares, strict=True)
+            for feature, shares in zip(predictor.places, self.shares, strict=True)
         ]
         pairs = zip(self._at_values, self.picks, strict=True)
-        self.parts = torch.stack([parts[:, own] for parts, own in pairs], dim=1)
+        self.parts = torch.stack([parts[:, picks] for parts, picks in pairs], dim=1)
         unknown = predictor.codes(
             torch.full((1, len(predictor.model.inputs)), -1, dtype=torch.float32)
         )
@@ -115,7 +115,7 @@ def predictors_of(points: Sequence[Point], column: int, link: bool = False) -> l
 def positions_for(points: Sequence[Point], frame: pd.DataFrame) -> list[Tensor]:
     """The rows' positions, for each predictor."""
     each = [torch.tensor(point.model.positions(frame)) for point in points]
-    return [own for point, own in zip(points, each, strict=True) for _ in point.members]
+    return [placed for point, placed in zip(points, each, strict=True) for _ in point.members]
 
 
 def weighted_rows(

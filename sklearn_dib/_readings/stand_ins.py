@@ -12,7 +12,7 @@ from sklearn_dib._table.columns import NumberColumn
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Positions, Table
 
-_DEGREE, _MAX_ROWS, _BLOCK = 4, 2_000, 512
+_DEGREE, _COMPARED_ROWS, _BLOCK = 4, 2_000, 512
 _MOST, _CHANCE = 0.5, 0.01
 
 
@@ -20,9 +20,9 @@ class StandIns:
     """How much of each feature's variation others explain. Of each pair, one is ``modelled``."""
 
     def __init__(self, table: Table, positions: Positions, modelled: Integers) -> None:
-        if len(positions) > _MAX_ROWS:
+        if len(positions) > _COMPARED_ROWS:
             rng = np.random.default_rng(0)
-            positions = positions[rng.choice(len(positions), _MAX_ROWS, replace=False)]
+            positions = positions[rng.choice(len(positions), _COMPARED_ROWS, replace=False)]
         groups, self.table, self.modelled = list(table.features.values()), table, modelled
 
         def block_of(features: Integers) -> _Block:
@@ -55,15 +55,15 @@ class _Block:
     def __init__(self, table: Table, groups: list[list[int]], positions: Positions) -> None:
         columns = [[table.columns[c] for c in group] for group in groups]
         terms = [
-            feature_terms(own, positions[:, group], _DEGREE)
-            for own, group in zip(columns, groups, strict=True)
+            feature_terms(feature_columns, positions[:, group], _DEGREE)
+            for feature_columns, group in zip(columns, groups, strict=True)
         ]
         leads = [
-            own[:1] if len(kinds) == 1 and isinstance(kinds[0], NumberColumn) else own
-            for own, kinds in zip(terms, columns, strict=True)
+            block[:1] if len(kinds) == 1 and isinstance(kinds[0], NumberColumn) else block
+            for block, kinds in zip(terms, columns, strict=True)
         ]
         self.terms, self.leads = np.vstack(terms), np.vstack(leads)
-        self.n_terms, self.n_leads = (np.array([len(own) for own in p]) for p in (terms, leads))
+        self.n_terms, self.n_leads = (np.array([len(block) for block in p]) for p in (terms, leads))
 
     def explained_by(self, other: "_Block", n_tried: int) -> np.ndarray:
         """``(own features, other's)``: the adjusted R², or 0 where chance could give it."""

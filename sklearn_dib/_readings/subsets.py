@@ -24,9 +24,9 @@ def _check_stored(model: Model, reading: str) -> None:
 def commonest(subsets: Sequence[Subset]) -> list[int]:
     """Which models chose the commonest list. Of ties, the one whose features are most chosen."""
     lists = [tuple(subset.features.tolist()) for subset in subsets]
-    votes, uses = Counter(lists), Counter(feature for own in lists for feature in own)
-    best = max(lists, key=lambda own: (votes[own], sum(uses[feature] for feature in own)))
-    return [number for number, own in enumerate(lists) if own == best]
+    votes, uses = Counter(lists), Counter(feature for listed in lists for feature in listed)
+    best = max(lists, key=lambda listed: (votes[listed], sum(uses[feature] for feature in listed)))
+    return [number for number, listed in enumerate(lists) if listed == best]
 
 
 def aligned_subsets(models: Sequence[Model]) -> list[list[Subset]]:
@@ -61,7 +61,7 @@ def subset_path(models: Sequence[Model]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "n_features": list(map(len, lists)),
-            "features": [[names[feature] for feature in own] for own in lists],
+            "features": [[names[feature] for feature in listed] for listed in lists],
             "explained": explained,
             "explained_low": low,
             "explained_high": high,

@@ -20,8 +20,10 @@ class Support:
         self.shares, self.n_rows = shares, 1 / np.square(shares).sum()
         n_bins = int(np.clip(np.sqrt(self.n_rows / _ROWS_A_CELL), 2, _MAX_BINS))
         self.bins = {
-            feature: [_coarse(*column, shares, n_bins) for column in own[:_MAX_GROUP_COLUMNS]]
-            for feature, own in slots.items()
+            feature: [
+                _coarse(*column, shares, n_bins) for column in slot_of_row[:_MAX_GROUP_COLUMNS]
+            ]
+            for feature, slot_of_row in slots.items()
         }
 
     def plausibility(self, pair: tuple[int, int], rows: Integers, others: Integers) -> Floats:

@@ -51,9 +51,11 @@ _MOVED: dict[str, dict[str, str | None]] = {
 def _offer_old_names() -> None:
     for name, classes in _MOVED.items():
         module = sys.modules.setdefault(f"sklearn_dib.{name}", ModuleType(f"sklearn_dib.{name}"))
-        for own, home in classes.items():
-            found = Record if home is None else getattr(import_module(f"sklearn_dib.{home}"), own)
-            setattr(module, own, found)
+        for old_name, home in classes.items():
+            found = (
+                Record if home is None else getattr(import_module(f"sklearn_dib.{home}"), old_name)
+            )
+            setattr(module, old_name, found)
 
 
 _offer_old_names()
@@ -77,10 +79,10 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
 
 def _table(old: Any) -> Table:
     columns: list[Any] = [
-        NumberColumn(**{**own, "scale": Scale(**vars(own["scale"]))})
-        if "knots" in own
-        else LevelColumn(**own)
-        for own in map(vars, old.columns)
+        NumberColumn(**{**fields, "scale": Scale(**vars(fields["scale"]))})
+        if "knots" in fields
+        else LevelColumn(**fields)
+        for fields in map(vars, old.columns)
     ]
     samples = {name: Shown(**vars(shown)) for name, shown in old.group_samples.items()}
     return Table(columns, old.features, samples)

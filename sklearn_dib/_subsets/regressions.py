@@ -23,7 +23,7 @@ from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._training.tolls import design_effects
 
-_MAX_ROWS, _MIN_ROWS, _MAX_NUMBERS = 15_000, 2_000, 2**18  # over all members; rows times outputs
+_FITTED_ROWS, _MIN_ROWS, _MAX_NUMBERS = 15_000, 2_000, 2**18  # over all members; rows times outputs
 _CHUNK_NUMBERS = 2**21
 _GIVEN_DEGREE, _MULTIPLIED_GIVEN = 6, 4
 _LEAST_SPREAD, _EFFECT_VARIANCE, _CONSTANT_VARIANCE = 0.5, 0.25, 10.0
@@ -54,7 +54,7 @@ class Regressions:
         self.table, likelihood = model.table, model.likelihood
         # Under a log link, a slope carried on to one wild value would outweigh all other rows.
         self.reach = _LINKED_REACH if likelihood.logarithm_of else np.inf
-        most = int(np.clip(_MAX_NUMBERS / likelihood.n_outputs, _MIN_ROWS, _MAX_ROWS))
+        most = int(np.clip(_MAX_NUMBERS / likelihood.n_outputs, _MIN_ROWS, _FITTED_ROWS))
         n_members = len(judge.by_member)
         trained = [
             folds.rows.sample(*folds.trained_on(m), most // n_members) for m in range(n_members)
@@ -93,19 +93,19 @@ class Regressions:
         """For each feature, each member's."""
         groups = [self.table.features[self.table.feature_names[f]] for f in features]
         each = [
-            smooth_terms([self.table.columns[c] for c in own], self.rows.positions[:, own])
-            for own in groups
+            smooth_terms([self.table.columns[c] for c in columns], self.rows.positions[:, columns])
+            for columns in groups
         ]
         pad = torch.nn.utils.rnn.pad_sequence
-        terms = pad([torch.from_numpy(own) for own, _ in each], batch_first=True)
-        variances = pad([torch.from_numpy(own.T) for _, own in each], batch_first=True)
+        terms = pad([torch.from_numpy(basis) for basis, _ in each], batch_first=True)
+        variances = pad([torch.from_numpy(prior.T) for _, prior in each], batch_first=True)
         terms = self.given.remove_from(terms.clamp(-self.reach, self.reach))
         variances = variances.permute(2, 0, 1)
         # A code adds nothing to terms that can already give each slot its own value.
-        slots = [sum(len(self.table.columns[c].shares) for c in own) for own in groups]
+        slots = [sum(len(self.table.columns[c].shares) for c in columns) for columns in groups]
         spanned = [
-            len(own) == 1 and n <= len(t)
-            for own, n, (t, _) in zip(groups, slots, each, strict=True)
+            len(columns) == 1 and n <= len(t)
+            for columns, n, (t, _) in zip(groups, slots, each, strict=True)
         ]
         rough = ~torch.tensor(spanned)[:, None, None]
         each_member = [
@@ -116,13 +116,15 @@ class Regressions:
     def held_out(self, singles: Sequence[list[Single]]) -> Tensor:
         """Their effects on all members' held-out rows, ``(features, rows, outputs)``."""
         starts = [fits.n_trained for fits in self.members]
-        pairs = (zip(own, starts, strict=True) for own in singles)
-        return torch.stack([torch.cat([s.effect[start:] for s, start in own]) for own in pairs])
+        pairs = (zip(by_member, starts, strict=True) for by_member in singles)
+        return torch.stack(
+            [torch.cat([s.effect[start:] for s, start in by_member]) for by_member in pairs]
+        )
 
     def pair_outputs(self, singles: Sequence[list[Single]], pairs: Integers) -> Tensor:
         """``(pairs, held-out rows, outputs)``. ``pairs`` holds places in ``singles``."""
         each = zip(self.members, zip(*singles, strict=True), strict=True)
-        return torch.cat([fits.pair_outputs(own, pairs) for fits, own in each], dim=1)
+        return torch.cat([fits.pair_outputs(fitted, pairs) for fits, fitted in each], dim=1)
 
 
 class _Given:
@@ -136,7 +138,7 @@ class _Given:
             )
             for f in model.blueprint.given
         ]
-        multiplied = [own[:2] for own in each if len(own)][:_MULTIPLIED_GIVEN]
+        multiplied = [basis[:2] for basis in each if len(basis)][:_MULTIPLIED_GIVEN]
         products = [np.vstack([a[0] * b, a[1:] * b[0]]) for a, b in combinations(multiplied, 2)]
         terms = np.vstack([np.ones(len(positions)), *each, *products])
         terms /= np.linalg.norm(terms, axis=1, keepdims=True) + 1e-30
@@ -146,7 +148,7 @@ class _Given:
         self.reading, self.writing = (
             torch.tensor(b, dtype=torch.float32) for b in (basis * roots, basis / roots)
         )
-        leads = np.reshape([own[0] for own in multiplied], (-1, len(positions)))
+        leads = np.reshape([basis[0] for basis in multiplied], (-1, len(positions)))
         self.leads = torch.tensor(leads * len(positions) ** 0.5, dtype=torch.float32)
 
     def remove_from(self, terms: Tensor, rows: Tensor | None = None) -> Tensor:
@@ -216,13 +218,15 @@ class _MemberFits:
         optional = torch.tensor([0.0, 1.0], dtype=torch.float32)[:, None, None].expand(
             2, *more.shape[:2]
         )
-        alike = np.array([self.design_effects[own].max() for own in groups])
+        alike = np.array([self.design_effects[columns].max() for columns in groups])
         n_rows = torch.tensor(self.n_rows / alike, dtype=torch.float32)
         offsets = self.offsets.expand(len(features), -1, -1)
         terms, variances = torch.cat([terms, more], dim=1), torch.cat([variances, optional], dim=2)
         effects = self._fit(terms, variances, offsets, n_rows)
         # Copies, so that a feature which is kept for its overlaps does not keep all the others.
-        return [Single(*map(torch.clone, own)) for own in zip(effects, leads, n_rows, strict=True)]
+        return [
+            Single(*map(torch.clone, parts)) for parts in zip(effects, leads, n_rows, strict=True)
+        ]
 
     def pair_outputs(self, singles: Sequence[Single], pairs: Integers) -> Tensor:
         """Both features' effects and plainest terms and, as far as they help, products."""
@@ -235,8 +239,8 @@ class _MemberFits:
         has_code = leads[:, :1].any(dim=2, keepdim=True)
         leads[:, :1] = torch.where(has_code, leads[:, :1], _main_directions(directions, 1, True))
         # What is left of a well-shrunk effect must not be blown up again by a large coefficient.
-        own = [_EFFECT_VARIANCE] * self.n_directions + [1.0]
-        fixed = torch.tensor(2 * own + [0.0] * leads.shape[1] ** 2, dtype=torch.float32)
+        of_one = [_EFFECT_VARIANCE] * self.n_directions + [1.0]
+        fixed = torch.tensor(2 * of_one + [0.0] * leads.shape[1] ** 2, dtype=torch.float32)
         variances = torch.stack([fixed, torch.ones_like(fixed)])[:, None]
         size = max(_CHUNK_NUMBERS // (len(self.rows) * max(len(fixed), effects.shape[2])), 1)
         found = []

@@ -97,7 +97,7 @@ class Search:
         if (gap := size - self.sizes[place - 1]) > 1:
             return before | self.single[left[:, :, :gap]].any(axis=2)
         count = min(max(round(_TRIED / size**0.7), _LEAST_TRIED), left.shape[2])
-        tried = [list(dict.fromkeys(own.T.ravel()))[:count] for own in left]
+        tried = [list(dict.fromkeys(proposed.T.ravel()))[:count] for proposed in left]
         return before | self.single[tried]
 
     def _shrunk(self, place: int) -> Masks:
@@ -111,8 +111,8 @@ def consensus(loss: Callable[[Masks], Floats], choices: Masks, sizes: Integers) 
     Those compete with the features that most members chose. ``loss`` takes ``(count, features)``.
     """
     common, earliness = [], np.tensordot(choices.mean(axis=0), 1 / (sizes + 1.0), (0, 0))
-    for own, size in zip(choices.transpose(1, 0, 2), sizes, strict=True):
-        voted = np.argsort(np.lexsort((-earliness, -own.sum(axis=0)))) < size
-        distinct = np.unique(np.vstack([own, voted]), axis=0)
+    for chosen, size in zip(choices.transpose(1, 0, 2), sizes, strict=True):
+        voted = np.argsort(np.lexsort((-earliness, -chosen.sum(axis=0)))) < size
+        distinct = np.unique(np.vstack([chosen, voted]), axis=0)
         common.append(distinct[loss(distinct).argmin() if len(distinct) > 1 else 0])
     return np.array(common)

@@ -20,7 +20,9 @@ def feature_terms(columns: Sequence[Column], positions: Positions, degree: int) 
     A number gives powers of its standard score, polynomials in its rank and a missing flag.
     Levels give flags for the commonest, up to four times as many as the degree.
     """
-    raw = np.vstack([_terms(c, own, degree) for c, own in zip(columns, positions.T, strict=True)])
+    raw = np.vstack(
+        [_terms(c, places, degree) for c, places in zip(columns, positions.T, strict=True)]
+    )
     terms: list[np.ndarray] = []
     for term in raw - raw.mean(axis=1, keepdims=True):
         size = term @ term
@@ -56,9 +58,9 @@ def smooth_terms(columns: Sequence[Column], positions: Positions) -> tuple[Terms
     fall as those of a random walk do. Levels give a flag each. Variances are ``(2, terms)``: a
     part that is always allowed, and a part that the data must bear out.
     """
-    each = [_smooth_terms(c, own) for c, own in zip(columns, positions.T, strict=True)]
+    each = [_smooth_terms(c, places) for c, places in zip(columns, positions.T, strict=True)]
     most = max(_MAX_SMOOTH_TERMS // len(each), 1)
-    terms, variances = (np.vstack([own[part][:most] for own in each]) for part in (0, 1))
+    terms, variances = (np.vstack([basis[part][:most] for basis in each]) for part in (0, 1))
     return terms.astype(np.float32), (variances.T / len(each)).astype(np.float32)
 
 

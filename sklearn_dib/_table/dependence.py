@@ -22,7 +22,7 @@ from sklearn_dib._table.splits import MIN_STRETCH_ROWS
 from sklearn_dib._table.table import Positions, Table
 from sklearn_dib._warnings import DependentRowsWarning, warn
 
-_MIN_ROWS, _MAX_ROWS, _MAX_COLUMNS = 40, 5_000, 200
+_MIN_ROWS, _CHECKED_ROWS, _MAX_COLUMNS = 40, 5_000, 200
 _LEAST_INFLATION = 4.0  # of a variance, so that standard errors are half of what they should be
 _MILD_INFLATION = 1.5  # from here the tests allow for it, and no more needs to be said
 _STANDARD_ERRORS = 4.0
@@ -63,8 +63,8 @@ def find_dependence(table: Table, rows: DistinctRows, positions: Positions) -> D
     targets = rows.targets.reshape(len(rows.targets), -1)[:, 0]
     has_spells = _has_spells(targets[passed])
     # The first rows show what neighbours share, and evenly spaced ones what long runs do.
-    stride, is_mild = -(-len(passed) // _MAX_ROWS), False
-    for picks in [passed[:_MAX_ROWS], *[passed[::stride]] * (stride > 1)]:
+    stride, is_mild = -(-len(passed) // _CHECKED_ROWS), False
+    for picks in [passed[:_CHECKED_ROWS], *[passed[::stride]] * (stride > 1)]:
         values = positions[np.ix_(picks, chosen)].astype(float)
         target = stats.rankdata(targets[picks])
         inflation = _serial_inflation(columns, values, target, has_spells)
@@ -238,7 +238,7 @@ def _shared_values(values: Floats) -> Iterator[tuple[Integers, Integers]]:
 
 def _tight_clusters(values: Floats) -> Iterator[tuple[Integers, Integers]]:
     """Many small clusters in the continuous columns, as when each group was measured often."""
-    places = np.flatnonzero([pd.unique(own).size > len(own) / 2 for own in values.T])
+    places = np.flatnonzero([pd.unique(column).size > len(column) / 2 for column in values.T])
     if len(places) < 2:
         return
     points = values[:, places[:_MAX_CLUSTERED_COLUMNS]]

@@ -13,7 +13,7 @@ from sklearn_dib._table.columns import UNKNOWN, Column, NumberColumn
 from sklearn_dib._table.table import Table
 from sklearn_dib._warnings import InputDriftWarning, example, warn
 
-_MIN_ROWS, _MAX_ROWS, _MAX_NAMED = 4, 2_000, 5
+_MIN_ROWS, _CHECKED_ROWS, _MAX_NAMED = 4, 2_000, 5
 # What fit never saw may still be this common, or as common as five of its rows.
 _LEAST_RATE, _UNSEEN_ROWS, _ASSUMED_ROWS = 0.01, 5, 100
 _MARGIN, _CHANCE = 0.03, 1e-6
@@ -35,8 +35,10 @@ def warn_about_drift(table: Table, frame: pd.DataFrame, columns: Sequence[int]) 
     """Warn once, about the columns in which far more is odd than chance allows."""
     if len(frame) < _MIN_ROWS:
         return
-    if len(frame) > _MAX_ROWS:
-        frame = frame.iloc[np.random.default_rng(0).choice(len(frame), _MAX_ROWS, replace=False)]
+    if len(frame) > _CHECKED_ROWS:
+        frame = frame.iloc[
+            np.random.default_rng(0).choice(len(frame), _CHECKED_ROWS, replace=False)
+        ]
     least = max(_LEAST_RATE, _UNSEEN_ROWS / (table.n_rows or _ASSUMED_ROWS))
     findings, advice = [], dict[str, None]()
     for index in columns:

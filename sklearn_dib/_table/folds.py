@@ -190,7 +190,7 @@ def make_folds(
             if fraction:
                 _warn_if_weights_pass_for_repeats(distinct)
         train, test = (~held).astype(np.uint8), held.astype(np.uint8)
-    n_observations = float(np.mean([copies[own > 0].sum() for own in train]))
+    n_observations = float(np.mean([copies[counts > 0].sum() for counts in train]))
     return Folds(
         rows,
         distinct.targets[picks],

@@ -48,7 +48,7 @@ class Table:
 
     def slots(self, spaced: bool = False, columns: Iterable[int] | None = None) -> list[Slots]:
         chosen = self.columns if columns is None else [self.columns[c] for c in columns]
-        return [Slots(own.scores(spaced), own.shares, own.direction) for own in chosen]
+        return [Slots(column.scores(spaced), column.shares, column.direction) for column in chosen]
 
     def positions(self, frame: pd.DataFrame, columns: Sequence[int] | None = None) -> Positions:
         """Slot positions, ``(rows, columns)``."""
@@ -90,13 +90,15 @@ class Table:
     def given_features(self, given: Iterable[Any] | None) -> tuple[int, ...]:
         """The features that ``given`` lists: groups by name, and columns as anywhere else."""
         keys = [] if given is None else list(given)
-        groups = [name for name, own in self.features.items() if [name] != self._names_of(own)]
+        groups = [
+            name for name, members in self.features.items() if [name] != self._names_of(members)
+        ]
         named = [key for key in keys if isinstance(key, Hashable) and key in groups]
         columns = locate_columns([k for k in keys if k not in named], self.column_names, "given")
         found = {self._feature_numbers[name] for name in named}
-        for number, (name, own) in enumerate(self.features.items()):
-            if listed := [column for column in own if column in columns]:
-                if len(listed) < len(own) and number not in found:
+        for number, (name, members) in enumerate(self.features.items()):
+            if listed := [column for column in members if column in columns]:
+                if len(listed) < len(members) and number not in found:
                     raise ValueError(
                         f"given lists {self._names_of(listed)[0]!r}, which is part of the group "
                         f"{name!r}. A group is given whole: list {name!r}."

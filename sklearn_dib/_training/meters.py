@@ -42,7 +42,7 @@ class BitMeter:
 
     def _mean(self, bits_of: Callable[[Any], Tensor], picks: Tensor, shares: Tensor) -> Floats:
         chunks = zip(picks.split(_CHUNK_ROWS), shares.split(_CHUNK_ROWS), strict=True)
-        sums = [bits_of(self.rows[rows][0]) @ own for rows, own in chunks]
+        sums = [bits_of(self.rows[rows][0]) @ of_chunk for rows, of_chunk in chunks]
         return torch.stack(sums).sum(dim=0).cpu().double().numpy()
 
 
@@ -64,10 +64,10 @@ class TableMeter(BitMeter):
         positions, shares = rows[self.full[0]][0].cpu().numpy(), self.full[1].cpu().numpy()
         length = len(self.owners) + 1
         self.at_entries, self.between = np.zeros((2, length))
-        for member, own in enumerate(self.sizes > 0):
-            places = positions[:, blueprint.first_columns[blueprint.layout[member, own]]]
-            below = (np.floor(places).astype(np.intp) + starts[member, own]).ravel()
-            past, share = (places % 1).ravel(), shares[member].repeat(own.sum())
+        for member, on_knots in enumerate(self.sizes > 0):
+            places = positions[:, blueprint.first_columns[blueprint.layout[member, on_knots]]]
+            below = (np.floor(places).astype(np.intp) + starts[member, on_knots]).ravel()
+            past, share = (places % 1).ravel(), shares[member].repeat(on_knots.sum())
             self.at_entries += np.bincount(below, share * (1 - past), length)
             self.at_entries += np.bincount(below + 1, share * past, length)
             self.between += np.bincount(below, share * past * (1 - past), length)

@@ -23,7 +23,7 @@ _LEAST_SIZE, _REPEATS = 500, 5
 # Where no column has more values than this, a table may be a rule of logic. Such a rule is learnt
 # suddenly, after a plateau that looks like noise, and from few rows.
 _FEW_VALUES, _LEAST_IF_FEW, _SOLVED, _PLATEAU = 8, 50, 0.02, 0.2
-_MAX_ROWS, _JUDGED_SHARE = 10_000, 0.2
+_PILOT_ROWS, _JUDGED_SHARE = 10_000, 0.2
 _LEAST_STEPS, _MOST_STEPS, _STEPS_A_LOOK = 100, 300, 20
 _RATE, _HIDDEN = 0.015, (32, 32)
 _TEMPERING, _PROMISING, _OVERFITTED = 0.5, 0.6, 1.15
@@ -36,7 +36,7 @@ def has_few_values(columns: Iterable[Column | Slots]) -> bool:
 def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int) -> float:
     """The share of the empty model's loss that a quick network leaves on rows that it never saw."""
     picks, weights = folds.trained_on(len(folds.train) - 1)
-    picks, weights = folds.rows.sample(picks, weights, _MAX_ROWS)
+    picks, weights = folds.rows.sample(picks, weights, _PILOT_ROWS)
     rows, units = (
         folds.rows.take(picks, weights),
         np.unique(folds.units[picks], return_inverse=True)[1],
@@ -57,7 +57,7 @@ def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int
     groups = list(table.features.values())
     columns = [c for f in screen_features(table, likelihood, trial)[0] for c in groups[f]]
     blueprint = Blueprint(
-        [replace(own, direction=0) for own in table.slots(True, columns)],
+        [replace(slots, direction=0) for slots in table.slots(True, columns)],
         [[place] for place in range(len(columns))],
         np.arange(len(columns))[None],
         likelihood.n_outputs,

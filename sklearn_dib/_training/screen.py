@@ -20,7 +20,7 @@ from sklearn_dib._table.table import Positions, Table
 
 # Features for one member, and for each of several: past this, time and chance both grow.
 _MOST_ALONE, _MOST_EACH = 192, 96
-_MAX_NUMBERS, _MIN_ROWS, _MAX_ROWS = 2**23, 2_000, 30_000  # the first is rows times features
+_MAX_NUMBERS, _MIN_ROWS, _SCREENED_ROWS = 2**23, 2_000, 30_000  # the first is rows times features
 _DEGREE, _MAX_RESIDUALS = 3, 16
 _MAX_PAIR_PRODUCTS = 2**34
 
@@ -47,7 +47,7 @@ def forward_orders(
 ) -> Integers:
     """Each member's own features, in the order in which least squares would add them."""
     screens = _screens(table, likelihood, folds, np.unique(layout), given)
-    return np.array([s.order(own, n_steps) for s, own in zip(screens, layout, strict=True)])
+    return np.array([s.order(taken, n_steps) for s, taken in zip(screens, layout, strict=True)])
 
 
 def _distinct(*lists: Sequence[int]) -> list[int]:
@@ -59,15 +59,15 @@ def _screens(
 ) -> Iterator["_Screen"]:
     """One for each member, on its own training rows."""
     trained = np.flatnonzero(folds.train.any(axis=0))
-    size = int(np.clip(_MAX_NUMBERS // len(features), _MIN_ROWS, _MAX_ROWS))
+    size = int(np.clip(_MAX_NUMBERS // len(features), _MIN_ROWS, _SCREENED_ROWS))
     picks, weights = folds.rows.sample(trained, folds.rows.weights[trained], size)
     terms, owners = _all_terms(table, folds.rows.positions[picks], features)
     targets = folds.rows.targets[picks]
     residuals = torch.tensor(likelihood.residuals(targets), dtype=torch.float32)
     weights = weights * likelihood.row_weights(targets)
     for counts in folds.train[:, picks]:
-        own = torch.tensor(weights * counts / (weights @ counts or 1), dtype=torch.float32)
-        yield _Screen(terms, owners, len(table.features), own, residuals, given)
+        shares = torch.tensor(weights * counts / (weights @ counts or 1), dtype=torch.float32)
+        yield _Screen(terms, owners, len(table.features), shares, residuals, given)
 
 
 def _all_terms(table: Table, positions: Positions, features: Integers) -> tuple[Tensor, Tensor]:
@@ -77,7 +77,7 @@ def _all_terms(table: Table, positions: Positions, features: Integers) -> tuple[
         feature_terms([table.columns[c] for c in groups[f]], positions[:, groups[f]], _DEGREE)
         for f in features
     ]
-    owners = torch.from_numpy(np.repeat(features, [len(own) for own in terms]))
+    owners = torch.from_numpy(np.repeat(features, [len(block) for block in terms]))
     return torch.from_numpy(np.vstack(terms)).mul_(len(positions) ** 0.5), owners
 
 

@@ -10,7 +10,7 @@ from sklearn_dib._table.folds import Folds
 
 # Each level is one more way to fit by chance, and this many levels pay one more toll.
 _LEVELS_A_TOLL = 8
-_MAX_ROWS = 20_000
+_SAMPLED_ROWS = 20_000
 
 
 def count_tolls(
@@ -22,7 +22,7 @@ def count_tolls(
     """``(members, own features)``."""
     n_levels = np.array([len(column.shares) - column.n_knots for column in blueprint.columns])
     extra = np.maximum(n_levels - 2, 0) / levels_a_toll
-    tolls = np.array([1 + extra[own].sum() for own in blueprint.features])[blueprint.layout]
+    tolls = np.array([1 + extra[columns].sum() for columns in blueprint.features])[blueprint.layout]
     if folds.grouped:
         for member, features in enumerate(blueprint.layout):
             by_column = design_effects(likelihood, folds, member)
@@ -34,8 +34,8 @@ def design_effects(likelihood: Likelihood, folds: Folds, member: int) -> Floats:
     """How many rows count as one, where both a column and the target go by group (Moulton)."""
     picks = np.flatnonzero(folds.train[member])
     sizes = np.bincount(folds.units[picks])
-    if len(picks) > _MAX_ROWS:
-        picks = np.random.default_rng(0).choice(picks, _MAX_ROWS, replace=False)
+    if len(picks) > _SAMPLED_ROWS:
+        picks = np.random.default_rng(0).choice(picks, _SAMPLED_ROWS, replace=False)
     groups = np.unique(folds.units[picks], return_inverse=True)[1]
     residuals = likelihood.residuals(folds.rows.targets[picks])
     of_target = intraclass_correlations(residuals, groups).mean()

@@ -25,7 +25,7 @@ from sklearn_dib.plot._canvas import (
 )
 from sklearn_dib.plot._reading import caveat, points_of, prediction_name, ratio_name
 
-_MAX_ROWS, _SWARM_BINS = 500, 40
+_DRAWN_ROWS, _SWARM_BINS = 500, 40
 _RULES = {"row": NONE | integer(0), "max_features": integer(1)}
 
 
@@ -147,8 +147,8 @@ class ContributionDisplay:
         self.ax_ = axes = axes_grid(ax, (1, 1), (7, 0.36 * len(names) + 1.5)).item()
         self.figure_, values = axes.figure, self.values.iloc[:, named]
         if len(found) == 1:
-            for place, (_, own) in enumerate(values.items()):
-                names[place] += f" = {shorten(spell(own.tolist())[0], 20)}"
+            for place, (_, column) in enumerate(values.items()):
+                names[place] += f" = {shorten(spell(column.tolist())[0], 20)}"
             self._draw_steps(parts[0])
         else:
             self._draw_swarm(parts, values)
@@ -172,7 +172,7 @@ class ContributionDisplay:
         axes.axvline(self.baseline, color=GREY, ls=":", zorder=0)
         axes.use_sticky_edges = False
         axes.margins(x=0.17)
-        start, end = (significant(own, 4, ",") for own in (self.baseline, ends[0]))
+        start, end = (significant(value, 4, ",") for value in (self.baseline, ends[0]))
         axes.set_title(f"From a baseline of {start} to {end}", size=10)
         axes.set_xlabel(shorten(self.label, 60), **LITERAL)
 
@@ -181,15 +181,15 @@ class ContributionDisplay:
         shades = pyplot().get_cmap("coolwarm").with_extremes(bad="#777")
         edges = np.linspace(parts.min(), parts.max(), _SWARM_BINS)
         ranks = np.full(parts.shape, np.nan)
-        for place, (_, own) in enumerate(values.items()):
-            if own.dtype.kind in "fiumM":
-                ranks[:, place] = own.rank(pct=True)
-        for place, (own, rank) in enumerate(zip(parts.T, ranks.T, strict=True)):
-            bins = np.searchsorted(edges, own)
+        for place, (_, column) in enumerate(values.items()):
+            if column.dtype.kind in "fiumM":
+                ranks[:, place] = column.rank(pct=True)
+        for place, (sizes, rank) in enumerate(zip(parts.T, ranks.T, strict=True)):
+            bins = np.searchsorted(edges, sizes)
             crowd = np.bincount(bins)[bins]
-            heights = place + 0.38 * rng.uniform(-1, 1, len(own)) * crowd / crowd.max()
+            heights = place + 0.38 * rng.uniform(-1, 1, len(sizes)) * crowd / crowd.max()
             dots = axes.scatter(
-                own, heights, 9, rank, cmap=shades, vmin=0, vmax=1, lw=0, plotnonfinite=True
+                sizes, heights, 9, rank, cmap=shades, vmin=0, vmax=1, lw=0, plotnonfinite=True
             )
         axes.axvline(0, color=ink(), lw=0.6, zorder=0)
         bar = axes.figure.colorbar(dots, ax=axes, aspect=30, label="Value (grey: no number)")
@@ -200,13 +200,13 @@ class ContributionDisplay:
 def _swarm_rows(frame: pd.DataFrame, weights: Any) -> pd.DataFrame:
     """Every dot stands for the same weight, so a heavy row gets several."""
     if weights is None or not np.ptp(weights):
-        return some_rows(frame, _MAX_ROWS)
-    picks, shares = spread_sample(weights, _MAX_ROWS, always=True)
-    return frame.iloc[np.repeat(picks, np.rint(shares * _MAX_ROWS).astype(int))]
+        return some_rows(frame, _DRAWN_ROWS)
+    picks, shares = spread_sample(weights, _DRAWN_ROWS, always=True)
+    return frame.iloc[np.repeat(picks, np.rint(shares * _DRAWN_ROWS).astype(int))]
 
 
 def _values(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
-    def own(name: Hashable) -> Any:
+    def values_of(name: Hashable) -> Any:
         first, *others = table.features[name]
         column, values = table.columns[first], frame.iloc[:, first]
         if others:
@@ -215,5 +215,5 @@ def _values(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
             return column.scale.to_numbers(values, column.name) + column.scale.origin
         return values.array if isinstance(column, NumberColumn) else spell(values.tolist())
 
-    values = pd.DataFrame(dict(enumerate(map(own, table.feature_names))))
+    values = pd.DataFrame(dict(enumerate(map(values_of, table.feature_names))))
     return values.set_axis(table.feature_labels, axis=1).set_axis(frame.index)

@@ -88,9 +88,9 @@ class EmbeddingDisplay:
         estimator.value_codes(feature)  # refuses an unknown feature by name
         path = estimator.information_path_.assign(feature_kl=estimator.feature_kl_[feature])
         if max_bits is None:
-            own = path["feature_kl"][path["total_kl"] <= sparse_bits(model)]
-            goals = own.max() * np.array([0.1, 0.3, 0.6, 1])
-            rows = list(dict.fromkeys((own - goal).abs().idxmin() for goal in goals))
+            held = path["feature_kl"][path["total_kl"] <= sparse_bits(model)]
+            goals = held.max() * np.array([0.1, 0.3, 0.6, 1])
+            rows = list(dict.fromkeys((held - goal).abs().idxmin() for goal in goals))
         else:
             rows = [model.path.fullest(budget) for budget in np.atleast_1d(max_bits)]
         points = path.loc[rows, ["beta", "total_kl", "feature_kl"]]

@@ -274,7 +274,7 @@ def _error_plane(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, ...
 def _card_path(card: Any, X: Any, y: Any, weights: Any, kind: str) -> pd.DataFrame:
     """A card's answers are all that it knows, so its bits are no mere bound on a noisy code."""
     path = card.card_path_[["bits", "n_lines"]]
-    held_out = [own.validation_error for own in card._path]
+    held_out = [judged.validation_error for judged in card._path]
     errors = np.array(held_out if X is None else card._errors(X, y, weights))
     if kind == "information":
         told = model_of(teacher_of(card)).likelihood.information_in_errors(errors[0], errors)

@@ -138,8 +138,10 @@ def shown_effects(
     if model.likelihood.shown_sign > 0 or model.uses_link(scale):
         return tables
     return {
-        name: own.assign(effect=-own.effect, member_min=-own.member_max, member_max=-own.member_min)
-        for name, own in tables.items()
+        name: table.assign(
+            effect=-table.effect, member_min=-table.member_max, member_max=-table.member_min
+        )
+        for name, table in tables.items()
     }
 
 

@@ -87,7 +87,7 @@ class SubsetPathDisplay:
         """Draw the display. The parameters are those of :meth:`from_estimator`."""
         check_values({"max_features": integer(1)}, max_features=max_features)
         shown = self.path[self.path["n_features"] <= max_features]
-        names = list(dict.fromkeys(name for own in shown["features"] for name in own))
+        names = list(dict.fromkeys(name for listed in shown["features"] for name in listed))
         heights = [2.6, 0.22 * len(names) + 0.2]
         grid = axes_grid(ax, (2, 1), (7, sum(heights) + 1), height_ratios=heights)
         self.ax_, self.feature_ax_ = grid.ravel()
@@ -117,9 +117,11 @@ class SubsetPathDisplay:
 
     def _draw_grid(self, shown: pd.DataFrame, names: list[Hashable]) -> None:
         axes = self.feature_ax_
-        for place, own in enumerate(shown["features"]):
-            colours = [GREY if name in self.doubtful else COLOURS[0] for name in own]
-            axes.scatter([place] * len(own), list(map(names.index, own)), 36, colours, zorder=2)
+        for place, listed in enumerate(shown["features"]):
+            colours = [GREY if name in self.doubtful else COLOURS[0] for name in listed]
+            axes.scatter(
+                [place] * len(listed), list(map(names.index, listed)), 36, colours, zorder=2
+            )
         axes.set_yticks(range(len(names)), map(shorten, names), size=9, **LITERAL)
         axes.set_ylim(len(names) - 0.4, -0.6)
         axes.grid(axis="y", color=GREY, lw=0.4)

@@ -42,8 +42,12 @@ class Inputs:
         levelled = [c for c in wanted if c not in numeric]
         parts = [slots(columns[c], self.raw[c])[0].to(DOUBLE) for c in levelled]
         if numeric:
-            own = [columns[c] for c in numeric]
-            parts.append(_between_knots(own, *numbers(own, join([self.raw[c] for c in numeric]))))
+            number_columns = [columns[c] for c in numeric]
+            parts.append(
+                _between_knots(
+                    number_columns, *numbers(number_columns, join([self.raw[c] for c in numeric]))
+                )
+            )
         return join(parts).columns(pd.Index(levelled + numeric).get_indexer(wanted))
 
 
@@ -89,8 +93,8 @@ def _as_decimals(values: Value, applies: np.ndarray) -> Value:
 def count_below(ladders: Sequence[Floats], values: Value) -> Value:
     """How many of its column's rising ``ladder`` lie below each value, by binary search."""
     n_rounds = max(max(map(len, ladders)).bit_length(), 1)
-    starts = np.cumsum([0, *(len(own) + 1 for own in ladders)])
-    table = np.concatenate([np.append(own, np.inf) for own in ladders])
+    starts = np.cumsum([0, *(len(ladder) + 1 for ladder in ladders)])
+    table = np.concatenate([np.append(ladder, np.inf) for ladder in ladders])
     place: Any = starts[:-1]
     for step in 2 ** np.arange(n_rounds)[::-1]:
         probe = values.graph.node("Min", place + (step - 1), starts[1:] - 1)
@@ -100,14 +104,18 @@ def count_below(ladders: Sequence[Floats], values: Value) -> Value:
 
 def _between_knots(columns: Sequence[NumberColumn], values: Value, missing: Value) -> Value:
     """As ``NumberColumn.place``. Halves cannot overflow, and networks see single precision."""
-    knots = [own.knots / 2 if len(own.knots) > 1 else np.array([0.0, 1.0]) for own in columns]
-    ends = np.array([own[[0, -(len(c.knots) > 1)]] for own, c in zip(knots, columns, strict=True)])
+    knots = [
+        column.knots / 2 if len(column.knots) > 1 else np.array([0.0, 1.0]) for column in columns
+    ]
+    ends = np.array(
+        [ladder[[0, -(len(c.knots) > 1)]] for ladder, c in zip(knots, columns, strict=True)]
+    )
     values = (values / 2.0).clip(*ends.T)
-    below = count_below([own[1:-1] for own in knots], values)
+    below = count_below([ladder[1:-1] for ladder in knots], values)
     entry, table = below + np.cumsum([0, *map(len, knots[:-1])]), np.concatenate(knots)
     low, high = entry.look_up(table), (entry + 1).look_up(table)
     places = _single(below.to(DOUBLE) + (values - low) / (high - low))
-    if_missing = [float(len(own.knots) if own.has_missing else UNKNOWN) for own in columns]
+    if_missing = [float(len(column.knots) if column.has_missing else UNKNOWN) for column in columns]
     return missing.where(np.array(if_missing), places)
 
 

@@ -66,7 +66,10 @@ class Value:
 
     def split(self, *sizes: int) -> list["Value"]:
         """Along the columns."""
-        return [self.columns(own) for own in np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])]
+        return [
+            self.columns(places)
+            for places in np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+        ]
 
 
 def join(values: Sequence[Value]) -> Value:
@@ -95,7 +98,10 @@ class Graph:
         return Value(self, name)
 
     def node(self, operator: str, *inputs: Any, **attributes: Any) -> Value:
-        names = [own.name if isinstance(own, Value) else self.constant(own).name for own in inputs]
+        names = [
+            operand.name if isinstance(operand, Value) else self.constant(operand).name
+            for operand in inputs
+        ]
         self.nodes.append(helper.make_node(operator, names, [self.new_name()], **attributes))
         return Value(self, self.nodes[-1].output[0])
 

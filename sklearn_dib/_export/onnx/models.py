@@ -25,7 +25,7 @@ def points_to_onnx(points: Sequence[Point]) -> onnx.ModelProto:
 
 
 def _mean(values: Sequence[Value]) -> Value:
-    first, *others = (own / float(len(values)) for own in values)
+    first, *others = (value / float(len(values)) for value in values)
     return sum(others, first)
 
 
@@ -33,8 +33,8 @@ def _point(inputs: Inputs, point: Point) -> Value:
     model, used, each = point.model, point.used_columns, []
     positions: Any = inputs.positions(model.table.columns, used) if used else None
 
-    def positions_of(own: Any) -> Value:
-        return positions.columns(np.searchsorted(used, model.inputs[own]))
+    def positions_of(wanted: Any) -> Value:
+        return positions.columns(np.searchsorted(used, model.inputs[wanted]))
 
     for member in point.members:
         if len(member.features):

@@ -48,8 +48,8 @@ def _means(member: Member, positions: Positions) -> Value:
     on_knots, parts = sizes > 0, []
     if on_knots.any():
         table = np.pad(member.weights.table[:latent].T, [(0, 2), (0, 0)])
-        own = positions(blueprint.first_columns[member.features[on_knots]])
-        parts.append(_interpolate(table, (sizes.cumsum() - sizes + 1)[on_knots], own))
+        places = positions(blueprint.first_columns[member.features[on_knots]])
+        parts.append(_interpolate(table, (sizes.cumsum() - sizes + 1)[on_knots], places))
     for network in member.networks:
         outputs = _feature_network(network, positions, isinstance(blueprint.encoder, str))
         parts.append(outputs.columns(np.arange(latent)[None]))
@@ -58,14 +58,14 @@ def _means(member: Member, positions: Positions) -> Value:
 
 def _feature_network(network: Any, positions: Positions, is_ours: bool) -> Value:
     """As ``FeatureNetwork`` and its ``ColumnInputs``."""
-    own, inputs, parts = positions(_array(network.sources)), network.inputs, []
+    places, inputs, parts = positions(_array(network.sources)), network.inputs, []
     starts = _array(inputs.starts)
     if len(inputs.numeric):
-        scores = _interpolate(_array(inputs.scores)[:, None], starts, own).apply("Flatten")
+        scores = _interpolate(_array(inputs.scores)[:, None], starts, places).apply("Flatten")
         scores = scores.columns(_array(inputs.numeric))
         parts += [scores, *((scores * float(f)).apply("Sin") for f in inputs.frequencies)]
     if inputs.n_hot:
-        hot = (own.to(INTEGER) + starts).look_up(_array(inputs.hot_input))
+        hot = (places.to(INTEGER) + starts).look_up(_array(inputs.hot_input))
         hot = hot.columns(inputs.sources[-inputs.n_hot :]).equals(np.arange(inputs.n_hot) + 1)
         parts.append(hot.to(DOUBLE))
     values, mlp = join(parts), network.network
@@ -76,7 +76,7 @@ def _feature_network(network: Any, positions: Positions, is_ours: bool) -> Value
                 values = values.apply("Max", values * float(mlp.activation.negative_slope))
     else:
         values = run_user_module(mlp, "encoder", values, inputs.n_inputs)
-    n_known = ((own >= 0.0) & _array(network.varies)).to(DOUBLE).sum(axis=1, keepdims=True)
+    n_known = ((places >= 0.0) & _array(network.varies)).to(DOUBLE).sum(axis=1, keepdims=True)
     return values * n_known.apply("Min", 1.0)
 
 
