@@ -40,7 +40,7 @@ class TableBottleneck(nn.Module):
         """Scale up the first weights. A nearly linear network has no gradient towards a parity."""
         for name, weights in self.named_parameters():
             if re.fullmatch(r"encoder\.knots\.(slope|levels)|decoder\.hidden\.\d+\.weight", name):
-                weights *= _BOLD_GAIN
+                weights.mul_(_BOLD_GAIN)
 
     def means(self, positions: Tensor) -> Tensor:
         """``(members, rows, columns)`` to ``(members, features, latent, rows)``."""
