@@ -8,8 +8,8 @@ ROOT = Path(sklearn_dib.__file__).parent
 LAYERS = [
     *("_warnings", "_limits", "_labels", "_parameters", "_information", "_slots"),
     *("_thinning", "_least_squares"),
-    *("_table", "_likelihoods", "_network", "_training", "_path", "_inference", "_subsets"),
-    *("_readings", "_cards", "_export", "_storage"),
+    *("_table", "_likelihoods", "_glm", "_network", "_training", "_path", "_inference"),
+    *("_subsets", "_readings", "_cards", "_export", "_storage"),
     *("_estimators", "_l2x", "plot", "datasets", "nn", "__init__"),
 ]
 

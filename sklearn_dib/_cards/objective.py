@@ -1,4 +1,4 @@
-"""The loss that a card minimises, and Newton's method for the coefficients of its lines."""
+"""The loss that a card minimises, to second order in the coefficients of its lines."""
 
 import copy
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from sklearn_dib._cards.bounds import bounded_step
 from sklearn_dib._cards.link import Link
 from sklearn_dib._cards.pinball import SmoothPinball
+from sklearn_dib._glm.solver import Ridge, minimise
 from sklearn_dib._information import Floats
 from sklearn_dib._table.rows import Rows
 
@@ -19,7 +19,6 @@ _TAUGHT = 0.7
 # Where the labels alone are clear, the teacher's own errors would weigh more than their noise. The
 # share is halved at this product of the rows and the teacher's gain over its remaining loss.
 _CLEAR = 8_000
-_MAX_ROUNDS, _MAX_HALVINGS = 25, 6
 _SETTLED = 0.1  # of what a useless line saves by chance
 
 
@@ -129,34 +128,29 @@ class Objective:
     def penalised(fit: Fit, ridge: float) -> float:
         return fit.loss + ridge * float(np.square(fit.coefficients[1:]).sum()) / 2
 
-    def minimise(
-        self, fit: Fit, ridge: float, n_free: int | None = None, signs: Floats | None = None
-    ) -> Fit:
-        """Only the first ``n_free`` coefficients move. Lines keep to their ``signs``, unless 0."""
-        free = slice(n_free)
-        ridges = np.append(0, np.full(len(fit.coefficients) - 1, ridge))[free]
-        signs = np.zeros(len(ridges)) if signs is None else np.append(0, signs)
-        for _ in range(_MAX_ROUNDS):
-            scores = fit.design[:, free].T @ fit.residuals[:, self.link.moved]
-            scores -= ridges[:, None] * fit.coefficients[free]
-            step, base_step = np.zeros_like(fit.coefficients), self._baseline_step(fit)
-            gram = fit.gram[:, free, free] + np.diag(ridges + 1e-12)
-            step[free] = bounded_step(gram, scores, fit.coefficients[free], signs)
-            if self.link.name == "softmax":  # every class moves at once, each as if alone
-                step = (step - step.mean(axis=1, keepdims=True)) * (1 - 1 / step.shape[1])
-            promised = (scores * step[free]).sum() + base_step @ fit.residuals.sum(axis=0)
-            if not promised > 2 * _SETTLED * fit.noise * len(self.link.moved):
-                break
-            for length in 0.5 ** np.arange(_MAX_HALVINGS):
-                new = self.at(
-                    fit.design, fit.coefficients + length * step, fit.base + length * base_step
-                )
-                if self.penalised(new, ridge) < self.penalised(fit, ridge):
-                    break
-            else:
-                break
-            fit = new
-        return fit
+    def minimise(self, fit: Fit, ridge: float, signs: Floats | None = None) -> Fit:
+        """Lines keep to their ``signs``, unless 0."""
+        strengths = ridge * (np.arange(len(fit.coefficients)) > 0) + 1e-12
+        return minimise(self, Ridge(strengths, None if signs is None else np.append(0, signs)), fit)
+
+    def with_best_constant(self, fit: Fit) -> Fit:
+        """The lines' coefficients stay as they are."""
+        return minimise(_ConstantAlone(self), Ridge(np.zeros(len(fit.coefficients))), fit)
+
+    def derivatives(self, at: Fit) -> tuple[Floats, Floats]:
+        return at.design.T @ at.residuals[:, self.link.moved], at.gram
+
+    def moved(self, at: Fit, step: Floats, length: float) -> Fit:
+        if self.link.name == "softmax":  # every class moves at once, each as if alone
+            step = (step - step.mean(axis=1, keepdims=True)) * (1 - 1 / step.shape[1])
+        base = at.base + length * self._baseline_step(at)
+        return self.at(at.design, at.coefficients + length * step, base)
+
+    def is_settled(self, at: Fit, saving: float, is_made: bool) -> bool:
+        if is_made:
+            return saving == 0
+        saving += self._baseline_step(at) @ at.residuals.sum(axis=0) / 2
+        return not saving > _SETTLED * at.noise * len(self.link.moved)
 
     def _baseline_step(self, fit: Fit) -> Floats:
         """The Kaplan–Meier hazard falls as frail rows leave, so one row's needs another shape."""
@@ -166,3 +160,16 @@ class Objective:
             step[1:] = scores / fit.hessian.sum() * len(scores)
             step[1:] -= step[1:].mean()
         return step
+
+
+class _ConstantAlone:
+    """An objective under which only the first coefficient has a gradient."""
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.moved = objective, objective.moved
+        self.is_settled = objective.is_settled
+
+    def derivatives(self, at: Fit) -> tuple[Floats, Floats]:
+        scores, gram = self.objective.derivatives(at)
+        scores[1:] = 0
+        return scores, gram * np.eye(len(scores))

@@ -51,7 +51,7 @@ def whole_points(objective: Objective, fit: Fit, signs: Floats) -> Points:
         axis=1
     )
     start = objective.at(fit.design, np.vstack([intercept, scale * points]), fit.base)
-    final = objective.minimise(start, 0.0, n_free=1)
+    final = objective.with_best_constant(start)
     return Points(points, final.coefficients[0], scale, final.base)
 
 

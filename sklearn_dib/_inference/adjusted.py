@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from sklearn_dib._glm.projection import Design, Projection, cholesky, whiten
+from sklearn_dib._glm.regression import Fit, fit_glm
 from sklearn_dib._inference.cells import Cells
 from sklearn_dib._inference.contrasts import Contrasts, estimate
 from sklearn_dib._inference.controls import Controls
-from sklearn_dib._inference.glm import Design, Fit, Projection, cholesky, fit_glm, whiten
 from sklearn_dib._inference.network import Network, Withheld
 from sklearn_dib._inference.observations import Observations
 from sklearn_dib._inference.scores import Noise, Score, orthonormal, p_value, p_value_of_products
@@ -77,8 +78,8 @@ class Adjusted:
         self.places = np.unique(np.concatenate(needed))
         self.terms = controls.terms(self.places, observations)
         self.partners = np.searchsorted(self.places, partners)
-        weights, self._nothing = observations.rows.weights, np.zeros(len(observations))
-        self.plain = Design(Gaussian(self._nothing, weights).expand(self._nothing), self.terms)
+        weights, nothing = observations.rows.weights, np.zeros(len(observations))
+        self.plain = Design(Gaussian(nothing, weights).expand(nothing), self.terms)
         self.links = np.zeros((len(self.columns), 1))
         if network is not None and network.can_testify:
             self.links = network.links(self.columns)
@@ -93,14 +94,14 @@ class Adjusted:
     def _outcome(self, number: int, family: Family) -> _Outcome:
         taken = np.searchsorted(self.places, self.controls.for_targets[number])
         terms, links = self.terms[taken], self.links[number]
-        fit = fit_glm(family, terms, self._nothing, self.controls.starts[number], ridge=True)
+        fit = fit_glm(family, terms, start=self.controls.starts[number], ridge="likeliest")
         design, trust, optimism = Design(fit.expansion, self.terms), 0.0, 1.0
         if self.network is not None and self.network.can_testify:
             [beyond] = Projection(design, taken).left_of(links[None])
             if trust := self._trust(beyond * self.network.held_out, fit):
                 rest = Gaussian(fit.link - trust * links, fit.expansion.curvature)
-                start = fit_glm(rest, terms, self._nothing).coefficients
-                fit = fit_glm(family, terms, trust * links, start, ridge=True)
+                start = fit_glm(rest, terms).coefficients
+                fit = fit_glm(family, terms, trust * links, start, ridge="likeliest")
                 design, squares = Design(fit.expansion, self.terms), fit.expansion.residuals**2
                 optimism = max(squares[self.network.held_out].mean() / (squares.mean() + 1e-300), 1)
         whitened = whiten(cholesky(design.gram[taken][:, taken]), terms)

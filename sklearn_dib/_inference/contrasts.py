@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from sklearn_dib._inference.glm import Projection, cholesky, fit_glm, solve
+from sklearn_dib._glm.projection import Projection, cholesky, solve
+from sklearn_dib._glm.regression import fit_glm
 from sklearn_dib._inference.observations import Observations
 from sklearn_dib._inference.scores import DETERMINED, Noise
 from sklearn_dib._inference.terms import Terms, commonest_slots, flags
@@ -90,7 +91,7 @@ def estimate(
         unit = influence[None] / np.sqrt(variances[number])
         parts, modelled, freedoms[number] = noise.parts(unit, residuals, are_new=False)
         variances[number] *= max(np.square(parts).sum(), modelled)
-    estimates, errors = turn[known] @ fit.coefficients, np.sqrt(variances)
+    estimates, errors = turn[known] @ fit.coefficients[:, 0], np.sqrt(variances)
     margins = stdtrit(freedoms, 0.975) * errors
     found[known, :3] = (estimates + np.outer([0, -1, 1], margins)).T / scales[known, None]
     found[known, 3] = 2 * stdtr(freedoms, -np.abs(estimates) / errors)

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_dib._inference.glm import cholesky, fit_glm, solve, whiten
+from sklearn_dib._glm.projection import cholesky, solve, whiten
+from sklearn_dib._glm.regression import fit_glm
 from sklearn_dib._inference.observations import Observations
 from sklearn_dib._inference.products import Products
 from sklearn_dib._inference.terms import Dictionary, Terms
@@ -34,8 +35,8 @@ class Controls:
         self.dictionary, self.sample = dictionary, sample
         self.n_fixed = len(sample.fixed_terms)
         self.always = np.append(np.arange(self.n_fixed), self.n_fixed + lines)
-        terms, nothing = self.terms(self.always, sample), np.zeros(len(sample))
-        fits = [fit_glm(family, terms, nothing, ridge=True) for family in families]
+        terms = self.terms(self.always, sample)
+        fits = [fit_glm(family, terms, ridge="likeliest") for family in families]
         products = Products(dictionary, sample)
         self._terms, self._gram = np.empty((0, len(sample))), np.empty((0, 0))
         chosen, is_open = [self.always] * len(fits), np.ones(len(fits), dtype=bool)
@@ -50,7 +51,7 @@ class Controls:
                 if len(more):
                     chosen[number] = np.append(chosen[number], more)
                     terms, start = self._terms[chosen[number]], fits[number].coefficients
-                    fits[number] = fit_glm(families[number], terms, nothing, start, ridge=True)
+                    fits[number] = fit_glm(families[number], terms, start=start, ridge="likeliest")
                 is_open[number] = len(more)
             if not is_open.any():
                 break

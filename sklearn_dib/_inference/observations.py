@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from sklearn_dib._inference.glm import summing
+from sklearn_dib._glm.projection import summing
 from sklearn_dib._information import Floats
 from sklearn_dib._table.dependence import Dependence
 from sklearn_dib._table.fitting import DistinctRows

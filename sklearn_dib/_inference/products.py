@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sklearn_dib._inference.glm import cholesky, solve
+from sklearn_dib._glm.projection import cholesky, solve
 from sklearn_dib._inference.observations import Observations
 from sklearn_dib._inference.terms import Dictionary
 from sklearn_dib._information import Floats

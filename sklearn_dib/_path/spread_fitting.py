@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
+from sklearn_dib._glm.regression import fit_glm
 from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.families import Expansion, Family
 from sklearn_dib._likelihoods.tails import quantiles
 from sklearn_dib._likelihoods.ties import catchments, natural_bounds
 from sklearn_dib._path.judge import Judge
@@ -16,7 +18,19 @@ from sklearn_dib._table.rows import Integers, spread_sample
 _FITTED_ROWS, _MAX_COLUMNS, _MAX_LEVELS = 5_000, 4, 24
 _FALSE_ALARMS = 0.02  # the chance that an idle column gets a curve
 _MAX_RATIO = 5.0  # of a miss's root to its fitted one, so that no wild target bends a curve
-_RIDGE, _N_ROUNDS = 2.0, 3  # the first is in rows
+_RIDGE = 2.0  # in rows
+
+
+class _CappedGamma(Family):
+    """A gamma regression with a log link, whose residuals are capped as in Huber's loss."""
+
+    has_unit_dispersion = True
+
+    def expand(self, link: Floats) -> Expansion:
+        ratios = self.targets * np.exp(-link)
+        capped = ratios.clip(max=_MAX_RATIO)
+        losses = link + capped * (1 + np.log(ratios / capped))
+        return Expansion(float(self.weights @ losses), self.weights * (capped - 1), self.weights)
 
 
 class _Curve:
@@ -165,13 +179,8 @@ class SpreadFitter:
     ) -> tuple[list[Floats], Floats]:
         """The constant's and each block's coefficients, and the fitted logarithms."""
         terms = np.vstack([np.ones(len(roots)), *blocks])
-        ridge = np.append(1e-12, np.full(len(terms) - 1, _RIDGE / self.n_rows))
-        inverse, found = np.linalg.inv((terms * shares) @ terms.T + np.diag(ridge)), 0 * ridge
-        for number in range(_N_ROUNDS):  # the first is least squares, which cannot overshoot
-            ratios = roots / np.exp(found @ terms)
-            excess = ratios.clip(max=_MAX_RATIO) - 1 if number else np.log(ratios)
-            found = found + inverse @ (terms @ (shares * excess) - ridge * found)
-        return np.split(found, np.cumsum([1, *map(len, blocks)])[:-1]), found @ terms
+        fit = fit_glm(_CappedGamma(roots, shares * self.n_rows), terms, ridge=_RIDGE)
+        return np.split(fit.coefficients[:, 0], np.cumsum([1, *map(len, blocks)])[:-1]), fit.link
 
     def _inflation(self, values: Floats, shares: Floats) -> float:
         """How many rows count as one, where those of a cluster are alike."""

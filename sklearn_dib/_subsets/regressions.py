@@ -13,11 +13,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sklearn_dib._glm.ridges import Objective, fit_ridges
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
 from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.model import Model
-from sklearn_dib._path.newton import Objective, fit_ridges
 from sklearn_dib._table.basis import feature_terms, smooth_terms
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from sklearn_dib import DIBEnsemble, DIBScorecard, NoSignalWarning
-from sklearn_dib._cards.bounds import bounded_step
 from sklearn_dib._cards.cells import Cells, Grid
 from sklearn_dib._cards.finder import CardFinder
 from sklearn_dib._cards.proposals import Proposer
+from sklearn_dib._glm.solver import bounded_step
 from sklearn_dib._table.fitting import find_distinct_rows, fit_table
 from sklearn_dib._table.rows import Rows
 

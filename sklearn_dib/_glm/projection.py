@@ -1,24 +1,19 @@
-"""Generalised linear models on a few terms, and what is left of other terms beside them."""
+"""Weighted least squares: what is left of some terms beside others."""
 
 import copy
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
 
+from sklearn_dib._glm.solver import invertible
 from sklearn_dib._information import Floats
-from sklearn_dib._likelihoods.families import Expansion, Family
+from sklearn_dib._likelihoods.families import Expansion
 from sklearn_dib._table.rows import Integers
-
-_MAX_ROUNDS, _MAX_HALVINGS = 25, 12
-_PRIOR_STDS = (0.01, 10.0)  # of a coefficient: the least and the most
 
 
 def cholesky(gram: Floats) -> Floats:
     """The lower factor, even where terms repeat each other."""
-    diagonal = np.abs(gram.diagonal())
-    jitter = 1e-11 * (diagonal + diagonal.mean()) + 1e-200
-    return linalg.cholesky(gram + np.diag(jitter), lower=True, check_finite=False)
+    return linalg.cholesky(invertible(gram), lower=True, check_finite=False)
 
 
 def solve(factor: Floats, right: Floats) -> Floats:
@@ -32,54 +27,6 @@ def whiten(factor: Floats, right: Floats) -> Floats:
 def summing(cells: Integers) -> sparse.csr_array:
     """The matrix that sums ``(rows, ...)`` by cell."""
     return sparse.csr_array((np.ones(len(cells)), (cells, np.arange(len(cells)))))
-
-
-@dataclass(frozen=True)
-class Fit:
-    """A fitted regression."""
-
-    coefficients: Floats
-    link: Floats  # (rows,)
-    expansion: Expansion
-
-
-def fit_glm(
-    family: Family, terms: Floats, offset: Floats, start: Floats | None = None, ridge: bool = False
-) -> Fit:
-    """Fisher scoring, from the coefficients ``start`` of the first of the ``terms (terms, rows)``.
-
-    With ``ridge``, all but the first are shrunk as far as makes the rows likeliest (MacKay, 1992).
-    """
-    coefficients = np.zeros(len(terms))
-    if start is not None:
-        coefficients[: len(start)] = start
-    link = offset + coefficients @ terms
-    now, shrunk = family.expand(link), np.arange(len(terms)) * ridge > 0
-    variance = np.mean(coefficients[1:] ** 2) if coefficients[1:].any() else 1.0
-    for _ in range(_MAX_ROUNDS):
-        dispersion = 1.0 if family.has_unit_dispersion else _dispersion(now)
-        penalty = shrunk * dispersion / np.clip(variance, *np.square(_PRIOR_STDS))
-        factor = cholesky(now.gram(terms) + np.diag(penalty))
-        step = solve(factor, terms @ now.residuals - penalty * coefficients)
-        before, change = now.loss + penalty @ coefficients**2 / 2, step @ terms
-        for length in 0.5 ** np.arange(_MAX_HALVINGS):
-            moved, trial = coefficients + length * step, family.expand(link + length * change)
-            if (after := trial.loss + penalty @ moved**2 / 2) <= before:
-                break
-        else:
-            break
-        coefficients, link, now = moved, link + length * change, trial
-        # Newton's next step would be far smaller still. A nuisance needs the least precision.
-        if before - after < dispersion * (0.3 if ridge else 0.02):
-            break
-        if shrunk.any():
-            freedom = shrunk.sum() - penalty @ solve(factor, np.eye(len(terms))).diagonal()
-            variance = shrunk @ coefficients**2 / max(freedom, 1e-3)
-    return Fit(coefficients, link, now)
-
-
-def _dispersion(expansion: Expansion) -> float:
-    return float(expansion.residuals @ expansion.residuals / expansion.curvature.sum() + 1e-14)
 
 
 class Design:

@@ -1,0 +1,1 @@
+"""Generalised linear models, for the tests, the cards, the intervals and the overlaps."""
