@@ -30,7 +30,9 @@ def interactions(
     column: int,
     among: Sequence[Hashable] | None = None,
     n_close: int = _CLOSE_PAIRS,
+    least_close: float = 0,
 ) -> pd.DataFrame:
+    """Only the ``n_close`` strongest get a close look, if they seem to reach ``least_close``."""
     frame, shares = weighted_rows(frame, weights, _CLOSE_DRAWS)
     if len(frame) < 2:
         raise ValueError("interactions needs at least two rows, to swap values between them.")
@@ -46,9 +48,10 @@ def interactions(
         pairs = list(combinations(features, 2))
         strengths = _strengths(predictors, positions, rough, pairs, support)
         close = np.argsort(-strengths, kind="stable")[:n_close]
-        strengths[close] = _strengths(
-            predictors, positions, draws, [pairs[p] for p in close], support
-        )
+        if len(close := close[strengths[close] >= least_close]):
+            strengths[close] = _strengths(
+                predictors, positions, draws, [pairs[p] for p in close], support
+            )
     order, names = np.argsort(-strengths, kind="stable"), points[0].model.table.feature_labels
     first, second = np.array(pairs, dtype=np.intp).reshape(-1, 2)[order].T
     return pd.DataFrame(
