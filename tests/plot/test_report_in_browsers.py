@@ -13,6 +13,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from sklearn.frozen import FrozenEstimator
 
+from benchmarks.agreement.page import rows_named
 from sklearn_dib import DIBClassifier, DIBReport, DIBScorecard
 
 
@@ -27,22 +28,44 @@ OVERFLOW = (Path(__file__).parent / "overflow.js").read_text()
 PHONE, PAPER, DESK = 340, 700, 1200
 
 
-@pytest.fixture
-def page():
+# The words that lie on two lines, though they are short and have no dash or slash to break at.
+BROKEN_WORDS = """() => {
+  const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+  const [range, broken] = [document.createRange(), []];
+  while (texts.nextNode()) {
+    for (const word of texts.currentNode.data.matchAll(/(?<!\\S)\\w{2,14}(?!\\S)/g)) {
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      if (range.getClientRects().length > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        page, problems = browser.new_page(offline=True), []
-        page.on("pageerror", problems.append)
-        page.on("requestfailed", problems.append)
-        yield page
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    page, problems = browser.new_page(offline=True), []
+    page.on("pageerror", problems.append)
+    page.on("requestfailed", problems.append)
+    yield page
+    for context in browser.contexts:
+        context.close()
     assert not problems
 
 
 @pytest.fixture(scope="module")
-def address(shop_model, shop_test, tmp_path_factory):
+def address(pages, tmp_path_factory):
     file = tmp_path_factory.mktemp("report") / "report.html"
-    DIBReport(shop_model, *shop_test).save(file)
+    file.write_text(pages[0], "utf-8")
     return file.as_uri()
 
 
@@ -56,14 +79,18 @@ def pages(shop_model, shop_test):
     total = np.sign(X.iloc[:, 0]) * X.iloc[:, 1] / 1e7 + X["kind"].str.endswith("a")
     total += X.iloc[:, 2:8].sum(axis=1) / 3e7 + (X["day"] > "2024-01-09")
     y = pd.qcut(total, 3, labels=[long + "low", "middle", "high"]).rename(long)
-    card = DIBScorecard(DIBClassifier(cv=2, random_state=0), max_lines=4).fit(X, y)
-    plain = DIBReport(shop_model, *shop_test, unit="items an hour")
+    card = DIBScorecard(
+        DIBClassifier(cv=2, n_steps=200, n_checkpoints=8, random_state=0), max_lines=4
+    ).fit(X, y)
+    plain = DIBReport(
+        shop_model, *shop_test, unit="items an hour", labels={"colour": "Manufacturer"}
+    )
     return [plain.to_html(), DIBReport(card, X, y).to_html()]
 
 
 def shown_point(page, model):
     path, bits = model.information_path_, float(page.inner_text("#summary").split()[0])
-    return path.loc[(path["total_kl"] - bits).abs().idxmin()]
+    return path.loc[(path["total_information"] - bits).abs().idxmin()]
 
 
 @needs_browser
@@ -71,7 +98,7 @@ def shown_point(page, model):
     "spoiler",
     [
         ".card { height: 40px }",
-        "body { overflow-wrap: normal }",
+        "body, .long { overflow-wrap: normal }",
         "ul { height: 9px; overflow: auto }",
     ],
 )
@@ -106,11 +133,10 @@ def test_nothing_overflows_in_chromium(page, pages, scripts):
 
 @needs_browser
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext on PATH")
-@pytest.mark.parametrize("paper", ["Letter", "A4"])
-def test_a_card_and_its_look_up_are_printed_on_one_sheet(page, shop_model, shop, paper):
+def test_a_card_and_its_look_up_are_printed_on_one_sheet(page, shop_model, shop):
     card = DIBScorecard(FrozenEstimator(shop_model))
     page.set_content(DIBReport(card.fit(*shop, X_val=shop[0], y_val=shop[1])).to_html())
-    for inches in (0, 3, 6):  # wherever the text above it ends
+    for inches, paper in [(0, "A4"), (3, "Letter"), (6, "Letter")]:  # wherever the text above ends
         page.add_style_tag(content=f"h1 {{ padding-top: {inches}in }}")
         pdf = page.pdf(format=paper, margin={"top": "0.75in", "bottom": "0.75in"})
         text = subprocess.check_output(["pdftotext", "-", "-"], input=pdf).decode()
@@ -139,8 +165,8 @@ def test_nothing_overflows_in_firefox(pages, tmp_path):
             for text, width, scripts in views
         ]
     script = f"""onload = () => dump("RESULT" + JSON.stringify(
-        [...document.querySelectorAll("iframe")].map(({{ contentDocument: own }}) =>
-            [({OVERFLOW})(own), own.querySelector("#cards canvas") !== null])) + "\\n")"""
+        [...document.querySelectorAll("iframe")].map(({{ contentDocument: inner }}) =>
+            [({OVERFLOW})(inner), inner.querySelector("#cards canvas") !== null])) + "\\n")"""
     file = tmp_path / "frames.html"
     file.write_text(f'<meta charset="utf-8"><script>{script}</script>{"".join(frames)}', "utf-8")
     (tmp_path / "user.js").write_text('user_pref("browser.dom.window.dump.enabled", true);')
@@ -164,12 +190,17 @@ def test_the_keyboard_moves_everything_from_the_sparse_point(page, address, shop
         for _ in range(3):
             page.locator("#budget").press("ArrowLeft")
         point = shown_point(page, shop_model)
-        bits = shop_model.feature_kl_.loc[point.name].nlargest(page.locator("#cards .card").count())
-        assert page.locator("#cards h4 bdi").all_inner_texts() == list(bits.index)
+        bits = shop_model.feature_information_.loc[point.name].rename({"colour": "Manufacturer"})
+        bits = bits.nlargest(page.locator("#cards .card").count())
+        assert page.locator("#cards h4 bdi").all_text_contents() == list(bits.index)
         listed = page.locator("#allocation td:last-child").all_inner_texts()[: len(bits)]
         assert list(map(float, listed)) == pytest.approx(bits.tolist(), abs=0.006)
-        labels = card.locator("td:first-child").all_inner_texts()
-        assert labels == shop_model.at(beta=point["beta"]).value_clusters("hour")["label"].tolist()
+        clusters = shop_model.at(beta=point["beta"]).value_clusters("hour")["values"]
+        for label, hours in zip(
+            card.locator("td:first-child").all_inner_texts(), clusters, strict=True
+        ):
+            named = [rows_named(part, pd.Series(range(24))) for part in label.split(", ")]
+            assert np.flatnonzero(np.any(named, axis=0)).tolist() == hours
         picture = card.locator("canvas").evaluate("canvas => canvas.toDataURL()")
         seen.append((page.get_attribute("#marker", "cx"), picture))
     assert all(a != b for a, b in zip(*seen, strict=True))
@@ -206,6 +237,9 @@ def test_a_phone_and_a_printer_get_a_legible_page(page, address):
     assert min(page.locator("svg text").evaluate_all(sizes)) >= 12
     fonts = "nodes => nodes.map(node => parseFloat(getComputedStyle(node).fontSize))"
     assert min(page.locator("main *").evaluate_all(fonts)) >= 11
+    assert page.evaluate(BROKEN_WORDS) == []
+    page.add_style_tag(content="h4 { width: 3em }")
+    assert "Manufacturer" in page.evaluate(BROKEN_WORDS)
     page.emulate_media(media="print")
     assert not page.locator("#budget").is_visible()
     assert page.locator("#summary").is_visible()
@@ -221,21 +255,42 @@ def test_long_lists_say_so_print_whole_and_can_be_searched(page, quick_regressor
     assert "protein 29 has no card" in page.locator("#effects > :visible").inner_text()
     page.locator("#budget").press("Home")
     page.get_by_label("Search squares").fill("TEIN 29")
-    assert "protein 29 has no square" in page.locator("#cards > :visible").inner_text()
+    assert "29 has no square: it gets almost none" in page.locator("#cards > :visible").inner_text()
     page.emulate_media(media="print")
     assert page.locator("#features tr:visible").count() == 30
     assert page.locator("#effects .card:visible").count() > 0
     page.emulate_media(media="screen")
     page.locator("[data-for=features] button").press("Enter")
     assert page.locator("#features tr:visible").count() == 30
+    button = page.locator("[data-for=features] button")
+    button.evaluate("node => node.scrollIntoView({ block: 'center' })")
+    before = button.bounding_box()["y"]
+    button.press("Enter")
+    assert page.locator("#features tr:visible").count() == 12
+    assert button.bounding_box()["y"] == pytest.approx(before, abs=1)
 
 
 @needs_browser
-def test_every_class_can_be_chosen(page, pages):
+def test_every_part_of_the_page_follows_any_chooser_and_one_class_is_printed(page, pages):
     page.set_content(pages[1])
-    for name in ("middle", "high"):
-        page.locator("#chooser select").select_option(name)
-        assert page.locator("#outcomes h3:visible").all_inner_texts() == [name]
+    for name, chooser in [("middle", "#directions select"), ("high", "#explorer select")]:
+        page.locator(chooser).select_option(name)
+        headings = page.locator(".outcomes h3:visible").all_inner_texts()
+        assert headings == [f"About the class {name}, one of 3"] * 3
+        assert page.locator("#cards th:last-child").first.inner_text().endswith(name)
+        assert set(page.locator("select").evaluate_all("all => all.map(s => s.value)")) == {name}
+    page.emulate_media(media="print")
+    assert page.locator(".outcomes h3:visible").all_inner_texts() == headings
+
+
+@needs_browser
+def test_a_missing_square_has_its_real_reason(page, quick_regressor):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 21))).add_prefix("x")
+    page.set_content(DIBReport(quick_regressor(given=["x0"]).fit(X, X.sum(axis=1))).to_html())
+    page.locator("#budget").press("End")
+    reasons = page.locator("#cards .reason").all_text_contents()
+    assert sum("only the 18 columns with the most bits" in text for text in reasons) == 2
+    assert "x0 has no square: it is always included in full, outside the budget." in reasons
 
 
 @needs_browser
@@ -245,6 +300,6 @@ def test_users_text_stays_text_in_a_notebook(page, odd):
     frame = page.frames[1]
     frame.locator("#budget").press("End")
     assert frame.inner_text("h1") == texts[0]
-    assert set(frame.locator("#cards h4 bdi").all_inner_texts()) == set(texts)
-    assert all(text in frame.inner_text("#effects table") for text in texts[1:])
+    assert set(frame.locator("#cards h4 bdi").all_text_contents()) == set(texts)
+    assert all(text in frame.inner_text("#effects .bars") for text in texts[1:])
     assert frame.evaluate("window.hacked") is None

@@ -1,4 +1,4 @@
-"""A feature's values, pooled into a few bins that each hold enough rows to speak of."""
+"""A feature's values in a few bins, with what was seen in each and what the model predicts."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -6,114 +6,150 @@ from dataclasses import dataclass
 import numpy as np
 
 from sklearn_dib._information import Floats
-from sklearn_dib._labels import is_missing, natural_order, spell
-from sklearn_dib._table.columns import NumberColumn, Shown
+from sklearn_dib._labels import is_missing, natural_order
+from sklearn_dib._readings.effects import effects, effects_on_every_column
+from sklearn_dib._table.columns import pool_slots
 from sklearn_dib._table.rows import Integers
-from sklearn_dib.plot._report.facts import Facts
-from sklearn_dib.plot._report.words import distinct, span_ends
+from sklearn_dib.plot._report.facts import Facts, least_rows
+from sklearn_dib.plot._report.ranges import Ranges
+from sklearn_dib.plot._report.words import distinct
 
-_LEAST_ROWS, _LEAST_SHARE, _ALWAYS_ENOUGH = 15, 0.03, 0.2
-# Plain averages are noisier than a model's effects, and so need this many times the rows.
-_MORE_IF_PLAIN = 2
+FEW_VALUES = 32
+RARE = "rare values"
+_LEAST_SHARE = 0.03  # for a run, of the rows that are not at the commonest value
 _EVENNESS = 0.3  # where an effect is flat, bins get about equal shares
 _LABEL_WIDTH = 36
 
 
 @dataclass(frozen=True)
 class Bin:
-    """Some of a feature's shown values."""
+    """Some of a feature's shown values. A figure that cannot be had is NaN."""
 
     label: str
     members: Integers
     share: float
-    effect: float
+    seen: float  # in the rows that have these values
+    effect: float  # the mean prediction if every row had them
     is_solid: bool  # whether it holds enough rows to be quoted
-    is_ordered: bool = False
-    is_missing: bool = False
+    is_ordered: bool
+    is_missing: bool
+
+
+def binners(facts: Facts) -> dict[Hashable, "Binner"]:
+    """For the features that get a card."""
+    names, table = facts.featured, facts.model.table
+    if facts.frame is None or not names:
+        return {n: Binner(facts, n, None) for n in names if table.shown(n).means is not None}
+    if len(facts.columns) > 1:
+        found = effects_on_every_column(*facts.rows, names)
+    else:
+        sign, shape = facts.model.likelihood.shown_sign, (1, facts.words.n_outcomes)
+        tables = effects(*facts.rows, names, facts.column)
+        found = {name: np.tile(sign * tables[name][["effect"]].to_numpy(), shape) for name in names}
+    return {name: Binner(facts, name, found[name]) for name in names}
 
 
 class Binner:
-    """The shown values of one feature, with the share of rows at each."""
+    """One feature's shown values. Its ``effects`` are ``(values, columns of the prediction)``."""
 
-    def __init__(self, facts: Facts, name: Hashable) -> None:
+    def __init__(self, facts: Facts, name: Hashable, effects: Floats | None) -> None:
         table = facts.model.table
-        self.shown, self.column = table.shown(name), table.columns[table.features[name][0]]
-        # Shares go by weight. Whether a bin is solid goes by its rows.
-        self.shares = self.support = self.shown.shares
-        if facts.frame is not None and (facts.weights is not None or facts.model.weighted):
-            self.shares = table.shares_in(facts.frame, facts.weights, name)
-            counted = None if facts.weights is None else np.sign(facts.weights)
-            self.support = table.shares_in(facts.frame, counted, name)
-        more = _MORE_IF_PLAIN if facts.frame is None else 1
-        self.least = min(more * _LEAST_ROWS / (table.n_rows or np.inf), _ALWAYS_ENOUGH)
-        self.least_of_runs = max(self.least, more * _LEAST_SHARE)
+        self.facts, self.name, self.effects = facts, name, effects
+        self.shown, self.ranges = table.shown(name), Ranges(table, name)
+        self.places = None if facts.frame is None else table.places_in(facts.frame, name)
+        self.shares, self.counts = self.shown.shares, self.shown.shares * facts.training_rows
+        self.least = least_rows(facts.model.table.n_rows)
+        if facts.sees_given_rows:
+            # Shares go by weight. Whether a bin is solid goes by its rows.
+            weights = facts.row_weights
+            self.rows_at = [
+                np.flatnonzero((self.places == value) & (weights > 0))
+                for value in range(len(self.shares))
+            ]
+            self.counts = np.array([len(rows) for rows in self.rows_at], dtype=float)
+            self.shares = np.array([weights[rows].sum() for rows in self.rows_at]) / weights.sum()
+            self.least = least_rows(int(np.count_nonzero(weights)))
 
-    def bins(self, effects: Floats, most_runs: int) -> list[Bin]:
+    @property
+    def has_few_values(self) -> bool:
+        return self.shown.n_ordered <= FEW_VALUES
+
+    def bins(self, column: int, most_runs: int) -> list[Bin]:
         """Runs of the ordered values, then each other value that has rows."""
-        shown, effects = self.shown, np.nan_to_num(effects)
-        runs = self._runs(effects, most_runs)
-        singles = [
-            np.array([v]) for v in range(shown.n_ordered, len(shown.labels)) if self.shares[v]
-        ]
-        texts = spell(shown.labels)
-        others = ["rare values" if texts[v] == "(rare)" else texts[v] for [v] in singles]
-        labels = distinct([*self._labels(shown, runs), *others], _LABEL_WIDTH)
-        bins = [
-            Bin(
-                label,
-                own,
-                float(self.shares[own].sum()),
-                float(np.average(effects[own], weights=self.shares[own] + 1e-300)),
-                bool(self.support[own].sum() >= self.least and self.shares[own].sum() >= 0.005),
-                own[0] < shown.n_ordered,
-                is_missing(shown.labels[own[0]]),
-            )
-            for label, own in zip(labels, runs + singles, strict=True)
-        ]
-        levels = [own for own in bins if not own.is_ordered and not own.is_missing]
-        return bins[: len(runs)] + _in_order(levels) + [own for own in bins if own.is_missing]
+        runs = self._runs(column, most_runs)
+        others = [v for v in range(self.shown.n_ordered, len(self.shares)) if self.shares[v]]
+        texts = [self.ranges.run(run[0], run[-1]) for run in runs]
+        labels = distinct(texts + [self.ranges.texts[value] for value in others], _LABEL_WIDTH)
+        pools = runs + [np.array([value]) for value in others]
+        bins = [self.pooled(pool, column, label) for pool, label in zip(pools, labels, strict=True)]
+        levels = [b for b in bins if not b.is_ordered and not b.is_missing]
+        return bins[: len(runs)] + _in_order(levels) + [b for b in bins if b.is_missing]
 
-    def _runs(self, effects: Floats, most: int) -> list[Integers]:
+    def pooled(self, members: Integers, column: int, label: str = "") -> Bin:
+        shares, effect = self.shares[members], np.nan
+        if self.effects is not None:
+            effect = float(np.average(self.effects[members, column], weights=shares + 1e-300))
+        is_solid = bool(self.counts[members].sum() >= self.least - 1e-6)
+        return Bin(
+            label,
+            members,
+            float(shares.sum()),
+            self._seen(members, column) if is_solid else np.nan,
+            effect,
+            is_solid,
+            members[0] < self.shown.n_ordered,
+            is_missing(self.shown.labels[members[0]]),
+        )
+
+    def _seen(self, members: Integers, column: int) -> float:
+        if self.facts.sees_given_rows:
+            return self.facts.seen_in(np.concatenate([self.rows_at[v] for v in members]), column)
+        if not self.facts.shows_training_means or self.shown.means is None:
+            return np.nan
+        is_outside = ~np.isin(np.arange(len(self.shares)), members)
+        means = pool_slots(self.shown, is_outside.astype(np.intp))[1]
+        assert means is not None
+        return float(means[0, column])
+
+    def _shape(self, column: int) -> Floats:
+        """What the bins should follow, with a range of at most 1."""
+        means = None if self.shown.means is None else self.shown.means[:, column]
+        curve = means if self.effects is None else self.effects[:, column]
+        assert curve is not None
+        curve = np.nan_to_num(curve)
+        reach = np.ptp(curve)
+        if means is not None and self.facts.predicts_means:
+            # An effect that is slight beside what the rows show must not place the cuts.
+            reach = max(reach, 2 * np.std(means[np.isfinite(means)].tolist() or [0]))
+        return curve / (reach or 1)
+
+    def _runs(self, column: int, most: int) -> list[Integers]:
         """Join the neighbours that differ least (Ward's rule), the smallest runs first."""
-        count = self.shown.n_ordered
-        shares, starts = self.shares[:count] + 1e-12, np.arange(count)
+        count, starts = self.shown.n_ordered, self.ranges.starts
         if not count:
             return []
-        places = np.array([effects[:count] / (np.ptp(effects) or 1), _EVENNESS * shares.cumsum()])
+        shares, counts = self.shares[:count] + 1e-12, self.counts[:count]
+        least = self.least if self.has_few_values else min(2 * self.least, counts.sum() / 4)
+        least = max(least, self.least, _LEAST_SHARE * (counts.sum() - counts.max()))
+        places = np.array([self._shape(column)[:count], _EVENNESS * shares.cumsum()])
         while len(starts) > 1:
             sizes = np.add.reduceat(shares, starts)
-            small = np.add.reduceat(self.support[:count], starts) < self.least_of_runs
+            small = np.add.reduceat(counts, starts) < least - 1e-6
             if len(starts) <= most and not small.any():
                 break
-            gaps = np.square(np.diff(np.add.reduceat(places * shares, starts, axis=1) / sizes)).sum(
-                axis=0
-            )
-            costs = gaps / (1 / sizes[:-1] + 1 / sizes[1:])
-            if len(starts) <= most:
+            centres = np.add.reduceat(places * shares, starts, axis=1) / sizes
+            costs = np.square(np.diff(centres)).sum(axis=0) / (1 / sizes[:-1] + 1 / sizes[1:])
+            if small.any():
                 costs[~(small[:-1] | small[1:])] = np.inf
             starts = np.delete(starts, 1 + costs.argmin())
         return np.split(np.arange(count), starts[1:])
 
-    def _labels(self, shown: Shown, runs: list[Integers]) -> list[str]:
-        starts, ends = span_ends(shown)
-        content = self.column.scale.content if isinstance(self.column, NumberColumn) else None
-        labels = []
-        for number, run in enumerate(runs):
-            low, high = starts[run[0]], ends[run[-1]]
-            if low == high or content is None or len(runs) == 1 or 0 < number < len(runs) - 1:
-                labels.append(low if low == high else f"{low} to {high}")
-            elif number == 0:
-                labels.append(f"up to {high}")
-            else:
-                labels.append(f"{'after' if content == 'dates' else 'above'} {ends[run[0] - 1]}")
-        return labels
-
 
 def _in_order(levels: list[Bin]) -> list[Bin]:
-    """By the numbers in their names, or else by their effects."""
-    rare = [own for own in levels if own.label == "rare values"]
-    levels = [own for own in levels if own.label != "rare values"]
-    order = natural_order([own.label for own in levels])
+    """By the numbers in their names, or else by their figures."""
+    rare, levels = [b for b in levels if b.label == RARE], [b for b in levels if b.label != RARE]
+    if order := natural_order([b.label for b in levels]):
+        return [levels[place] for place in order] + rare
     return (
-        [levels[n] for n in order] if order else sorted(levels, key=lambda own: own.effect)
-    ) + rare
+        sorted(levels, key=lambda b: np.nan_to_num(b.effect if np.isnan(b.seen) else b.seen)) + rare
+    )

@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from sklearn_dib._labels import significant
 from sklearn_dib.plot._report.markup import element
-from sklearn_dib.plot._report.words import number
 
 Ticks = Sequence[tuple[float, str]]  # a place from 0 to 1, and its text
 
@@ -31,7 +31,10 @@ class Scale:
         steps = 10 ** np.floor(np.log10(self.span / most)) * np.array([1, 2, 5, 10])
         step = steps[self.span / steps <= most][0]
         values = (np.ceil(self.low / step) + np.arange(most + 1)) * step + 0.0
-        return [(self(value), number(value, step)) for value in values if self(value) <= 1]
+        texts = (significant(value, 10, ",").replace("-", "−") for value in values)
+        return [
+            (place, text) for place, text in zip(self(values), texts, strict=True) if place <= 1
+        ]
 
 
 def chart(label: str, across: Ticks, up: Ticks, *marks: Element) -> Element:

@@ -8,17 +8,17 @@ from sklearn_dib._path.verdicts import COVERED, GIVEN, NEEDED, SHARED, UNPROVEN
 from sklearn_dib.plot._reading import UNTESTED
 from sklearn_dib.plot._report.charts import track
 from sklearn_dib.plot._report.facts import Facts
-from sklearn_dib.plot._report.markup import Text, element, finder, note, section, users
+from sklearn_dib.plot._report.markup import Text, element, finder, note, say, section, users
 from sklearn_dib.plot._report.words import percent
 
 MAX_LISTED = 500
 _MAX_OVERLAPS = 5
-_LEANED_ON = 0.05  # of the importance
+_HARDLY_USED, _LEANED_ON = 0.0005, 0.05  # of the importance
 _NOTABLE = 0.02  # of the empty model's loss
 _PARTLY, _LARGELY = 0.4, 0.75  # of what the weaker of two explains
 _VERDICTS = {
     GIVEN: "Always included, and not tested",
-    NEEDED: "Matters, and no other column replaces it",
+    NEEDED: "Matters, and adds to all the other columns",
     SHARED: "Matters, but other columns may tell the same",
     COVERED: "Tells something alone, but may add nothing to the other columns",
     UNPROVEN: "Could be chance",
@@ -39,7 +39,7 @@ def importances(facts: Facts, suspects: list[Hashable]) -> Element:
         text = (
             "Importance is a column's share of all that the model gains"
             + " beyond the given columns" * bool(facts.judged(GIVEN))
-            + ". A column “matters” if test rows are predicted worse without it, by more than luck "
+            + ". A column “matters” if tests show that it helps to predict, by more than luck "
             "explains. No more than about one such verdict in twenty should be wrong."
         )
     if len(summary) > MAX_LISTED:
@@ -70,9 +70,14 @@ def _share(row: Any) -> list[Text]:
 
 def _row(facts: Facts, name: Hashable, row: Any, reach: float, suspect: bool) -> Element:
     names = facts.words.names
-    verdict: list[Text] = [_VERDICTS[row.verdict]]
+    verdict: list[Text] = [
+        _VERDICTS.get(row.verdict, f"The model uses it, but {facts.why_too_slow}")
+    ]
     if suspect:
         verdict = [element("strong", "May be a leak: it almost gives the answer alone")]
+    elif row.verdict == NEEDED and row.importance < _HARDLY_USED:
+        use = "hardly uses" if name in facts.used else "does not use"
+        verdict = [f"Adds to all the other columns, though this model {use} it"]
     elif row.verdict == COVERED and row.stand_in is None and row.importance >= _LEANED_ON:
         verdict = ["Tells something alone. It seems to add to the others, but that is unconfirmed"]
     elif row.verdict == COVERED and name in facts.short_listed:
@@ -80,13 +85,14 @@ def _row(facts: Facts, name: Hashable, row: Any, reach: float, suspect: bool) ->
     elif row.stand_in is not None and row.verdict in (SHARED, COVERED):
         verdict += [", such as ", users(names[row.stand_in])]
     share = _share(row)
-    share.append(track(0, row.importance / reach, row.verdict))
+    if row.importance:
+        share.append(track(0, row.importance / reach, row.verdict))
     return element(
         "tr",
         element("th", users(names[name]), scope="row"),
         element("td", *([] if row.verdict == GIVEN else share)),
         element("td", *verdict),
-        data_name=f"{names[name]} {name}"[:300] if name in facts.words.labels else names[name],
+        data_name=facts.words.searched(name),
     )
 
 
@@ -100,14 +106,11 @@ def _overlaps(facts: Facts) -> list[Element]:
         telling = alone[weaker] >= _NOTABLE and facts.doubted.isdisjoint([weaker, stronger])
         if telling and pair.overlap_low > 0 and pair.overlap >= _PARTLY * alone[weaker]:
             how = "Most" if pair.overlap >= _LARGELY * alone[weaker] else "Part"
-            words = (
-                f"{how} of what ",
-                users(names[weaker]),
-                " tells is also told by ",
-                users(names[stronger]),
-            )
-            items.append(element("li", *words, "."))
+            text = f"{how} of what {{}} tells is also told by {{}}"
+            if facts.verdict_of[weaker] == NEEDED and how == "Most":
+                text += ", but not all"
+            items.append(element("li", *say(f"{text}.", names[weaker], names[stronger])))
     if not items:
         return []
-    title = "Columns that tell the same" + ": the largest overlaps" * (len(items) > _MAX_OVERLAPS)
+    title = "Columns that overlap" + " most" * (len(items) > _MAX_OVERLAPS)
     return [element("h3", title), element("ul", *items[:_MAX_OVERLAPS], id="overlaps")]

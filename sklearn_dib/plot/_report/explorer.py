@@ -8,77 +8,99 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from sklearn_dib._information import ACTIVE_BITS
-from sklearn_dib._labels import describe_set, natural_order, spell
+from sklearn_dib._information import Floats
+from sklearn_dib._labels import natural_order, spell
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
+from sklearn_dib._path.verdicts import GIVEN
 from sklearn_dib._readings.clusters import link
+from sklearn_dib._readings.information import path_information
 from sklearn_dib._readings.matrices import overlaps
 from sklearn_dib._table.columns import Shown, pool_slots
 from sklearn_dib._thinning import thin
 from sklearn_dib.plot._report.charts import Scale, at, band, chart, dot, shape
 from sklearn_dib.plot._report.columns import MAX_LISTED
-from sklearn_dib.plot._report.facts import Facts
-from sklearn_dib.plot._report.markup import element, finder, note, section, users
+from sklearn_dib.plot._report.facts import Facts, least_rows
+from sklearn_dib.plot._report.markup import element, finder, note, section
+from sklearn_dib.plot._report.outcomes import chooser
+from sklearn_dib.plot._report.ranges import Ranges
 from sklearn_dib.plot._report.words import (
+    brief,
+    capital,
     chance,
+    column_head,
     distinct,
     number,
     percent,
-    span_ends,
 )
 
 _MAX_STOPS, _MAX_CARDS, _MAX_VALUES = 40, 18, 24
-_THRESHOLD, _LEAST_ROWS = 0.5, 15
+_THRESHOLD, _LEAST_BITS = 0.5, 0.02
 # An entry of a matrix is one character, from this one on.
 _FIRST_SHADE, _N_SHADES = ord("]"), 32
 
 
-def explorer(facts: Facts) -> tuple[Element, dict[str, Any]]:
-    model, curve = facts.model, _Curve(facts.model)
-    listed = list(facts.summary.index[:MAX_LISTED])
+def explorer(facts: Facts) -> tuple[Element | None, dict[str, Any] | None]:
+    """None for a stored model that lacks the information of its groups of columns."""
+    model = facts.model
+    if not facts.has_signal or np.isnan(information := path_information(model)).any():
+        return None, None
+    # The given features are outside the budget.
+    information = information * ~model.blueprint.is_given
+    curve, listed = _Curve(model, information.sum(axis=1)), list(facts.verdict_of)[:MAX_LISTED]
     numbers = np.array([model.table.feature_index(name) for name in listed])
-    values = cache(lambda place: _Values(facts, listed[place]))
+    steps = _steps(facts, listed[:_MAX_CARDS])
+    values = cache(lambda place: _Values(facts, listed[place], steps))
     stops = []
     for checkpoint in curve.stops():
-        point = Point(model, checkpoint)
-        bits = point.feature_bits[numbers]
-        places = [p for p in np.argsort(-bits)[:_MAX_CARDS].tolist() if bits[p] >= ACTIVE_BITS]
-        matrices = overlaps(point, {listed[p]: values(p).shown for p in places})
+        bits, total = information[checkpoint, numbers], information[checkpoint].sum()
+        ranked = [place for place in np.argsort(-bits).tolist() if bits[place] >= _LEAST_BITS]
+        places = ranked[:_MAX_CARDS]
+        matrices = overlaps(Point(model, checkpoint), {listed[p]: values(p).shown for p in places})
         cards = [
             {"feature": p, "bits": round(bits[p], 2), **values(p).card(matrices[listed[p]])}
             for p in places
         ]
-        total = point.feature_bits.sum()
         stops.append(
             {
                 "summary": f"{total:.2f} bits: {curve.error_text(checkpoint)}",
                 "marker": [at(curve.x[checkpoint]), at(1 - curve.y[checkpoint])],
                 "otherBits": round(max(total - bits[places].sum(), 0), 2),
                 "cards": cards,
+                "crowdedOut": ranked[_MAX_CARDS:],
             }
         )
     drawn = {card["feature"] for stop in stops for card in stop["cards"]}
     features = [
         {"name": facts.words.names[name], "doubtful": name in facts.doubted}
+        | ({"given": True} if facts.verdict_of[name] == GIVEN else {})
         | (values(place).axis() if place in drawn else {})
         for place, name in enumerate(listed)
     ]
-    observed = facts.words.observed(facts.column)
     data = {
         "features": features,
         "stops": stops,
         "start": curve.stops().index(model.sparse()),
-        "outcome": observed[0].upper() + observed[1:],
+        "share": column_head(facts.whole(False)),
+        "outcomes": [capital(facts.words.observed(column)) for column in facts.columns],
     }
     return _section(facts, curve), data
+
+
+def _steps(facts: Facts, names: list[Hashable]) -> Floats:
+    """How far means differ, for each column of the target, so that all get the same decimals."""
+    steps = np.zeros(facts.words.n_outcomes)
+    for shown in map(facts.model.table.shown, names):
+        if shown.means is not None:
+            steps = np.fmax(steps, np.fmax.reduce(shown.means) - np.fmin.reduce(shown.means))
+    return steps
 
 
 class _Curve:
     """The checkpoints from the empty end on, as long as their bits rise."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, path, bits = model, model.path, model.path.total_bits
+    def __init__(self, model: Model, bits: Floats) -> None:
+        self.model, path = model, model.path
         rising = bits >= np.maximum.accumulate(bits[::-1])[::-1]
         self.checkpoints = np.union1d(np.flatnonzero(rising), [model.sparse()])
         self.most = max(bits.max(), 1)
@@ -95,9 +117,9 @@ class _Curve:
 
     def stops(self) -> list[int]:
         """By rising bits, at about even steps along the axis."""
-        own = self.checkpoints
-        named = list({0, len(own) - 1, int(np.searchsorted(own, self.model.sparse()))})
-        return sorted(own[thin(self.x[own], self.x[own], _MAX_STOPS, named)].tolist(), reverse=True)
+        kept, x = self.checkpoints, self.x[self.checkpoints]
+        named = list({0, len(kept) - 1, int(np.searchsorted(kept, self.model.sparse()))})
+        return sorted(kept[thin(x, x, _MAX_STOPS, named)].tolist(), reverse=True)
 
     def error_text(self, checkpoint: int) -> str:
         if self.is_relative:
@@ -105,14 +127,14 @@ class _Curve:
         return f"the error is {number(self.errors[checkpoint])}"
 
     def draw(self) -> Element:
-        own, ticks = self.checkpoints, [(0.0, "0")]
+        kept, ticks = self.checkpoints, [(0.0, "0")]
         for bits in 2.0 ** np.arange(0, 30):
             if bits <= self.most and np.sqrt(bits / self.most) > ticks[-1][0] + 0.12:
                 ticks.append((np.sqrt(bits / self.most), f"{bits:g}"))
         start = self.model.sparse()
         marks = [
-            band(self.x[own], *self.scale(self.limits[:, own])),
-            shape("line", self.x[own], self.y[own]),
+            band(self.x[kept], *self.scale(self.limits[:, kept])),
+            shape("line", self.x[kept], self.y[kept]),
             dot(self.x[start], self.y[start], r=7, id="marker"),
         ]
         up = [(place, text + "%" * self.is_relative) for place, text in self.scale.ticks()]
@@ -122,17 +144,17 @@ class _Curve:
 class _Values:
     """At most a few dozen of a feature's values. Each ordered one stands for its neighbours too."""
 
-    def __init__(self, facts: Facts, name: Hashable) -> None:
-        self.facts, full = facts, facts.model.table.shown(name)
-        count, shares = full.n_ordered, full.shares
-        starts = np.arange(count)
+    def __init__(self, facts: Facts, name: Hashable, steps: Floats) -> None:
+        self.facts, self.steps, full = facts, steps, facts.model.table.shown(name)
+        self.ranges = Ranges(facts.model.table, name)
+        count, shares, starts = full.n_ordered, full.shares, self.ranges.starts
         while len(starts) > _MAX_VALUES:
             sizes = np.add.reduceat(shares[:count], starts)
             starts = np.delete(starts, 1 + np.argmin(sizes[:-1] + sizes[1:]))
         runs = np.split(np.arange(count), starts[1:]) if count else []
         others = count + np.sort(np.argsort(-shares[count:], kind="stable")[:_MAX_VALUES])
         others = others[natural_order(spell([full.labels[v] for v in others])) or slice(None)]
-        pools = np.full(len(shares), len(runs) + len(others))
+        self.pools = pools = np.full(len(shares), len(runs) + len(others))
         for pool, run in enumerate([*runs, *others]):
             pools[run] = pool
         picks = [run[len(run) // 2] for run in runs] + others.tolist()
@@ -145,15 +167,13 @@ class _Values:
             n_ordered=len(runs),
             means=None if means is None else means[: len(picks)],
         )
-        self.texts = distinct(spell(self.shown.labels), 20)
-        low, high = span_ends(full)
-        self.starts = [low[run[0]] for run in runs] + self.texts[len(runs) :]
-        self.ends = [high[run[-1]] for run in runs] + self.texts[len(runs) :]
+        self.texts = distinct(spell([self.ranges.values[value] for value in picks]), 20)
+        self.ranges.texts = distinct(self.ranges.texts, 20)
 
     def axis(self) -> dict[str, Any]:
         left = 1 - self.shown.shares.sum()
-        rest = f"Rarer values, in {percent(left)} of rows, are not shown." * bool(left > 1e-6)
-        return {"values": self.texts, "rest": rest}
+        rest = f"Rarer values, in {percent(left)} of {self.facts.whole(False)}, are not shown."
+        return {"values": self.texts, "rest": rest * bool(left > 1e-6)}
 
     def card(self, matrix: Any) -> dict[str, Any]:
         shown, cluster_of = self.shown, link(matrix, _THRESHOLD)
@@ -161,14 +181,9 @@ class _Values:
         shares, means = pool_slots(shown, cluster_of)
         clusters = [
             [
-                describe_set(
-                    self.starts,
-                    np.flatnonzero(cluster_of == c).tolist(),
-                    shown.n_ordered,
-                    self.ends,
-                ),
-                percent(share).replace("under ", "<"),
-                self._outcome(means, c, share),
+                self._describe(np.flatnonzero(cluster_of == c)),
+                brief(percent(share)),
+                *(self._outcome(means, c, share, column) for column in self.facts.columns),
             ]
             for c, share in enumerate(shares)
         ]
@@ -182,17 +197,19 @@ class _Values:
             "clusters": clusters,
         }
 
-    def _outcome(self, means: Any, cluster: int, share: float) -> str:
-        facts, n_rows = self.facts, self.facts.model.table.n_rows or 0
-        if means is None or share * n_rows < min(_LEAST_ROWS, n_rows / 5):
-            return "too rare" if means is not None else "unknown"
-        own = means[:, facts.column]
-        step = np.nanmax(own) - np.nanmin(own)
-        return (
-            chance(own[cluster])
-            if facts.words.is_survival
-            else facts.words.value(own[cluster], step)
-        )
+    def _describe(self, pools: Any) -> str:
+        return self.ranges.describe(np.flatnonzero(np.isin(self.pools, pools)).tolist())
+
+    def _outcome(self, means: Any, cluster: int, share: float, column: int) -> str:
+        facts, words = self.facts, self.facts.words
+        if means is None:
+            return "unknown"
+        n_rows, mean = share * facts.training_rows, means[cluster, column]
+        if np.isnan(mean) or n_rows < least_rows(facts.model.table.n_rows) - 1e-6:
+            return "too few rows"
+        if words.is_survival:
+            return brief(chance(mean))
+        return brief(words.value(mean, self.steps[column], with_unit=False))
 
 
 def _section(facts: Facts, curve: _Curve) -> Element:
@@ -227,12 +244,10 @@ def _section(facts: Facts, curve: _Curve) -> Element:
         note(
             "Each square compares two values of one column at this budget: white if the model "
             "always tells them apart, and dark if it treats them alike. Under it, similar values "
-            "are grouped. A group's ",
-            users(facts.words.observed(facts.column)),
-            " is what really happened in its training rows. Unlike a prediction, that includes "
-            "the effects of whatever else those rows have in common.",
+            "are grouped, with what was really seen in each group's training rows."
         ),
-        element("div", id="cards", class_="cards", data_first=6),
+        chooser(facts),
+        element("div", id="cards", class_="cards", data_first=3),
         finder("cards", "squares"),
         class_="scripted",
         hidden="",
@@ -245,7 +260,7 @@ def _section(facts: Facts, curve: _Curve) -> Element:
             "p",
             "The model was also trained under budgets of information, measured in bits. With few "
             "bits it sees only the broadest differences in a few columns, and with more it sees "
-            "finer ones. Bits here are an upper limit, so even a yes-or-no column can show several."
+            "finer ones. One bit is the most that a yes-or-no answer can tell."
             " The dot starts at a small budget, where the main patterns already show.",
             f" This is the first of the {several} fits." * (several > 1),
         ),

@@ -1,10 +1,12 @@
 """Elements of the page. All text is escaped when the tree is written."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
 Text = Element | str
+_LONG_WORD = re.compile(r"\S{15}")  # only these may break, as in report.js
 
 
 def element(tag: str, *children: Text | None, **attributes: Any) -> Element:
@@ -31,7 +33,14 @@ def note(*children: Text) -> Element:
 
 def users(text: str) -> Element:
     """Users' text, kept from turning the words around it if it runs from right to left."""
-    return element("bdi", text)
+    return element("bdi", text, **{"class_": "long"} if _LONG_WORD.search(text) else {})
+
+
+def say(template: str, *texts: str) -> list[Text]:
+    """Our own words, with users' texts in the place of each ``{}``."""
+    first, *others = template.split("{}")
+    pairs = zip(map(users, texts), others, strict=True)
+    return [first, *(part for pair in pairs for part in pair)]
 
 
 def in_words(texts: Sequence[str], most: int = 4) -> list[Text]:
@@ -43,7 +52,7 @@ def in_words(texts: Sequence[str], most: int = 4) -> list[Text]:
     return [part for pair in zip(items, joints, strict=True) for part in pair]
 
 
-def table(head: Sequence[Text], rows: Iterable[Sequence[Any]], kind: str = "figures") -> Element:
+def table(head: Sequence[Any], rows: Iterable[Sequence[Any]], kind: str = "figures") -> Element:
     """A cell is a text, or a list of them."""
 
     def cells(tag: str, row: Sequence[Any]) -> Element:

@@ -1,6 +1,7 @@
 """One measure of how good predictions are, for the headline and for every smaller model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,11 @@ from sklearn_dib.plot._report.words import percent
 _SLIGHT, _GOOD = 0.1, 0.75
 
 
+def in_100(share: float, noun: str = "") -> str:
+    count = "over 99" if 0.995 <= share < 1 else f"{100 * share:.0f}"
+    return f"{count} {noun}{' ' * bool(noun)}in 100"
+
+
 def qualities(points: list[Point]) -> list[Quality]:
     """Those that ``fit`` measured: of a subset, or of the best checkpoint."""
     found = []
@@ -21,7 +27,7 @@ def qualities(points: list[Point]) -> list[Quality]:
         if not subsets or not is_best or point.only_active:
             return []
         found.append(subsets[-1 if point.subset is None else point.subset].quality)
-    return [own for own in found if own is not None and np.isfinite(own.skill)]
+    return [each for each in found if each is not None and np.isfinite(each.skill)]
 
 
 @dataclass(frozen=True)
@@ -31,20 +37,24 @@ class Measure:
     facts: Facts
     value: float
     is_skill: bool
+    right: float = np.nan  # among more than two classes, how often it names the right one
 
     @classmethod
     def of(cls, facts: Facts) -> "Measure":
+        right = np.nan
+        if facts.words.classes and facts.words.has_several:
+            right = float(np.mean([point.as_path().validation_score for point in facts.points]))
         if measured := qualities(facts.points):
-            return cls(facts, float(np.mean([own.skill for own in measured])), True)
+            return cls(facts, float(np.mean([each.skill for each in measured])), True, right)
         paths = [(point.as_path(), point) for point in facts.points]
         if facts.model.likelihood.score_is_skill:
             return cls(facts, float(np.mean([path.validation_score for path, _ in paths])), True)
         left = [
-            ((path.loss_of_active if own.only_active else path.loss) - own.model.empty_loss)
-            / (abs(own.model.empty_loss) or 1)
-            for path, own in paths
+            ((path.loss_of_active if point.only_active else path.loss) - point.model.empty_loss)
+            / (abs(point.model.empty_loss) or 1)
+            for path, point in paths
         ]
-        return cls(facts, -float(np.mean(left)), False)
+        return cls(facts, -float(np.mean(left)), False, right)
 
     @property
     def is_of_pairs(self) -> bool:
@@ -56,8 +66,16 @@ class Measure:
         return 2 * value - 1 if self.is_of_pairs else value
 
     @property
+    def commonest(self) -> float:
+        """How often the commonest class is right. It is not kept where classes are reweighted."""
+        likelihood: Any = self.facts.model.likelihood
+        return np.nan if np.ptp(likelihood.class_weights) else float(np.exp(likelihood.prior.max()))
+
+    @property
     def grade(self) -> str:
         gain = self.gain(self.value)
+        if self.right < _GOOD:  # pairs are easy among many classes
+            gain = min(gain, max(self.right, _SLIGHT))
         how = "only slightly" if gain < _SLIGHT else "partly" if gain < _GOOD else "well"
         return "partly predicted" if how == "partly" else f"predicted {how}"
 
@@ -65,7 +83,7 @@ class Measure:
         if not np.isfinite(value):
             return "too few rows to tell"
         if self.is_of_pairs:
-            return f"{100 * value:.0f} in 100" if not 0.995 <= value < 1 else "over 99 in 100"
+            return in_100(value)
         return percent(value) if value >= 0 else "none"
 
     @property
@@ -78,19 +96,25 @@ class Measure:
     def _is_variance(self) -> bool:
         return self.facts.model.likelihood.score_is_skill
 
-    def sentence(self) -> str:
+    def sentence(self, with_rival: bool = True) -> str:
+        if np.isnan(self.right):
+            return self._of_skill()
+        text = f"The model names the right one of {self.facts.words.n_outcomes:,} classes "
+        text += in_100(self.right, "times")
+        if with_rival and np.isfinite(self.commonest):
+            text += f" (always naming the commonest: {100 * self.commonest:.0f})"
+        return f"{text}."
+
+    def _of_skill(self) -> str:
         words, figure = self.facts.words, self.figure(self.value)
         times = f"{figure.replace(' in 100', ' times in 100')} (guessing: 50)"
         if self.is_of_pairs and words.is_survival:
             return f"Given two rows, the model tells which has its event first {times}."
-        if self.is_of_pairs and words.n_outcomes > 2:
-            return (
-                "Given one row of a class and one of any other, the model tells which is which "
-                f"{times}, on average over the {words.n_outcomes:,} classes."
-            )
         if self.is_of_pairs:
             pair = (
-                "with it and one without" if words.is_event(self.facts.column) else "of each kind"
+                f"with {words.target()} and one without"
+                if words.is_event(self.facts.column)
+                else "of each kind"
             )
             return f"Given one row {pair}, the model tells which is which {times}."
         several = ", on average over the targets" * (len(words.targets) > 1)

@@ -16,14 +16,16 @@ from sklearn_dib._parameters import DICTIONARY, NONE, check_values, instance
 from sklearn_dib._table.rows import read_weights
 from sklearn_dib._warnings import Cautions, recorded_warnings
 from sklearn_dib.plot._reading import points_of, teacher_of
-from sklearn_dib.plot._report import findings, small_models
+from sklearn_dib.plot._report import cautions, findings, small_models
+from sklearn_dib.plot._report.bins import binners
+from sklearn_dib.plot._report.calibration import calibration
 from sklearn_dib.plot._report.columns import importances
 from sklearn_dib.plot._report.directions import directions
 from sklearn_dib.plot._report.explorer import explorer
 from sklearn_dib.plot._report.facts import Facts
 from sklearn_dib.plot._report.markup import element
 from sklearn_dib.plot._report.measures import Measure
-from sklearn_dib.plot._report.pairs import pairs
+from sklearn_dib.plot._report.pairs import find_pairs, pairs
 from sklearn_dib.plot._report.words import Words
 
 _RULES = {"labels": NONE | DICTIONARY, "unit": NONE | instance(str, "a string")}
@@ -42,11 +44,12 @@ class DIBReport:
     model : DIBRegressor, DIBClassifier, DIBSurvival, DIBEnsemble or DIBScorecard
         The fitted model. A scorecard adds its card to its teacher's report.
     X : array-like or DataFrame, optional
-        Rows, for the effects and the interactions. Without them, directions are the target's
-        plain averages in training.
+        Rows. With them, the page says what the model predicts for each value if all else is equal,
+        beside what really happened, and looks for pairs of columns that work together.
     y : array-like, optional
-        Their targets. Predictions are then compared with these, and not with the held-out rows
-        of ``fit``.
+        Their targets. What really happened is then read from these rows, if there are 200 or half
+        as many as in ``fit``, and pairs are checked against them. Otherwise it is read from the
+        training rows. Predictions are compared with these, and not with the held-out rows.
     title : str, optional
         The heading. By default it names the target.
     target : label or int, optional
@@ -55,15 +58,12 @@ class DIBReport:
     sample_weight : array-like of shape (n_samples,), optional
         The weights of the rows of ``X``.
     labels : dict, optional
-        Readable names for columns, groups and the target. A target without a name is "y". Other
-        keys are ignored, so one dictionary can serve several models.
+        Readable names for columns, groups and the target. A target without a name is "y", and
+        "sample_weight" names what the weights count, such as "policies". Other keys are ignored, so
+        one dictionary can serve several models.
     unit : str, optional
         The unit of the target, or of a survival time, such as "days" or "$".
     """
-
-    # A report that an earlier release pickled lacks some of these.
-    X = y = title = target = sample_weight = labels = unit = None
-    _cautions: Cautions | None = None
 
     def __init__(
         self,
@@ -81,6 +81,7 @@ class DIBReport:
         first = points_of(teacher_of(model))[0].model
         first.whole_path("DIBReport")
         first.target.column(target)
+        self._cautions: Cautions = []
         if X is not None:
             with recorded_warnings() as self._cautions:
                 teacher_of(model)._read_weighted(X, sample_weight)
@@ -97,7 +98,7 @@ class DIBReport:
             if self.sample_weight is not None:
                 weights = read_weights(self.sample_weight, len(frame), "sample_weight")
         words = Words(model, self.labels, self.unit)
-        return Facts(estimator, words, model.target.column(self.target), frame, weights, self.y)
+        return Facts(estimator, words, self.target, frame, weights, self.y)
 
     def to_html(self) -> str:
         """Give the whole page as a string."""
@@ -107,20 +108,25 @@ class DIBReport:
         title = title if self.title is None else shorten(self.title, 200)
         measure = Measure.of(facts)
         lists = small_models.short_lists(facts, measure)
-        suspects = findings.leaks(facts, measure, lists)
-        path, data = explorer(facts) if facts.has_signal else (None, None)
+        suspects = cautions.leaks(facts, measure, lists)
+        warned = cautions.recorded(facts, self._cautions)
+        binned = binners(facts) if facts.has_signal else {}
+        paired = find_pairs(facts, binned)
+        path, data = explorer(facts)
         sections = [
             element("h1", title),
             findings.headline(facts, measure, lists),
-            *findings.cautions(facts, suspects, self._cautions or []),
+            *cautions.banners(facts, suspects, warned),
             findings.basis(facts),
             small_models.best_columns(facts, measure, lists),
             None if facts.estimator is fitted else small_models.scorecard(facts, measure, fitted),
             importances(facts, suspects),
-            directions(facts, self.target is None) if facts.has_signal else None,
-            pairs(facts) if facts.has_signal else None,
-            findings.calibration(facts, measure),
+            directions(facts, binned, paired),
+            pairs(facts, binned, paired),
+            calibration(facts),
             path,
+            cautions.limits(),
+            cautions.for_the_analyst(warned),
         ]
         assets = files("sklearn_dib.plot") / "assets"
         page, style, script = (

@@ -10,20 +10,37 @@ import numpy as np
 
 from sklearn_dib._labels import is_yes, shorten, significant
 from sklearn_dib._path.model import Model
-from sklearn_dib._readings.clusters import span_texts
-from sklearn_dib._table.columns import Shown
 
-_NAME_WIDTH = 60
+_NAME_WIDTH, _MAX_DECIMALS = 60, 7
 _BEFORE_THE_NUMBER = ("$", "€", "£", "¥", "₹")
 _SMALL_COUNTS = ("No", "One", "Two", "Three", "Four", "Five")
 
 
 def number(value: float, step: float | None = None) -> str:
-    """Three digits, or enough to tell it from a value ``step`` away."""
-    digits = 3
-    if step and value and np.isfinite(value):
-        digits = int(np.clip(np.log10(abs(value) / step) + 2, 1 if abs(value) < step else 3, 15))
-    return "−" * bool(value < 0) + significant(abs(value), digits, ",")
+    """Numbers that differ by about ``step`` all get the same decimals, and a small one another."""
+    if not step or not np.isfinite([value, step]).all():
+        return "−" * bool(value < 0) + significant(abs(value), 3, ",")
+    decimals = 2 - int(np.floor(np.log10(step)))
+    if decimals > _MAX_DECIMALS or abs(value) >= 1e15:
+        digits = int(np.clip(np.log10(abs(value) / step + 1) + 3, 3, 15))
+        return "−" * bool(value < 0) + significant(abs(value), digits, ",")
+    decimals = max(decimals, 0)
+    decimals += 0 < abs(value) < 10.0 ** (1 - decimals)
+    return "−" * bool(round(value, decimals) < 0) + f"{abs(value):,.{decimals}f}"
+
+
+def brief(text: str) -> str:
+    """A figure for a narrow cell."""
+    return re.sub("^over ", ">", re.sub("^under ", "<", text))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def column_head(whole: str) -> str:
+    """Over shares of "rows", or of "the weight"."""
+    return capital(whole.removeprefix("the "))
 
 
 def percent(share: float) -> str:
@@ -35,6 +52,8 @@ def percent(share: float) -> str:
 def chance(value: float) -> str:
     """A rare event needs a decimal."""
     rarity = min(value, 1 - value)
+    if rarity == 0:
+        return f"{value:.0%}"
     if rarity < 0.0005:
         return "under 0.1%" if value < 0.5 else "over 99.9%"
     return f"{value:.1%}" if rarity < 0.0995 else f"{value:.0%}"
@@ -57,18 +76,6 @@ def distinct(values: Iterable[Any], width: int) -> list[str]:
     return [text if uses[text] == 1 else f"{text} (#{n + 1})" for n, text in enumerate(texts)]
 
 
-def span_ends(shown: Shown) -> tuple[list[str], list[str]]:
-    """Where each value's range starts and ends. Stored noise, as in 1.2998, is rounded away."""
-    starts, ends = span_texts(shown)
-    ordered = {*starts[: shown.n_ordered], *ends[: shown.n_ordered]}
-    noisy = [text for text in ordered if re.fullmatch(r"-?\d{1,3}\.\d{3,}", text)]
-    tidy = {text: significant(float(text), 3) for text in noisy}
-    tidy = {a: b for a, b in tidy.items() if abs(float(b) - float(a)) < 2e-4 * abs(float(a))}
-    if len({tidy.get(text, text) for text in ordered}) < len(ordered):
-        return starts, ends
-    return [tidy.get(text, text) for text in starts], [tidy.get(text, text) for text in ends]
-
-
 class Words:
     """What a model's columns, target and predictions are called."""
 
@@ -88,6 +95,24 @@ class Words:
         names = self.model.table.feature_names
         texts = (self.labels.get(n, f"column {n}" if isinstance(n, int) else n) for n in names)
         return dict(zip(names, distinct(texts, _NAME_WIDTH), strict=True))
+
+    def searched(self, name: Hashable) -> str:
+        """What a search finds a feature by: its label, and its name in the table."""
+        return f"{self.names[name]} {name}"[:300] if name in self.labels else self.names[name]
+
+    @property
+    def weight(self) -> str:
+        """What the weights count. It follows "12% of"."""
+        return shorten(self.labels.get("sample_weight", "the weight"), 30)
+
+    @property
+    def has_several(self) -> bool:
+        """Whether one column of the predictions leaves others unsaid."""
+        return self.n_outcomes > (2 if self.classes else 1)
+
+    @property
+    def kind(self) -> str:
+        return "class" if self.classes else "target"
 
     @property
     def n_outcomes(self) -> int:
@@ -135,17 +160,16 @@ class Words:
             return target.removeprefix("the ")
         return f"{'median' if self.quantile == 0.5 else self._percentile} of {target}"
 
-    def brief_quantity(self, column: int) -> str:
+    def observed(self, column: int, as_predicted: bool = False) -> str:
+        """What the target's plain mean over some rows is, or the figure that is predicted."""
         if self.classes:
-            return "chance" + f" of {self.outcome(column)}" * (len(self.classes) > 2)
-        return self.quantity(column).split(" of ")[0] if self.quantile else self.quantity(column)
-
-    def observed(self, column: int) -> str:
-        """What the target's plain mean over some rows is."""
-        if self.classes:
-            return f"rate of {self.target() if self.is_event(column) else self.outcome(column)}"
+            if self.is_event(column):
+                return f"rate of {self.target()}"
+            return f"share with {self.target()} {self.outcome(column)}"
         if self.is_survival:
-            return "share with an event"
+            return "average survival time" if as_predicted else "share with an event"
+        if as_predicted and self.quantile is not None:
+            return self.quantity(column)
         return f"average {self.target(column).removeprefix('the ')}"
 
     @property

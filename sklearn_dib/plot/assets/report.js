@@ -11,9 +11,19 @@ function add(parent, tag, attributes = {}, text = "") {
   return parent.appendChild(node);
 }
 
+// Only a very long word may break, as in markup.py.
+const addName = (parent, text) => add(parent, "bdi", /\S{15}/.test(text) ? { class: "long" } : {}, text);
+
 function addRow(parent, tag, texts) {
   const row = add(parent, "tr");
-  return texts.map((text) => add(add(row, tag), "bdi", {}, text).parentNode);
+  return texts.map((text) => addName(add(row, tag), text).parentNode);
+}
+
+// Makes a change that moves what lies above a control, and keeps the control where it is on screen.
+function inPlace(control, change) {
+  const before = control.getBoundingClientRect().top;
+  change();
+  window.scrollBy(0, control.getBoundingClientRect().top - before);
 }
 
 function drawAllocation(stop) {
@@ -37,7 +47,7 @@ function drawMatrix(node, card, values) {
 
   const frame = add(node, "div", { class: "matrix" });
   const labels = add(frame, "div", { class: "down" });
-  for (const place of card.order) add(labels, "bdi", {}, values[place]);
+  for (const place of card.order) addName(labels, values[place]);
   const canvas = add(frame, "canvas", { width: size, height: size, tabindex: 0, role: "img", "aria-label": HINT });
   const image = new ImageData(size, size);
   for (let cell = 0; cell < size * size; cell++) {
@@ -49,8 +59,8 @@ function drawMatrix(node, card, values) {
   const readout = add(node, "p", { class: "note readout", role: "status" }, HINT);
   let at = [0, 0];
   function read(...place) {
-    at = place.map((own) => Math.max(0, Math.min(size - 1, Math.floor(own))));
-    const [first, second] = at.map((own) => values[card.order[own]]);
+    at = place.map((index) => Math.max(0, Math.min(size - 1, Math.floor(index))));
+    const [first, second] = at.map((index) => values[card.order[index]]);
     readout.textContent = `${first} and ${second}: ${Math.round(100 * entry(...at))}% alike`;
   }
   for (const kind of ["pointermove", "pointerdown"]) {
@@ -64,29 +74,33 @@ function drawMatrix(node, card, values) {
   });
 }
 
-function drawCards(stop) {
+function drawCards(stop, outcome) {
   const list = byId("cards");
   list.replaceChildren();
   for (const card of stop.cards) {
     const { name, values, rest, doubtful } = data.features[card.feature];
     const node = add(list, "div", { class: "card", "data-name": name });
     const title = add(node, "h4");
-    add(title, "bdi", {}, name);
+    addName(title, name);
     add(title, "small", {}, ` ${card.bits.toFixed(2)} bits${doubtful ? ", could be chance" : ""}`);
     drawMatrix(node, card, values);
     const table = add(node, "table", { class: "figures" });
-    addRow(add(table, "thead"), "th", ["Values treated alike", "Share of rows", data.outcome]);
+    addRow(add(table, "thead"), "th", ["Values treated alike", data.share, data.outcomes[outcome]]);
     const body = add(table, "tbody");
-    for (const cluster of card.clusters) addRow(body, "td", cluster);
+    for (const [label, share, ...seen] of card.clusters) addRow(body, "td", [label, share, seen[outcome]]);
     if (rest) add(node, "p", { class: "note" }, rest);
   }
   const drawn = new Set(stop.cards.map((card) => card.feature));
-  data.features.forEach(({ name }, place) => {
-    if (!drawn.has(place)) add(list, "p", { class: "reason", "data-name": name }, `${name} has no square: it gets too few of this budget's bits.`);
+  data.features.forEach(({ name, given }, place) => {
+    if (drawn.has(place)) return;
+    let why = "it gets almost none of this budget's bits";
+    if (stop.crowdedOut.includes(place)) why = `only the ${drawn.size} columns with the most bits have one`;
+    if (given) why = "it is always included in full, outside the budget";
+    add(list, "p", { class: "reason", "data-name": name }, `${name} has no square: ${why}.`);
   });
 }
 
-// Shows the first few children of a list, all of them, or those that a search finds. Print shows all.
+// Shows the first few children of a list, all of them, or those that a search finds.
 function wireFinder(finder) {
   const [search, button, status] = finder.children;
   const list = byId(finder.dataset.for);
@@ -108,18 +122,21 @@ function wireFinder(finder) {
     status.textContent = unknown ? "No listed column has such a name." : count < items.length ? `${count} of ${items.length} shown` : "";
   }
 
-  search.addEventListener("input", refresh);
+  search.addEventListener("input", () => inPlace(finder, refresh));
   button.addEventListener("click", () => {
     [all, search.value] = [!all, ""];
-    refresh();
+    // New items appear where the button was. When they go, the reader stays at the button.
+    if (all) refresh();
+    else inPlace(finder, refresh);
   });
   return refresh;
 }
 
 const refreshers = [...document.querySelectorAll(".finder")].map(wireFinder);
-const [slider, chooser] = [byId("budget"), byId("chooser")];
+const slider = byId("budget");
+const choosers = [...document.querySelectorAll(".chooser select")];
 
-function update() {
+function update(chosen = choosers[0]?.selectedIndex ?? 0) {
   if (slider) {
     const stop = data.stops[slider.valueAsNumber];
     byId("summary").textContent = stop.summary;
@@ -127,18 +144,19 @@ function update() {
     byId("marker").setAttribute("cx", stop.marker[0]);
     byId("marker").setAttribute("cy", stop.marker[1]);
     drawAllocation(stop);
-    drawCards(stop);
+    drawCards(stop, chosen);
   }
-  if (chooser) {
-    const chosen = chooser.querySelector("select").selectedIndex;
-    [...byId("outcomes").children].forEach((group, place) => group.classList.toggle("tucked", place !== chosen));
+  for (const chooser of choosers) chooser.selectedIndex = chosen;
+  for (const groups of document.querySelectorAll(".outcomes")) {
+    [...groups.children].forEach((group, place) => (group.hidden = place !== chosen));
   }
   refreshers.forEach((refresh) => refresh());
 }
 
 if (slider) [slider.max, slider.value] = [data.stops.length - 1, data.start];
-for (const node of document.querySelectorAll(".scripted, #chooser")) node.hidden = false;
-for (const control of [slider, chooser]) control?.addEventListener("input", update);
+for (const node of document.querySelectorAll(".scripted, .chooser")) node.hidden = false;
+slider?.addEventListener("input", () => update());
+for (const chooser of choosers) chooser.addEventListener("input", () => inPlace(chooser, () => update(chooser.selectedIndex)));
 // A browser may restore what was typed, or the slider, after the script has run.
-window.addEventListener("pageshow", (event) => (event.persisted || performance.getEntriesByType("navigation")[0]?.type !== "navigate") && setTimeout(update));
+window.addEventListener("pageshow", (event) => (event.persisted || performance.getEntriesByType("navigation")[0]?.type !== "navigate") && setTimeout(() => update()));
 update();
