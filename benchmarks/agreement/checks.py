@@ -16,6 +16,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics
 
 import sklearn_dib as dib
+from benchmarks.agreement.page import the_page_says_what_the_rows_show
 
 _N_FRESH = 8
 _SCALES = {"number": 1, "targets": 1, "counts": 0.4, "survival": 0.8}  # of the signal, in the link
@@ -255,4 +256,5 @@ CHECKS = [
     an_unused_column_has_no_importance,
     a_constraint_holds,
     what_is_delivered_is_what_predicts,
+    the_page_says_what_the_rows_show,
 ]
