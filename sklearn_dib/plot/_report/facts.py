@@ -15,9 +15,8 @@ from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
 from sklearn_dib._path.verdicts import GIVEN, NEEDED, SHARED, UNPROVEN
 from sklearn_dib._readings.effects import mean_prediction
-from sklearn_dib._readings.summary import combined_evidence
 from sklearn_dib._table.rows import Integers
-from sklearn_dib.plot._reading import UNTESTED, ranked_summary, verdicts
+from sklearn_dib.plot._reading import UNTESTED, ranked_summary, too_slow_features, verdicts
 from sklearn_dib.plot._report.words import Words
 
 LIST_SIZES = (1, 2, 3, 5)
@@ -74,9 +73,7 @@ class Facts:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """Ranked, and with a ``verdict`` for every feature."""
-        summary, names = ranked_summary(self.estimator), self.model.table.feature_names
-        too_slow = combined_evidence(self.estimator._models()).too_slow
-        slow = set() if too_slow is None else {names[f] for f in np.flatnonzero(too_slow)}
+        summary, slow = ranked_summary(self.estimator), set(too_slow_features(self.estimator))
         is_slow = [name in slow for name in summary.index]
         return summary.assign(verdict=np.where(is_slow, TOO_SLOW, verdicts(summary).to_numpy()))
 
