@@ -1,6 +1,8 @@
 """What the report says, against tables whose truth is known."""
 
 import re
+from copy import copy
+from dataclasses import replace
 from html import unescape
 from pathlib import Path
 
@@ -177,6 +179,16 @@ def test_a_trend_is_claimed_only_if_the_rows_show_it_too(clinic, clinic_page):
     model, X, y, _ = clinic
     assert "it rises as the value grows" in text_of(cards_in(clinic_page[0], "directions")["sick"])
     assert "as the value grows" not in text_of(cards(model, X[:3000], ~y[:3000])["sick"])
+
+
+def test_a_column_that_no_test_confirms_has_a_caveat_and_no_trend(clinic):
+    model, X = copy(clinic[0]), clinic[1]
+    fitted = model._point.model
+    evidence = replace(fitted.evidence, verdicts=["covered", *fitted.evidence.verdicts[1:]])
+    model._point = replace(model._point, model=replace(fitted, evidence=evidence))
+    card = text_of(cards(model, X[:300])["sick"])
+    assert "Unconfirmed: it may add nothing to the other columns" in card
+    assert "as the value grows" not in card
 
 
 def test_labels_are_round_and_no_value_has_two(clinic, clinic_page):

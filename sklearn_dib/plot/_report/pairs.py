@@ -58,6 +58,10 @@ def _can_pair(facts: Facts, binners: dict[Hashable, Binner]) -> bool:
     return facts.frame is not None and len(facts.frame) > 1 and len(binners) > 1
 
 
+def _searches_rows(facts: Facts) -> bool:
+    return facts.sees_given_rows and facts.predicts_means and not facts.dependence
+
+
 def _find(facts: Facts, among: dict[Hashable, Binner], column: int) -> list[Pair]:
     most = _MAX_IF_SEVERAL if len(facts.columns) > 1 else _MAX_PAIRS
     ranked = interactions(*facts.rows, column, list(among), most, _WEAK_PAIR / 3).head(most)
@@ -65,7 +69,7 @@ def _find(facts: Facts, among: dict[Hashable, Binner], column: int) -> list[Pair
     grids = Grids(facts, among, column)
     found = [Pair(grid := grids.of(*pair), True, grid.contrast(True)) for pair in strong]
     # The model shrinks pairs, so independent rows may show one that it has only begun to learn.
-    if facts.sees_given_rows and facts.predicts_means and not facts.dependence:
+    if _searches_rows(facts):
         others = (pair for pair in combinations(among, 2) if set(pair) not in map(set, strong))
         clarity = {pair: grids.of(*pair).clarity for pair in others}
         clearest = sorted(filter(clarity.get, clarity), key=lambda pair: -clarity[pair])
@@ -105,7 +109,8 @@ def _describe(facts: Facts, found: list[Pair]) -> list[Element]:
     if unseen:
         lead = f"The model {'also ' * bool(cards)}combines these, but no small table bears it out: "
         parts.append(element("p", lead, *unseen, "."))
-    absent = "No pair stands out, in which one column clearly changes the other's effect."
+    where = "" if _searches_rows(facts) else " in the model"
+    absent = f"No pair stands out{where}: no column clearly changes another's effect."
     return parts or [element("p", absent)]
 
 
