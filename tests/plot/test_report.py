@@ -25,9 +25,10 @@ from sklearn_dib import (
     NoSignalWarning,
 )
 from sklearn_dib.plot._report.words import number
+from tests.conftest import QUICK
 
-SMALL = {"cv": 2, "n_steps": 200, "n_checkpoints": 8, "random_state": 0}
-FIGURE = r"([\d.,]*\d)"
+SMALL = QUICK | {"n_steps": 200, "n_checkpoints": 5, "hidden_layer_sizes": (24,)}
+FIGURE = r"(−?[\d.,]*\d)"
 
 
 def read(*args, **options):
@@ -44,7 +45,7 @@ def cards(*args, section="directions", **options):
 def figures(pattern, text):
     found = re.search(pattern.replace("#", FIGURE), text)
     assert found, text
-    return [float(figure.replace(",", "")) for figure in found.groups()]
+    return [float(figure.replace(",", "").replace("−", "-")) for figure in found.groups()]
 
 
 def _survival(level, rng):
@@ -427,7 +428,7 @@ def test_groups_dates_and_huge_texts_are_bounded(shop, quick_regressor):
     X, y = shop
     X = X.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(X["hour"], unit="D"))
     X = X.replace({"colour": {"red": "r" * 100_000}}).rename(columns={"price": "p" * 100_000})
-    model = quick_regressor(feature_groups={"look": ["colour", "open"]}).fit(
+    model = quick_regressor(feature_groups={"look": ["colour", "open"]}, n_checkpoints=3).fit(
         X.drop(columns="hour"), y
     )
     html = DIBReport(model, X.drop(columns="hour"), y).to_html()

@@ -80,7 +80,7 @@ def pages(shop_model, shop_test):
     total += X.iloc[:, 2:8].sum(axis=1) / 3e7 + (X["day"] > "2024-01-09")
     y = pd.qcut(total, 3, labels=[long + "low", "middle", "high"]).rename(long)
     card = DIBScorecard(
-        DIBClassifier(cv=2, n_steps=200, n_checkpoints=8, random_state=0), max_lines=4
+        DIBClassifier(cv=2, n_steps=200, n_checkpoints=4, random_state=0), max_lines=4
     ).fit(X, y)
     plain = DIBReport(
         shop_model, *shop_test, unit="items an hour", labels={"colour": "Manufacturer"}
@@ -248,7 +248,7 @@ def test_a_phone_and_a_printer_get_a_legible_page(page, address):
 @needs_browser
 def test_long_lists_say_so_print_whole_and_can_be_searched(page, quick_regressor):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 30))).add_prefix("protein ")
-    model = quick_regressor().fit(X, X["protein 0"])
+    model = quick_regressor(n_checkpoints=3).fit(X, X["protein 0"])
     page.set_content(DIBReport(model, X).to_html())
     assert page.inner_text("[data-for=features] span") == "12 of 30 shown"
     page.get_by_label("Search effects").fill("TEIN 29")
@@ -286,7 +286,9 @@ def test_every_part_of_the_page_follows_any_chooser_and_one_class_is_printed(pag
 @needs_browser
 def test_a_missing_square_has_its_real_reason(page, quick_regressor):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 21))).add_prefix("x")
-    page.set_content(DIBReport(quick_regressor(given=["x0"]).fit(X, X.sum(axis=1))).to_html())
+    page.set_content(
+        DIBReport(quick_regressor(given=["x0"], n_checkpoints=3).fit(X, X.sum(axis=1))).to_html()
+    )
     page.locator("#budget").press("End")
     reasons = page.locator("#cards .reason").all_text_contents()
     assert sum("only the 18 columns with the most bits" in text for text in reasons) == 2
