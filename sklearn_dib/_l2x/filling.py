@@ -53,7 +53,11 @@ def fill_masked(X: Any, frame: pd.DataFrame, keep: NDArray[np.bool_], fills: lis
     result = pd.DataFrame(filled).set_axis(frame.columns, axis=1).set_axis(frame.index)
     if is_arrow(X):
         return type(X).from_pandas(result, preserve_index=False)
-    return result if X is frame else result.to_numpy()
+    if not isinstance(X, pd.DataFrame):
+        return result.to_numpy()
+    # Arrow's floats were read as NumPy's.
+    floats = [(n, d) for n, d in X.dtypes.items() if isinstance(d, pd.ArrowDtype) and d.kind == "f"]
+    return result.astype(dict(floats)) if floats else result
 
 
 def _in_type_of(examples: list[Any], fill: Any) -> Any:
