@@ -32,8 +32,10 @@ class Observations:
         weights, source = folds.rows.weights.copy(), folds.source
         if not (passed := source >= 0).all():  # validation rows may be weighted on another scale
             weights[~passed] *= weights[passed].mean() / weights[~passed].mean()
-        # A row that was not spelt out holds all that equal it.
+        # A row that was not spelt out holds all that equal it. Those are copies, and tell nothing
+        # more, unless patterns also recur with other targets.
         is_whole = passed & (np.bincount(source + 1)[source + 1] == 1)
+        is_whole &= distinct.merged.n_patterns < len(distinct.weights)
         return cls(
             replace(folds.rows, weights=weights),
             np.maximum(folds.copies, distinct.merged.count[source] * is_whole),
