@@ -54,14 +54,20 @@ class Spread:
         wanted = ndtri((1 + coverage) / 2) * np.array([-1, 1])
         ends = np.interp(wanted, normal_scores(self.n_rows), self.quantiles, -np.inf, np.inf)
         misses = np.outer(np.exp(logs), ends + _SLACK * np.array([-1, 1]))
-        centres = predictions
         # The misses are single members', whose quantiles lie on tied values. Their mean may not.
-        for start, end, tied in () if self.ties is None else self.ties.T:
-            centres = np.where((start <= predictions) & (predictions < end), tied, centres)
-        low, high = np.sort([centres, predictions], axis=0) + (self.drift or 0) + misses.T
+        low, high = np.sort([self._on_ties(predictions), predictions], axis=0)
+        low, high = np.add([low, high], self.drift or 0) + misses.T
+        # An end that stopped just short of a tied value would shut out all its rows.
+        low, high = np.minimum(low, self._on_ties(low)), np.maximum(high, self._on_ties(high))
         if self.drift is not None:  # a drift may end at any time
             low, high = np.minimum(low, predictions), np.maximum(high, predictions)
         return np.column_stack([low, high]).clip(self.lowest, self.highest)
+
+    def _on_ties(self, values: Floats) -> Floats:
+        moved = values
+        for start, end, tied in () if self.ties is None else self.ties.T:
+            moved = np.where((start <= values) & (values < end), tied, moved)
+        return moved
 
 
 def normal_scores(n_rows: float) -> Floats:
