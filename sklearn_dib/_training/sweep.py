@@ -36,6 +36,8 @@ from sklearn_dib._training.tolls import count_tolls
 
 # Slower knot tables predict as well, but their bits lag behind beta and the path is wrong.
 KNOT_RATE_FACTOR = 5
+# The weight decay after a start far from linear. Without it, idle features keep their bits.
+_FORGETTING = 0.2
 # Evidence comes from a pool of checkpoints, however few of them are kept. Those of a short sweep
 # would repeat each other, so its pool is smaller.
 _POOL, _FULL_POOL_STEPS, _LEAST_POOL_SHARE = 80, 1_600, 0.4
@@ -55,7 +57,8 @@ class Sweep:
         self.settings, self.recipe, self.blueprint = settings, recipe, blueprint
         self.likelihood, self.folds = likelihood, folds
         self.module = blueprint.build()
-        if recipe.noise < NOISELESS and has_few_values(blueprint.columns):  # a rule of logic
+        self.is_logic = recipe.noise < NOISELESS and has_few_values(blueprint.columns)
+        if self.is_logic:
             self.module.start_far_from_linear()
         check_size(settings, blueprint, recipe, sum(p.numel() for p in self.module.parameters()))
         self._checkpoints, self.stopped_early = Checkpoints(_pool_size(settings, recipe)), False
@@ -80,7 +83,7 @@ class Sweep:
             seed=self.blueprint.seed,
             device=device,
             callbacks=[*self._callbacks(), *relays, *patience],
-            optimizer__param_groups=_parameter_groups(recipe),
+            optimizer__param_groups=_parameter_groups(recipe, _FORGETTING * self.is_logic),
         )
         targets = likelihood.training_targets(folds.rows.targets)
         with torch.enable_grad():
@@ -121,14 +124,14 @@ def _pool_size(settings: Any, recipe: Recipe) -> int:
     return round(share * max(int(settings.n_checkpoints), _POOL))
 
 
-def _parameter_groups(recipe: Recipe) -> list[tuple[str, dict[str, Any]]]:
+def _parameter_groups(recipe: Recipe, weight_decay: float) -> list[tuple[str, dict[str, Any]]]:
     """All groups share one ``lr``, so that a scheduler which sets it keeps their ratios."""
     boost = [KNOT_RATE_FACTOR * rate for rate in recipe.step_rate]
     steps = {"ramps": {"boost": boost, "shrink": (0.0, recipe.shrink)}}
     return [
         ("encoder.knots.steps", steps),
         ("encoder.knots.*", {"boost": KNOT_RATE_FACTOR}),
-        ("decoder.hidden.*.weight", {"rotate": recipe.rotate}),
+        ("decoder.hidden.*.weight", {"rotate": recipe.rotate, "weight_decay": weight_decay}),
     ]
 
 
