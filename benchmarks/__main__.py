@@ -76,6 +76,7 @@ PARTS = {
     "contributions": readings.contributions,
     "interactions": readings.interactions,
     "bins": readings.bins,
+    "report-pairs": readings.pairs_on_the_page,
     "wide": wide.accuracy,
     "needle": wide.needle,
     "selections": wide.selections,

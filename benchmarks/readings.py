@@ -10,9 +10,10 @@ from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks import catalogue, peers
+from benchmarks.agreement.page import cards_in, parse
 from benchmarks.evidence import with_mean
 from benchmarks.tables import bikeshare, timed
-from sklearn_dib import DIBDiscretizer, DIBRegressor
+from sklearn_dib import DIBClassifier, DIBDiscretizer, DIBRegressor, DIBReport
 
 MAX_BINS = 8
 
@@ -102,3 +103,22 @@ def bins(folder, quick):
         ours, *others = np.reshape(errors, (-1, 3)).mean(axis=0)
         rows.append((name, *(ours / other for other in others)))
     return with_mean(pd.DataFrame(rows, columns=["table", "over quantiles", "over trees"]), gmean)
+
+
+def pairs_on_the_page(folder, quick):
+    """How often the report tells of a pair, where eight effects add up and where two multiply."""
+    rows = []
+    for product in (0.0, 0.6):
+        for seed in range(4 if quick else 20 if product else 60):
+            rng = np.random.default_rng(seed)
+            X = pd.DataFrame(rng.normal(size=(1_500, 8)) + rng.normal(0, 0.5, (1_500, 1)))
+            link = X.sum(axis=1) / 3 + product * X[0] * X[1]
+            model, y = DIBRegressor(random_state=seed), link + rng.normal(size=len(X))
+            if seed % 2:
+                model, y = DIBClassifier(random_state=seed), rng.logistic(size=len(X)) < link
+            page = parse(DIBReport(model.fit(X, y), X, y).to_html())[0]
+            told = set(map(frozenset, map(str.split, cards_in(page, "pairs"))))
+            true = {frozenset(["0", "and", "1"])} if product else set()
+            rows.append((product, bool(told & true), bool(told - true)))
+    table = pd.DataFrame(rows, columns=["product", "the true pair", "any false pair"])
+    return table.groupby("product").mean().reset_index()

@@ -155,7 +155,8 @@ def _with_evidence(
         if (p_model := network_shows_a_signal(model, narrow, swept.checkpoints)) is not None:
             return replace(model, path=path, evidence=replace(evidence, p_model=p_model))
     found = folds.dependence.kind if folds.dependence and folds.leak else None
-    model = replace(model, evidence=evidence, dependence=found)
+    clustered = folds.grouped or folds.stretches is not None or folds.dependence is not None
+    model = replace(model, evidence=evidence, dependence=found, clustered=clustered)
     model = with_evidence(model, Study(model, folds, distinct), narrow, swept.checkpoints)
     return replace(model, path=path)
 

@@ -141,6 +141,7 @@ class Model:
     told_alone: Floats | None = None
     told_uniquely: Floats | None = None
     dependence: str | None = None  # "series" or "groups", if the tests allowed for those unasked
+    clustered: bool = False  # whether rows were declared, or found, to be not independent
     has_readings: bool = True  # False if it was fitted only to predict
 
     @cached_property

@@ -266,8 +266,8 @@ def test_a_series_keeps_its_slow_column_and_says_what_is_unsure():
     assert "TimeSeriesSplit" not in top
     assert "TimeSeriesSplit" in rest
     assert "1 year" in rest
-    assert re.search(r"year \d+%[^.]*? The model uses it, but it changes too slowly", rest)
-    assert re.search("year Unconfirmed: it changes too slowly[^.]*. The average", rest)
+    assert re.search(r"year \d+%[^.]*? The model uses it, but it seldom changes", rest)
+    assert re.search("year Unconfirmed: it seldom changes[^.]*. The average", rest)
 
 
 def test_shares_of_a_weight_are_named_and_a_heavy_group_is_not_rare():
@@ -343,7 +343,7 @@ def test_the_rows_can_show_a_pair_that_the_model_has_hardly_learnt():
     assert "No pair stands out" in read(model, *shifts(2000, 0, seed=1))
     text = read(model, *shifts(2000, 60, seed=1))
     assert "In these rows, the pattern by hour depends on work" in text
-    assert "the model predicts a weaker pattern" in text
+    assert "The model bears out under half of this" in text
     assert "See also how it works together with hour" in text
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from html import escape
@@ -199,7 +200,7 @@ def test_the_keyboard_moves_everything_from_the_sparse_point(page, address, shop
         for label, hours in zip(
             card.locator("td:first-child").all_inner_texts(), clusters, strict=True
         ):
-            named = [rows_named(part, pd.Series(range(24))) for part in label.split(", ")]
+            named = [rows_named(part, pd.Series(range(24))) for part in re.split("[,;] ", label)]
             assert np.flatnonzero(np.any(named, axis=0)).tolist() == hours
         picture = card.locator("canvas").evaluate("canvas => canvas.toDataURL()")
         seen.append((page.get_attribute("#marker", "cx"), picture))

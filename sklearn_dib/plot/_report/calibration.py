@@ -37,7 +37,7 @@ def _on_given_rows(facts: Facts, quality: Quality) -> Element:
     if np.isnan([quality.skill, right]).all():
         return element("p", f"{lead}, the outcomes differ too little to score the model.")
     found = Measure(facts, quality.skill, True, right).sentence(with_rival=False)
-    kind = "That is too kind if the model trained on these rows."
+    kind = "If it learnt from these same rows, this section flatters it: go by the headline."
     return element("p", f"{lead}, the model was scored again. {found} {kind}")
 
 

@@ -121,7 +121,8 @@ class Card:
         sentences += self._missing(yardstick)
         if partners:
             listed = in_words([words.names[partner] for partner in partners])
-            sentences += [" See also how it works together with ", *listed, ", further down."]
+            lead = "But it matters" if self.is_flat(yardstick) else "It also works"
+            sentences += [f" {lead} together with ", *listed, ": see further down."]
         return element(
             "div",
             element("h4", users(words.names[name])),
@@ -172,7 +173,7 @@ class Card:
         if gap * credited < 0 and abs(gap) > _FLAT_SEEN and abs(credited) > _FLAT_MODELLED:
             return [*text, ": the reverse, since those rows differ in other columns too."]
         if abs(gap) > _WIDE_GAP and abs(credited) < _LITTLE * abs(gap):
-            return [*text, ": it leaves this gap to other columns."]
+            return [*text, ": other columns show the same gap, and it relies on those."]
         return [*text, "."]
 
     def _trend(self, seen: float, modelled: float) -> list[Text]:

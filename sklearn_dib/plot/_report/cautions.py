@@ -58,8 +58,8 @@ def _dependence(facts: Facts) -> Element:
     form = "a series in time" if facts.dependence == "series" else "groups of similar rows"
     return _banner(
         "The scores may be too good.",
-        f"The rows seem to form {form}, so the test rows were not really new to the model. The "
-        "verdicts on the columns allow for that.",
+        f"The rows seem to form {form}, so the test rows were not really new to the model. New "
+        "rows may fare much worse. Only the verdicts and ratios are corrected for this.",
     )
 
 

@@ -18,7 +18,7 @@ _NOTABLE = 0.02  # of the empty model's loss
 _PARTLY, _LARGELY = 0.4, 0.75  # of what the weaker of two explains
 _VERDICTS = {
     GIVEN: "Always included, and not tested",
-    NEEDED: "Matters, and adds to all the other columns",
+    NEEDED: "Matters, and tells something that no other column does",
     SHARED: "Matters, but other columns may tell the same",
     COVERED: "Tells something alone, but may add nothing to the other columns",
     UNPROVEN: "Could be chance",
@@ -37,9 +37,10 @@ def importances(facts: Facts, suspects: list[Hashable]) -> Element:
     text = "Importance is a column's share of all that the model gains in training."
     if facts.is_tested:
         text = (
-            "Importance is a column's share of all that the model gains"
+            "Importance is a column's share of the model's lead over guessing"
             + " beyond the given columns" * bool(facts.judged(GIVEN))
-            + ". A column “matters” if tests show that it helps to predict, by more than luck "
+            + ". A useful column gets 0% if the others can do its job."
+            + " A column “matters” if tests show that it helps to predict, by more than luck "
             "explains. No more than about one such verdict in twenty should be wrong."
         )
     if len(summary) > MAX_LISTED:
@@ -77,7 +78,7 @@ def _row(facts: Facts, name: Hashable, row: Any, reach: float, suspect: bool) ->
         verdict = [element("strong", "May be a leak: it almost gives the answer alone")]
     elif row.verdict == NEEDED and row.importance < _HARDLY_USED:
         use = "hardly uses" if name in facts.used else "does not use"
-        verdict = [f"Adds to all the other columns, though this model {use} it"]
+        verdict = [f"Tells something that no other column does, though this model {use} it"]
     elif row.verdict == COVERED and row.stand_in is None and row.importance >= _LEANED_ON:
         verdict = ["Tells something alone. It seems to add to the others, but that is unconfirmed"]
     elif row.verdict == COVERED and name in facts.short_listed:

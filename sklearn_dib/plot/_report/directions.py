@@ -94,8 +94,10 @@ def _key(facts: Facts, cards: list[Card], has_ratios: bool) -> Element:
     if has_ratios:
         kind = facts.model.likelihood.logarithm_of or ""
         text = f": a separate estimate, which allows for the other columns. {_ABOVE_ONE[kind]} "
-        text += "If its range includes 1, the direction is unsure. It is left out where an effect "
-        entries.append([element("b", capital(f"{kind} ratio")), text, "goes both up and down."])
+        text += "If its range includes 1, the direction is unsure. A ratio “for each” step is an "
+        entries.append(
+            [element("b", capital(f"{kind} ratio")), text, "average, and hides any bend."]
+        )
     return element("ul", *(element("li", *entry) for entry in entries), class_="key")
 
 

@@ -35,6 +35,7 @@ from sklearn_dib.plot._report.words import (
 )
 
 _MAX_STOPS, _MAX_CARDS, _MAX_VALUES = 40, 18, 24
+_VISIBLE = 0.02  # of a chart's height
 _THRESHOLD, _LEAST_BITS = 0.5, 0.02
 # An entry of a matrix is one character, from this one on.
 _FIRST_SHADE, _N_SHADES = ord("]"), 32
@@ -114,6 +115,7 @@ class _Curve:
         self.limits = np.array([self.errors - spread, self.errors + spread])
         self.scale = Scale(self.limits)
         self.x, self.y = np.sqrt(bits / self.most), self.scale(self.errors)
+        self.has_visible_band = bool(np.ptp(self.scale(self.limits), axis=0).mean() > _VISIBLE)
 
     def stops(self) -> list[int]:
         """By rising bits, at about even steps along the axis."""
@@ -123,7 +125,7 @@ class _Curve:
 
     def error_text(self, checkpoint: int) -> str:
         if self.is_relative:
-            return f"{self.errors[checkpoint]:.0f}% of the error is left"
+            return f"the error is {self.errors[checkpoint]:.0f}% of that of guessing"
         return f"the error is {number(self.errors[checkpoint])}"
 
     def draw(self) -> Element:
@@ -225,16 +227,19 @@ def _section(facts: Facts, curve: _Curve) -> Element:
         curve.draw(),
         note(
             "The error with no bits at all is 100%. " * curve.is_relative,
-            "The band shows its uncertainty. " * bool(np.ptp(curve.limits, axis=0).any()),
-            "These models are blurred on purpose, and are scored differently from the headline. "
-            "Much error can be left even where the headline is good.",
+            "The band shows its uncertainty. " * curve.has_visible_band,
+            "This is the size of the errors, and not how often the model is wrong. A budget also "
+            "hides detail on purpose, so much error can be left even where the headline is good.",
         ),
     )
     allocation = element(
         "div",
         element("h3", "Where the bits go"),
         element("table", element("tbody", id="allocation"), class_="bars"),
-        note("Grey: the column could be chance." * bool(facts.doubted)),
+        note(
+            "A column can take many bits and matter little, or the reverse.",
+            " If a bar is grey, its column could be chance." * bool(facts.doubted),
+        ),
         class_="scripted",
         hidden="",
     )

@@ -99,7 +99,7 @@ class Facts:
     @property
     def why_too_slow(self) -> str:
         if self.dependence == "series":
-            return "it changes too slowly or seldom to be told from a drift over time"
+            return "it seldom changes, so anything else that changed with it could be the reason"
         return "there are too few independent groups of rows to confirm it"
 
     @cached_property

@@ -91,12 +91,12 @@ def _few_columns(facts: Facts, measure: Measure, lists: list[ShortList]) -> list
 def basis(facts: Facts) -> Element:
     """What the model learnt from. No other section counts rows or columns in all."""
     model, n_models = facts.model, len(facts.estimator._models())
-    text = "The model" + f", an average of {n_models} fits," * (n_models > 1) + " learnt from "
+    text = "The model" + f", an average of {n_models} fits," * (n_models > 1) + " was made from "
     text += f"{model.table.n_rows:,.0f} distinct rows of " if model.table.n_rows else ""
     text += counted(len(model.table.features), "column")
     text += " (a group of columns counts as one)." if model.table.group_samples else "."
     if model.weighted:
         text += " Rows count by their weights."
     if model.held_out:
-        text += " It was tested on rows that were set aside from its training."
+        text += " Its scores come from rows that were hidden from it while it learnt."
     return note(text)

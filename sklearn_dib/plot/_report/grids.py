@@ -19,7 +19,7 @@ _MAX_DOWN, _DOWN_IF_MANY_VALUES, _MAX_ACROSS = 10, 4, 3
 _VALUES_A_BIN, _VALUES_IF_FEW, _SPREAD_ROWS = 3, 12, 2_000
 # A double difference is worth a sentence from this many standard deviations of the predictions.
 _NOTABLE = 0.3
-# In standard errors. Chance gets this far in about one page of fifty, among all pairs and cells.
+# In standard errors, which chance seldom reaches even among all pairs and cells.
 _CLEAR = 4.5
 _BEYOND_OTHERS = 2.5  # what is left of such a difference, once the other columns are allowed for
 

@@ -89,7 +89,7 @@ class Measure:
     @property
     def heading(self) -> str:
         if self.is_of_pairs:
-            return "Pairs told right"
+            return "Two rows told apart"
         return "Variation explained" if self._is_variance else "Error removed"
 
     @property
@@ -102,7 +102,7 @@ class Measure:
         text = f"The model names the right one of {self.facts.words.n_outcomes:,} classes "
         text += in_100(self.right, "times")
         if with_rival and np.isfinite(self.commonest):
-            text += f" (always naming the commonest: {100 * self.commonest:.0f})"
+            text += f", where always naming the commonest class gets {in_100(self.commonest)}"
         return f"{text}."
 
     def _of_skill(self) -> str:

@@ -59,7 +59,7 @@ def _can_pair(facts: Facts, binners: dict[Hashable, Binner]) -> bool:
 
 
 def _searches_rows(facts: Facts) -> bool:
-    return facts.sees_given_rows and facts.predicts_means and not facts.dependence
+    return facts.sees_given_rows and facts.predicts_means and not facts.model.clustered
 
 
 def _find(facts: Facts, among: dict[Hashable, Binner], column: int) -> list[Pair]:
@@ -96,8 +96,9 @@ def pairs(facts: Facts, binners: dict[Hashable, Binner], found: list[Pair]) -> E
     body = (
         by_outcome(facts, pairs_about) if found or len(facts.columns) < 2 else _describe(facts, [])
     )
-    scope = f"Only pairs among the {min(len(binners), _MAX_FEATURES)} main columns were examined."
-    return section("pairs", "Which columns work together?", *body, note(scope))
+    if (count := min(len(binners), _MAX_FEATURES)) < len(facts.summary):
+        body = [*body, note(f"Only pairs among the {count} main columns were examined.")]
+    return section("pairs", "Which columns work together?", *body)
 
 
 def _describe(facts: Facts, found: list[Pair]) -> list[Element]:
@@ -139,7 +140,9 @@ def _card(pair: Pair, corners: Corners) -> Element:
     sentence += say("{} if {} is {}, and {} if it is {}. ", texts[0], down, low, texts[1], high)
     sentence += say("Where {} is {}, those are {} and {}.", across, right, *texts[2:])
     if is_seen and grid.share_modelled(corners) < _WEAKER:
-        sentence.append(" All else equal, the model predicts a weaker pattern of the same kind.")
+        sentence.append(
+            " The model bears out under half of this. Other columns may cause the rest."
+        )
     slow = [words.names[name] for name in pair.features if facts.verdict_of[name] == TOO_SLOW]
     caveat = (
         element(

@@ -73,4 +73,6 @@ class Ranges:
         ordered = np.array([member for member in members if member < self.count])
         runs = np.split(ordered, 1 + np.flatnonzero(np.diff(ordered) > 1)) if len(ordered) else []
         others = [self.texts[member] for member in members if member >= self.count]
-        return ", ".join([*(self.run(run[0], run[-1]) for run in runs), *others])
+        return ("; " if len(runs) > 1 else ", ").join(
+            [*(self.run(run[0], run[-1]) for run in runs), *others]
+        )

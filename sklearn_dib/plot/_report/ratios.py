@@ -69,7 +69,7 @@ class Ratios:
             logs = sign * step * np.array([row.estimate, row.estimate_low, row.estimate_high])
             if np.ptp(logs) < _WIDEST and np.abs(logs).max() < 2 * _WIDEST:
                 if row.level is not None and row.reference is None:
-                    label += ", against an average value"
+                    label += ", against the average known value"
                 value, low, high = np.exp([logs[0], *np.sort(logs[1:])])
                 reference = None if row.reference is None else text_of.get(row.reference)
                 ratios.append(Ratio(label, reference, value, low, high, row.level is None))

@@ -77,13 +77,15 @@ def best_columns(facts: Facts, measure: Measure, lists: list[ShortList]) -> Elem
     if not names_a_class:
         text.append(". A full bar would be perfect, and an empty one no better than guessing")
     elif measure.is_of_pairs:
-        text.append(". A pair is one row of a class and one of any other, and guessing gets 50")
+        text.append(
+            ". To tell a row of one class from a row of another is easier: guessing gets 50"
+        )
     text.append(".")
     text.append(" Small differences may be luck, and other lists may do about as well.")
     if facts.doubted and len(lists) - bool(given) < sum(
         size < len(names) - len(given) for size in LIST_SIZES
     ):
-        text.append(" Lists that need a column which could be chance are left out.")
+        text.append(" A size is skipped if its list has a column whose effect could be chance.")
     head = ["Size", "Best list of that size", *["Class named right"] * bool(names_a_class)]
     head.append(measure.heading)
     return section("best", "Which few columns are enough?", table(head, rows, "lists"), note(*text))
