@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from sklearn_dib._blocks import blocks
 from sklearn_dib._glm.projection import Design, Projection, cholesky, whiten
 from sklearn_dib._glm.regression import Fit, fit_glm
 from sklearn_dib._inference.cells import Cells
@@ -104,9 +105,10 @@ class Adjusted:
                 fit = fit_glm(family, terms, trust * links, start, ridge="likeliest")
                 design, squares = Design(fit.expansion, self.terms), fit.expansion.residuals**2
                 optimism = max(squares[self.network.held_out].mean() / (squares.mean() + 1e-300), 1)
-        whitened = whiten(cholesky(design.gram[taken][:, taken]), terms)
-        leverage = np.einsum("ij,ij->j", whitened, whitened) * fit.expansion.curvature
-        kept = whitened if self.observations.is_grouped else whitened[:0].copy()
+        factor = cholesky(design.gram[taken][:, taken])
+        parts = (whiten(factor, terms[:, rows]) for rows in blocks(*terms.shape[::-1]))
+        leverage = np.hstack([np.einsum("ij,ij->j", p, p) for p in parts]) * fit.expansion.curvature
+        kept = whiten(factor, terms) if self.observations.is_grouped else terms[:0].copy()
         noise = Noise(self.observations, family, fit.expansion, kept, leverage, optimism)
         return _Outcome(taken, fit, design, noise, trust)
 
@@ -155,7 +157,7 @@ class Adjustment:
             terms = np.vstack([terms, contrasts.terms.at(adjusted.observations.rows.positions)])
         if any(outcome.trust for outcome in adjusted.outcomes) and self.withheld.places:
             links = self.withheld.network.links(adjusted.columns, self.withheld.predicted)
-        partners = adjusted.terms[adjusted.partners[self.is_free[adjusted.partners]]]
+        partners = adjusted.partners[self.is_free[adjusted.partners]]
         of_lines: list[Score] = []
         of_curves: list[Score] = []
         of_products, effects = [], []
@@ -175,7 +177,8 @@ class Adjustment:
                     score, residuals = Score.of(basis, residuals, noise, bool(are_new))
                     scores.append(score)
             if len(lines := lines[:_MULTIPLIED_LINES]) and len(partners):
-                of_products.append(p_value_of_products(lines, partners, residuals, noise))
+                each = (adjusted.terms[partners[b]] for b in blocks(len(partners), len(link)))
+                of_products.append(p_value_of_products(lines, each, residuals, noise))
             if len(terms) > n_tested:
                 found = estimate(left[n_tested:-1], scales[n_tested:], null, projection, noise)
                 effects.append(found)

@@ -66,8 +66,8 @@ class Controls:
         numbers = np.arange(max(n_old - self.n_fixed, 0), len(self.dictionary))
         if n_old and not len(numbers):
             return
-        new = self.dictionary.at(numbers, sample.rows.positions)
-        self._terms = np.vstack([self._terms if n_old else sample.fixed_terms, new])
+        before = self._terms if n_old else sample.fixed_terms
+        self._terms = self.dictionary.at(numbers, sample.rows.positions, before)
         scaled = self._terms[n_old:] * np.sqrt(sample.rows.weights)
         across = self._terms[:n_old] @ (scaled * np.sqrt(sample.rows.weights)).T
         self._gram = np.block([[self._gram, across], [across.T, scaled @ scaled.T]])
@@ -75,7 +75,7 @@ class Controls:
     def terms(self, places: Integers, observations: Observations) -> Floats:
         """Those at these rising places, which begin with the fixed ones."""
         numbers, positions = places[self.n_fixed :] - self.n_fixed, observations.rows.positions
-        return np.vstack([observations.fixed_terms, self.dictionary.at(numbers, positions)])
+        return self.dictionary.at(numbers, positions, observations.fixed_terms)
 
     def free_of(self, feature: int) -> NDArray[np.bool_]:
         return np.append(np.ones(self.n_fixed, dtype=bool), self.dictionary.free_of(feature))

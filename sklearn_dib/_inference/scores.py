@@ -6,7 +6,7 @@ and corrected for leverage, but never less than the model implies: twenty rows w
 all look alike.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -129,18 +129,24 @@ def p_value(scores: Sequence[Score]) -> float:
     return float(fdtrc(n_directions, sum(score.freedom for score in scores), ratio))
 
 
-def p_value_of_products(lines: Floats, partners: Floats, residuals: Floats, noise: Noise) -> float:
-    """For a feature's ``lines`` times its ``partners``: the largest score, and all together."""
+def p_value_of_products(
+    lines: Floats, partners: Iterable[Floats], residuals: Floats, noise: Noise
+) -> float:
+    """For a feature's ``lines`` times blocks of its ``partners``: the largest score, and all."""
     corrected, freedom = noise.corrected(residuals), noise.freedom(lines[:1])
+    by_line = list(
+        zip(lines * residuals, lines * corrected, lines**2 * noise.expansion.curvature, strict=True)
+    )
     z_scores, buckets = [], []
-    for line in lines:
-        parts = noise.observations.by_cluster(partners * (line * corrected))
-        seen = np.einsum("ij,ij->i", parts, parts) - parts.sum(axis=1) ** 2 / parts.shape[1]
-        masses = np.square(partners) * (line**2 * noise.expansion.curvature)
-        variances = np.maximum(seen, noise.modelled(masses, corrected)) * noise.optimism + 1e-300
-        z_scores.append(partners @ (line * residuals) / np.sqrt(variances))
-        buckets.append(_in_buckets(parts) / np.sqrt(variances)[:, None])
-    squares = np.square(z_scores).ravel()
+    for block in partners:
+        for scores, corrected_scores, masses in by_line:
+            parts = noise.observations.by_cluster(block * corrected_scores)
+            seen = np.einsum("ij,ij->i", parts, parts) - parts.sum(axis=1) ** 2 / parts.shape[1]
+            modelled = noise.modelled(np.square(block) * masses, corrected)
+            errors = np.sqrt(np.maximum(seen, modelled) * noise.optimism + 1e-300)
+            z_scores.append(block @ scores / errors)
+            buckets.append(_in_buckets(parts) / errors[:, None])
+    squares = np.square(np.concatenate(z_scores))
     largest = fdtrc(1, freedom, squares.max()) * len(squares)
     together = p_value([Score(squares.sum(), len(squares), np.vstack(buckets), freedom)])
     return float(min(2 * largest, 2 * together, 1))

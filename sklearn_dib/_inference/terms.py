@@ -38,9 +38,9 @@ class Terms:
             start += len(values)
         return Terms(parts)
 
-    def at(self, positions: Positions) -> Floats:
-        """``(terms, rows)``. An unknown entry gives zeros."""
-        found, start = np.empty((len(self), len(positions))), 0
+    def at(self, positions: Positions, found: Floats | None = None) -> Floats:
+        """``(terms, rows)``, written into ``found`` if given. An unknown entry gives zeros."""
+        found, start = np.empty((len(self), len(positions))) if found is None else found, 0
         for column, values in (part for part in self.parts if len(part[1])):
             places = positions[:, column].astype(float)
             below = np.floor(places).astype(np.intp)
@@ -133,13 +133,16 @@ class Dictionary:
     def free_of(self, feature: int) -> NDArray[np.bool_]:
         return (self.owners != feature).all(axis=1)
 
-    def at(self, numbers: Integers, positions: Positions) -> Floats:
-        """The terms of these rising numbers, ``(terms, rows)``."""
+    def at(self, numbers: Integers, positions: Positions, before: Floats) -> Floats:
+        """Those ``before``, and then the terms of these rising numbers: ``(terms, rows)``."""
         n_singles = len(self) - len(self._products)
-        singles = self._singles.take(numbers[numbers < n_singles]).at(positions)
-        if len(singles) == len(numbers):
-            return singles
-        pairs = self._products[numbers[len(singles) :] - n_singles]
-        leads, places = np.unique(pairs, return_inverse=True)
-        factors, places = self._singles.take(leads).at(positions), places.reshape(pairs.shape)
-        return np.vstack([singles, factors[places[:, 0]] * factors[places[:, 1]]])
+        singles, pairs = numbers[numbers < n_singles], numbers[numbers >= n_singles] - n_singles
+        found = np.empty((len(before) + len(numbers), len(positions)))
+        found[: len(before)] = before
+        self._singles.take(singles).at(positions, found[len(before) :])
+        if len(pairs):
+            leads, places = np.unique(self._products[pairs], return_inverse=True)
+            factors = self._singles.take(leads).at(positions)
+            for product, pair in zip(found[-len(pairs) :], places.reshape(-1, 2), strict=True):
+                np.multiply(factors[pair[0]], factors[pair[1]], out=product)
+        return found

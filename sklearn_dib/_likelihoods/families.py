@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from sklearn_dib._blocks import blocks
 from sklearn_dib._information import Floats
 
 _MAX_LINK = 30.0
@@ -31,8 +32,11 @@ class Expansion:
         return terms * self.curvature
 
     def gram(self, terms: Floats) -> Floats:
-        scaled = terms * np.sqrt(self.curvature)
-        return scaled @ scaled.T
+        roots, gram = np.sqrt(self.curvature), np.zeros((len(terms), len(terms)))
+        for rows in blocks(len(roots), len(terms)):
+            scaled = terms[:, rows] * roots[rows]
+            gram += scaled @ scaled.T
+        return gram
 
     def scores(self, terms: Floats, residuals: Floats) -> Floats:
         """Each row's part of each term's score, ``(terms, rows)``."""

@@ -110,7 +110,8 @@ class MaskedBottleneck(nn.Module):
 
     def means(self, positions: Tensor) -> Tensor:
         """``(members, rows, columns)`` to ``(members, features, latent, 1, rows)``."""
-        return self.plain.means(positions)[:, :, :, None].contiguous()
+        chunks = (positions[:, rows] for rows in self.blueprint.chunks(positions.shape[1]))
+        return torch.cat(list(map(self.plain.means, chunks)), dim=3)[:, :, :, None].contiguous()
 
     @torch.no_grad()
     def start_from(self, members: list[Weights]) -> None:
