@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import entropy
 
 from benchmarks.information import circuit
-from sklearn_dib import DIBClassifier, DIBRegressor, NoSignalWarning, datasets
+from sklearn_dib import DIBClassifier, DIBRegressor, datasets
 
 
 def binary_entropy(p):
@@ -77,8 +77,9 @@ def test_additive_decoder_is_a_sum_and_cannot_learn_an_interaction(shop, quick_r
     assert model.score(X, y) > 0.8
 
     xor = DIBClassifier(decoder="additive", n_steps=300, random_state=0)
-    with pytest.warns(NoSignalWarning):
-        xor.fit(*datasets.make_xor(n_idle=1, random_state=0))
+    xor.fit(*datasets.make_xor(n_idle=1, random_state=0))
+    # The tests are about the table, and see what this model cannot.
+    assert xor.feature_summary_["verdict"].tolist() == ["needed", "needed", "unproven"]
     assert xor.information_path_["validation_error"].min() > 0.95
 
 

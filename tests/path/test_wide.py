@@ -53,7 +53,7 @@ def test_a_compact_model_predicts_the_same_from_its_own_columns(params, shop, qu
 
 
 def test_labels_are_predicted_without_all_their_probabilities(quick_classifier):
-    X = np.arange(1200.0)[:, None] % 300
+    X = np.random.default_rng(0).permutation(1200)[:, None] % 300.0
     model, many = (
         quick_classifier(cv=None).fit(X + np.arange(1200)[:, None] / 2e3, X[:, 0]),
         np.tile(X, (50, 1)),

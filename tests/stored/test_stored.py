@@ -45,7 +45,9 @@ def test_a_stored_model_gives_its_recorded_outputs(file):
                 assert np.isfinite(np.asarray(readings[key], float)).all(), key
                 continue
             actual = np.asarray(readings[key], float)
-            if key == "path":  # later releases may add columns
+            if key in ("path", "subsets") or key.startswith(
+                "codes "
+            ):  # later releases may add columns
                 actual = actual[:, : len(values[0])]
             np.testing.assert_allclose(actual, values, rtol=1e-6, atol=1e-6, err_msg=key)
 

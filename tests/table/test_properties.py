@@ -38,7 +38,9 @@ def test_any_frame_gives_a_coherent_model(quick_classifier, case):
     X, y, order = case
     model = quick_classifier(cv="auto").fit(X, y)
     probabilities, path = model.predict_proba(X), model.information_path_
-    assert np.isfinite(path.iloc[:, : None if model.held_out_ else -1]).all(axis=None)
+    assert np.isfinite(path if model.held_out_ else path.drop(columns="validation_error_se")).all(
+        axis=None
+    )
     assert np.isfinite(model.transform(X)).all()
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     np.testing.assert_allclose(model.feature_kl_.sum(axis=1), path["total_kl"])
