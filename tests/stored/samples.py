@@ -54,6 +54,7 @@ Y_CLEAR = (4 * (CLEAR["tenths"] > 0.35) + LONG % 3 + CLEAR["wave"] / 2).to_numpy
 Y_NOISY = Y_CLEAR + np.sin(LONG**4) * (1 + CLEAR["wave"].to_numpy())
 CLASSES = np.array(["low", "mid", "high"])[np.digitize(Y_CLEAR, [3, 5])]
 NAMED = CLEAR.assign(email=[f"person{row}@example.org" for row in LONG])
+SERIES = CLEAR.assign(slow=np.sin(LONG / 5) + np.sin(LONG / 13))
 WIDE = np.column_stack([CLEAR["tenths"], LONG % 3, np.sin(np.outer(LONG**2, np.arange(1, 151)))])
 
 
@@ -97,6 +98,7 @@ def fit_all():
         **fit_varied(),
         **fit_small_models(),
         **fit_combinations(),
+        **fit_quotable(),
     }
 
 
@@ -168,6 +170,30 @@ def fit_combinations():
         "card_counts": dib.DIBScorecard(counts, max_lines=3).fit(CLEAR, (Y_CLEAR + 1).round()),
         "card_median": dib.DIBScorecard(median, max_lines=3).fit(CLEAR, Y_NOISY),
         "card_ensemble": dib.DIBScorecard(ensemble, max_lines=3).fit(CLEAR, Y_NOISY),
+    }
+
+
+def fit_quotable():
+    """What format 4 added."""
+    from sklearn.model_selection import TimeSeriesSplit
+
+    settings = {"n_steps": 400, "n_checkpoints": 4, "hidden_layer_sizes": (8,), "random_state": 0}
+    grouped = {"cv": 2, "feature_groups": {"both": ["level", "wave"]}, **settings}
+    with warnings.catch_warnings(action="ignore"):
+        series = dib.DIBRegressor(cv=2, **settings).fit(SERIES, Y_NOISY + 3 * SERIES["slow"])
+    in_time = dib.DIBRegressor(cv=TimeSeriesSplit(2), **settings).fit(CLEAR, Y_NOISY + LONG / 20)
+    return {
+        "ratios": dib.DIBClassifier(cv=2, **settings).fit(CLEAR, Y_NOISY > 4),
+        "hazards": dib.DIBSurvival(cv=2, **settings).fit(
+            CLEAR, np.column_stack([np.exp(Y_NOISY / 2), LONG % 4 > 0])
+        ),
+        "group_bits": dib.DIBRegressor(**grouped).fit(CLEAR, Y_NOISY),
+        "series": series,
+        "drifting": in_time.set_params(cv=2),
+        "tied": dib.DIBRegressor(cv=2, loss="absolute_error", **settings).fit(
+            CLEAR, Y_NOISY.round().clip(0, 6)
+        ),
+        "without_path": dib.DIBRegressor(cv=2, fit_path=False, **settings).fit(CLEAR, Y_NOISY),
     }
 
 
@@ -273,12 +299,31 @@ def _read_stored(model, X=CLEAR):
     }
 
 
+def _read_quotable(model, X=CLEAR):
+    return {
+        "predict": getattr(model, "predict_proba", model.predict)(X),
+        "effects": model.effect_summary_.select_dtypes("number"),
+        "told": model.information_summary_.drop(columns="used"),
+        "subsets": model.subset_path_.drop(columns="features"),
+        "overlaps": model.overlaps_.select_dtypes("number"),
+        "summary": model.feature_summary_[[*SUMMARY, "explained_alone", "p_value_alone"]],
+    }
+
+
 def _read_stored_card(card):
     return {"predict": card.predict(CLEAR), "cards": card.card_path_}
 
 
 SUMMARY = ["importance", "importance_low", "importance_high", "p_value", "p_value_unique"]
 READERS = {
+    **dict.fromkeys(["ratios", "hazards"], _read_quotable),
+    **dict.fromkeys(["drifting", "tied"], _read_stored),
+    "group_bits": lambda m: {**_read_quotable(m), "held": m.feature_information_["both"]},
+    "series": lambda m: {
+        **_read_quotable(m, SERIES),
+        "says so": "form a series" in dib.DIBReport(m).to_html(),
+    },
+    "without_path": lambda m: {"predict": m.predict(CLEAR), "has": hasattr(m, "subset_path_")},
     **dict.fromkeys(["in_time", "in_groups", "limited", "monotone_sum", "own_loss"], _read_stored),
     **dict.fromkeys(["card_counts", "card_median", "card_ensemble"], _read_stored_card),
     "screened": lambda m: _read_stored(m, WIDE),

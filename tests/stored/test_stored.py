@@ -21,7 +21,7 @@ from tests.stored.samples import ODD, READERS, X, Y
 
 FOLDERS = sorted(Path(__file__).parent.glob("format_*"))
 # A new version needs an entry here, and so the samples of the format that it writes.
-RELEASED_FORMATS = {"0.1.0": 1, "0.2.0": 2, "0.3.0": 3}
+RELEASED_FORMATS = {"0.1.0": 1, "0.2.0": 2, "0.3.0": 3, "0.4.0": 4}
 FILES = [file for folder in FOLDERS for file in sorted(folder.glob("*.joblib"))]
 # Readings that are worked out on demand, and by another method than that of the format's release.
 REWORKED = {"format_1": ["information"], "format_2": ["interactions"]}
@@ -119,6 +119,18 @@ def test_earlier_formats_say_that_they_have_no_subsets(folder, name):
         with pytest.raises(ValueError, match=f"{reading} was not stored.*Fit it again"):
             getattr(model, reading)
     assert model.feature_summary_[["explained_alone", "p_value_alone"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("folder", FOLDERS[:3], ids=lambda folder: folder.name)
+def test_earlier_formats_gain_real_bits_and_say_that_they_have_no_estimates(folder):
+    model = joblib.load(folder / "regressor.joblib")
+    held = model.feature_information_
+    assert (held <= model.feature_kl_ + 1e-9).all(axis=None)
+    assert held["flag"].max() <= 1
+    assert held.sum(axis=1).max() > 0.3
+    for reading in ("effect_summary_", "information_summary_"):
+        with pytest.raises(ValueError, match=f"{reading} was not stored.*Fit it again"):
+            getattr(model, reading)
 
 
 def test_zones_intervals_and_periods_come_back_as_themselves():
