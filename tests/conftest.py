@@ -1,4 +1,5 @@
 import os
+from functools import partial
 
 # Tests run in parallel, one core each. This must precede the first import of torch.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -34,6 +35,17 @@ def quick_regressor():
 @pytest.fixture(scope="session")
 def quick_classifier():
     return lambda **params: DIBClassifier(**{**QUICK, **params})
+
+
+@pytest.fixture(scope="session")
+def lean_regressor(quick_regressor):
+    """The same at a third of the cost, for tests that take no reading."""
+    return partial(quick_regressor, fit_path=False)
+
+
+@pytest.fixture(scope="session")
+def lean_classifier(quick_classifier):
+    return partial(quick_classifier, fit_path=False)
 
 
 def make_shop(n_rows, seed):

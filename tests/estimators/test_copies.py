@@ -70,9 +70,9 @@ def test_splits_from_a_generator_can_be_stored_and_used_again(wrap, shop, quick_
         )
 
 
-def test_fit_leaves_a_generator_among_the_parameters(shop, quick_regressor):
+def test_fit_leaves_a_generator_among_the_parameters(shop, lean_regressor):
     splits = KFold(2).split(shop[0])
-    model = quick_regressor(cv=splits).fit(*shop)
+    model = lean_regressor(cv=splits).fit(*shop)
     assert model.cv is splits
     assert model.settings_["n_members"] == 2
 

@@ -148,9 +148,9 @@ def test_concurrent_readings_of_one_model(shop_model, shop_test):
             np.testing.assert_allclose(result, expected, rtol=1e-12)
 
 
-def test_predictions_during_refits_are_one_models_or_the_others(shop, quick_regressor):
+def test_predictions_during_refits_are_one_models_or_the_others(shop, lean_regressor):
     X, y = shop
-    targets, model = [y, 100 - 5 * y], quick_regressor()
+    targets, model = [y, 100 - 5 * y], lean_regressor()
     expected = [model.fit(X, own).predict(X[:3]) for own in targets]
     with ThreadPoolExecutor(1) as pool:
         refits, seen = pool.submit(lambda: [model.fit(X, own) for own in targets]), set()

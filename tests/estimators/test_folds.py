@@ -10,9 +10,9 @@ from sklearn_dib import DIBEnsemble, DIBRegressor, DIBSelector
 from sklearn_dib.datasets import make_gaussian_table
 
 
-def test_auto_cross_fits_only_where_a_hold_out_is_too_small(shop, shop_test, quick_regressor):
+def test_auto_cross_fits_only_where_a_hold_out_is_too_small(shop, shop_test, lean_regressor):
     def n_members(*data, fit=None, **params):
-        model = quick_regressor(**{"cv": "auto", **params}).fit(*(data or shop), **(fit or {}))
+        model = lean_regressor(**{"cv": "auto", **params}).fit(*(data or shop), **(fit or {}))
         return model.settings_["n_members"]
 
     assert n_members() == 5
@@ -51,13 +51,11 @@ def test_a_split_by_time_shows_what_shuffled_folds_hide(quick_regressor):
 
 
 @pytest.mark.parametrize("routing", [False, True])
-def test_groups_reach_a_splitter_through_a_pipeline(routing, shop, quick_regressor):
+def test_groups_reach_a_splitter_through_a_pipeline(routing, shop, lean_regressor):
     groups = np.arange(300) % 7
-    expected = quick_regressor(cv=list(GroupKFold(3).split(*shop, groups))).fit(
-        *shop, groups=groups
-    )
+    expected = lean_regressor(cv=list(GroupKFold(3).split(*shop, groups))).fit(*shop, groups=groups)
     with sklearn.config_context(enable_metadata_routing=routing):
-        pipeline = make_pipeline(quick_regressor(cv=GroupKFold(3)))
+        pipeline = make_pipeline(lean_regressor(cv=GroupKFold(3)))
         pipeline.fit(*shop, **{"groups" if routing else "dibregressor__groups": groups})
     np.testing.assert_array_equal(pipeline.predict(shop[0]), expected.predict(shop[0]))
 
@@ -93,8 +91,8 @@ def test_without_held_out_rows_there_is_no_evidence(shop, quick_regressor):
     assert model.feature_importances_.sum() == pytest.approx(1)
 
 
-def test_a_huge_batch_is_cut(shop, quick_regressor):
-    assert quick_regressor(batch_size=100_000).fit(*shop).settings_["batch_size"] == 1200
+def test_a_huge_batch_is_cut(shop, lean_regressor):
+    assert lean_regressor(batch_size=100_000).fit(*shop).settings_["batch_size"] == 1200
 
 
 def test_the_sweep_ends_although_a_member_never_sees_some_level(shop, quick_regressor):

@@ -64,13 +64,11 @@ def test_a_group_has_one_bottleneck(shop, quick_regressor):
 
 
 @pytest.mark.parametrize("spec", [["hour"], [0], [True, False, False, False, False]])
-def test_categorical_features(spec, shop, quick_regressor):
+def test_categorical_features(spec, shop, lean_regressor):
     X, y = shop
-    model = quick_regressor(categorical_features=spec).fit(X, y)
+    model = lean_regressor(categorical_features=spec).fit(X, y)
     as_category = X.astype({"hour": "category"})
-    np.testing.assert_array_equal(
-        model.predict(X), quick_regressor().fit(as_category, y).predict(X)
-    )
+    np.testing.assert_array_equal(model.predict(X), lean_regressor().fit(as_category, y).predict(X))
 
 
 def test_a_custom_loss_sees_the_units_of_y(shop, quick_regressor):

@@ -46,9 +46,18 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
+@pytest.fixture(scope="module")
+def cached(tmp_path_factory):
+    """The checks fit the same rows many times. Inside a wrapper, those need train only once."""
+    memory = {"estimator__memory": str(tmp_path_factory.mktemp("memory"))}
+    return lambda estimator: sklearn.clone(estimator).set_params(
+        **memory if memory.keys() <= estimator.get_params().keys() else {}
+    )
+
+
 @estimator_checks.parametrize_with_checks(ESTIMATORS)
-def test_check_estimator(estimator, check):
-    check(estimator)
+def test_check_estimator(estimator, check, cached):
+    check(cached(estimator))
 
 
 TRANSFORMER_CHECKS = [
@@ -76,8 +85,8 @@ TRANSFORMER_CHECKS = [
     ],
     ids=lambda value: value if isinstance(value, str) else type(value).__name__,
 )
-def test_names_and_set_output(estimator, check):
-    getattr(estimator_checks, check)(type(estimator).__name__, sklearn.clone(estimator))
+def test_names_and_set_output(estimator, check, cached):
+    getattr(estimator_checks, check)(type(estimator).__name__, cached(estimator))
 
 
 @pytest.fixture
@@ -85,23 +94,23 @@ def table():
     return make_gaussian_table(400, coefficients=[1, 0.7], random_state=0)
 
 
-def test_pipeline_as_last_step_and_as_transformer(table, shop, quick_regressor):
-    assert make_pipeline(StandardScaler(), quick_regressor()).fit(*table).score(*table) > 0.8
-    pipeline = make_pipeline(quick_regressor(n_steps=400), LinearRegression()).set_output(
+def test_pipeline_as_last_step_and_as_transformer(table, shop, lean_regressor):
+    assert make_pipeline(StandardScaler(), lean_regressor()).fit(*table).score(*table) > 0.8
+    pipeline = make_pipeline(lean_regressor(n_steps=400), LinearRegression()).set_output(
         transform="pandas"
     )
     assert pipeline.fit(*shop).score(*shop) > 0.8
     assert pipeline[-1].feature_names_in_[:4].tolist() == ["hour_0", "hour_1", "hour_2", "price_0"]
 
 
-def test_grid_search_in_processes(table, quick_regressor):
-    search = GridSearchCV(quick_regressor(), {"max_features": [0, 2]}, cv=2, n_jobs=2).fit(*table)
+def test_grid_search_in_processes(table, lean_regressor):
+    search = GridSearchCV(lean_regressor(), {"max_features": [0, 2]}, cv=2, n_jobs=2).fit(*table)
     assert search.best_params_ == {"max_features": 2}
 
 
-def test_roc_auc_and_calibration(shop_test, quick_classifier):
+def test_roc_auc_and_calibration(shop_test, lean_classifier):
     X, y = shop_test[0], shop_test[1] > 2
-    model = quick_classifier(n_steps=400)
+    model = lean_classifier(n_steps=400)
     assert cross_val_score(model, X, y, cv=2, scoring="roc_auc").min() > 0.85
     assert CalibratedClassifierCV(model, cv=2).fit(X, y).score(X, y) > 0.8
 
@@ -123,11 +132,11 @@ def test_inspection(shop_model, shop_test):
     assert slope == pytest.approx(1, abs=0.1)
 
 
-def test_groups_are_routed_by_default(table, quick_regressor):
+def test_groups_are_routed_by_default(table, lean_regressor):
     X, y = table
     groups = np.arange(len(y)) % 10
     with sklearn.config_context(enable_metadata_routing=True):
-        search = GridSearchCV(quick_regressor(), {"random_state": [0]}, cv=GroupKFold(2))
+        search = GridSearchCV(lean_regressor(), {"random_state": [0]}, cv=GroupKFold(2))
         routed = search.fit(X, y, groups=groups).predict(X)
-    np.testing.assert_array_equal(routed, quick_regressor().fit(X, y, groups=groups).predict(X))
-    assert not np.array_equal(routed, quick_regressor().fit(X, y).predict(X))
+    np.testing.assert_array_equal(routed, lean_regressor().fit(X, y, groups=groups).predict(X))
+    assert not np.array_equal(routed, lean_regressor().fit(X, y).predict(X))

@@ -97,7 +97,7 @@ def test_absolute_error_finds_the_median_and_squared_error_the_mean():
     X, y = rng.integers(2, size=(4000, 1)), rng.exponential(size=4000)
     y += 3 * X[:, 0]
     for loss, centre in [("absolute_error", np.log(2)), ("squared_error", 1)]:
-        model = DIBRegressor(loss=loss, n_steps=500, random_state=0).fit(X, y)
+        model = DIBRegressor(fit_path=False, loss=loss, n_steps=500, random_state=0).fit(X, y)
         assert model.predict([[0], [1]]) == pytest.approx([centre, 3 + centre], abs=0.1)
 
 
@@ -106,7 +106,9 @@ def test_log_odds_spread_as_far_as_they_should():
     X = rng.normal(size=(24_000, 8))
     log_odds = X @ np.full(8, 0.4) - 2
     y = rng.logistic(size=len(X)) < log_odds
-    model = DIBClassifier(n_steps=150, n_checkpoints=8, random_state=0).fit(X[:4000], y[:4000])
+    model = DIBClassifier(fit_path=False, n_steps=150, n_checkpoints=8, random_state=0).fit(
+        X[:4000], y[:4000]
+    )
     chances = model.predict_proba(X[4000:])
     slope = np.polyfit(np.diff(np.log(chances))[:, 0], log_odds[4000:], 1)[0]
     assert slope == pytest.approx(1, abs=0.1)

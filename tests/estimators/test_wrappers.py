@@ -16,10 +16,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn_dib import DIBEnsemble, DIBSelector, NoSignalWarning
 
 
-def test_ensemble_averages_and_ignores_n_jobs(shop, quick_regressor):
+def test_ensemble_averages_and_ignores_n_jobs(shop, lean_regressor):
     X, y = shop
     serial, parallel = (
-        DIBEnsemble(quick_regressor(), n_estimators=3, n_jobs=n_jobs, random_state=0).fit(X, y)
+        DIBEnsemble(lean_regressor(), n_estimators=3, n_jobs=n_jobs, random_state=0).fit(X, y)
         for n_jobs in (1, 2)
     )
     members = np.array([member.predict(X) for member in serial.estimators_])
@@ -45,10 +45,10 @@ def test_ensemble_shows_near_copies_standing_in_for_each_other(quick_classifier)
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning:distributed")
-def test_dask_workers_give_the_same_results(shop, quick_regressor):
+def test_dask_workers_give_the_same_results(shop, lean_regressor):
     def results():
-        ensemble = DIBEnsemble(quick_regressor(), n_estimators=2, n_jobs=2).fit(*shop)
-        search = GridSearchCV(quick_regressor(), {"latent_dim": [1, 2]}, cv=2, n_jobs=2).fit(*shop)
+        ensemble = DIBEnsemble(lean_regressor(), n_estimators=2, n_jobs=2).fit(*shop)
+        search = GridSearchCV(lean_regressor(), {"latent_dim": [1, 2]}, cv=2, n_jobs=2).fit(*shop)
         return np.append(ensemble.predict(shop[0]), search.cv_results_["mean_test_score"])
 
     local = {"host": "127.0.0.1", "dashboard_address": None}

@@ -69,10 +69,10 @@ def test_a_pipeline_over_a_raw_frame(shop):
         lambda X: X.astype({"colour": "category"}).set_axis([7] * len(X)),
     ],
 )
-def test_any_frame_around_our_own_model(convert, shop, quick_regressor):
+def test_any_frame_around_our_own_model(convert, shop, lean_regressor):
     X, y = shop
     X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(len(X)) % 50, unit="D")
-    explainer = L2XExplainer(quick_regressor(), k=2, n_steps=50, random_state=0)
+    explainer = L2XExplainer(lean_regressor(), k=2, n_steps=50, random_state=0)
     expected = explainer.fit(X, y).score(X)
     other = convert(X)
     assert explainer.fit(other, y).score(other) == pytest.approx(expected)
@@ -122,11 +122,11 @@ def test_k_out_of_range(k):
         lambda t: t.to_pandas(types_mapper=pd.ArrowDtype),
     ],
 )
-def test_dates_and_times_of_day_are_masked_by_their_own_kind(convert, quick_regressor):
+def test_dates_and_times_of_day_are_masked_by_their_own_kind(convert, lean_regressor):
     row = np.arange(120)
     day = pa.array([None, *(row[1:] % 9)], pa.int32()).cast(pa.date32())
     X = convert(pa.table({"day": day, "at": pa.array(row % 7 * 3_600 * 10**6, pa.time64("us"))}))
-    explainer = L2XExplainer(quick_regressor(), k=1, n_steps=20, random_state=0).fit(X, row % 7)
+    explainer = L2XExplainer(lean_regressor(), k=1, n_steps=20, random_state=0).fit(X, row % 7)
     masked, kept = (pa.table(t) for t in (explainer.transform(X), explainer.get_mask(X)))
     assert masked.schema.types == pa.table(X).schema.types
     fills = masked["day"].filter(kept["at"]).unique().to_pylist()

@@ -66,7 +66,7 @@ def test_curves_may_cross(seed):
     X, times = np.column_stack([np.arange(4000) % 2, rng.normal(size=4000)]), np.linspace(0, 2)
     time, end = rng.weibull(np.tile([0.7, 2.5], 2000)), rng.uniform(0, 4, 4000)
     y = np.column_stack([np.minimum(time, end), time <= end])
-    model = DIBSurvival(n_steps=600, random_state=seed).fit(X, y)
+    model = DIBSurvival(fit_path=False, n_steps=600, random_state=seed).fit(X, y)
     curves = model.predict_survival_function(X, times)
     for arm, shape in enumerate([0.7, 2.5]):
         np.testing.assert_allclose(curves[arm::2].mean(axis=0), np.exp(-(times**shape)), atol=0.05)
@@ -76,8 +76,10 @@ def test_curves_may_cross(seed):
 
 def test_both_forms_of_target_and_the_meaning_of_risk(trial):
     X, y = trial
-    model = DIBSurvival(**QUICK).fit(X, y)
-    columns = DIBSurvival(**QUICK).fit(X, pd.DataFrame({"t": y["time"], "e": y["event"]}))
+    model = DIBSurvival(fit_path=False, **QUICK).fit(X, y)
+    columns = DIBSurvival(fit_path=False, **QUICK).fit(
+        X, pd.DataFrame({"t": y["time"], "e": y["event"]})
+    )
     np.testing.assert_array_equal(columns.predict(X), pickle.loads(pickle.dumps(model)).predict(X))
     days = model.predict_survival_function(X, np.arange(y["time"].max()))
     np.testing.assert_allclose(model.predict(X), -days.sum(axis=1))
@@ -146,7 +148,7 @@ def as_times(y):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn_dib.NoSignalWarning")
-@estimator_checks.parametrize_with_checks([OnAnyTarget(**QUICK)])
+@estimator_checks.parametrize_with_checks([OnAnyTarget(fit_path=False, **QUICK)])
 def test_check_estimator(estimator, check):
     check(estimator)
 

@@ -52,10 +52,10 @@ def test_a_compact_model_predicts_the_same_from_its_own_columns(params, shop, qu
             reading()
 
 
-def test_labels_are_predicted_without_all_their_probabilities(quick_classifier):
+def test_labels_are_predicted_without_all_their_probabilities(lean_classifier):
     X = np.random.default_rng(0).permutation(1200)[:, None] % 300.0
     model, many = (
-        quick_classifier(cv=None).fit(X + np.arange(1200)[:, None] / 2e3, X[:, 0]),
+        lean_classifier(cv=None).fit(X + np.arange(1200)[:, None] / 2e3, X[:, 0]),
         np.tile(X, (50, 1)),
     )
     tracemalloc.start()

@@ -93,12 +93,12 @@ def test_the_warning_needs_a_column_and_the_target_to_go_together(draw, dependen
     assert share >= 0.9 if dependent else share == 0
 
 
-def test_the_warning_names_the_remedies_and_they_silence_it(quick_regressor):
+def test_the_warning_names_the_remedies_and_they_silence_it(lean_regressor):
     rng, groups = np.random.default_rng(0), np.arange(600) // 20
     with pytest.warns(DependentRowsWarning, match=r"cv=TimeSeriesSplit\(\)"):
-        quick_regressor().fit(*walks(rng))
-    quick_regressor(cv=TimeSeriesSplit()).fit(*walks(rng))
-    search = GridSearchCV(quick_regressor(), {"latent_dim": [1]}, cv=GroupKFold(2))
+        lean_regressor().fit(*walks(rng))
+    lean_regressor(cv=TimeSeriesSplit()).fit(*walks(rng))
+    search = GridSearchCV(lean_regressor(), {"latent_dim": [1]}, cv=GroupKFold(2))
     with warnings.catch_warnings(action="ignore", category=InputDriftWarning):
         with pytest.warns(DependentRowsWarning, match="enable_metadata_routing"):
             search.fit(*grouped(rng), groups=groups)
@@ -152,10 +152,10 @@ def test_a_split_that_tests_its_training_rows_holds_nothing_out(test, shop, quic
     assert model.feature_summary_["p_value"].isna().all()
 
 
-def test_equal_values_on_both_sides_of_a_split_are_held_out(shop, quick_regressor):
+def test_equal_values_on_both_sides_of_a_split_are_held_out(shop, lean_regressor):
     X, y = (pd.concat([part] * 2) for part in shop)
-    assert quick_regressor(cv=[(np.arange(300), np.arange(300, 600))]).fit(X, y).held_out_
-    assert quick_regressor(cv=None).fit(*shop, X_val=shop[0], y_val=shop[1]).held_out_
+    assert lean_regressor(cv=[(np.arange(300), np.arange(300, 600))]).fit(X, y).held_out_
+    assert lean_regressor(cv=None).fit(*shop, X_val=shop[0], y_val=shop[1]).held_out_
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -181,11 +181,11 @@ def test_a_rough_function_of_another_column_is_not_unique(seed):
     assert summary["p_value_unique"]["own"] < 1e-6
 
 
-def test_continuous_columns_with_many_zeros_are_searched_for_groups(quick_regressor):
+def test_continuous_columns_with_many_zeros_are_searched_for_groups(lean_regressor):
     X = np.random.default_rng(0).normal(size=(400, 3)).clip(min=-0.1) + 0.1
     X[:100] = 0
     X = np.column_stack([X, np.arange(400) * 7 % 11])
-    assert quick_regressor().fit(*sklearn.utils.shuffle(X, X[:, 0], random_state=0)).held_out_
+    assert lean_regressor().fit(*sklearn.utils.shuffle(X, X[:, 0], random_state=0)).held_out_
 
 
 def test_in_time_each_split_has_its_own_level():

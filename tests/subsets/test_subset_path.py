@@ -226,7 +226,7 @@ def test_any_limit_takes_the_largest_row_within_it(shop_model, shop_test, limit)
 
 def test_the_noise_of_hidden_features_does_not_wreck_a_large_tables_subsets():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(30_000, 60))
+    X = rng.normal(size=(15_000, 60))
     y = X[:, :3].sum(axis=1) + rng.normal(size=len(X)) / 2
     model = DIBRegressor(n_steps=400, learning_rate=0.02, n_checkpoints=8, random_state=0).fit(X, y)
     explained = model.subset_path_["explained"][1:4]

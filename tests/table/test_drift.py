@@ -56,7 +56,7 @@ def test_readings_warn_where_predict_does(reading, model):
 def test_partial_dependence_is_no_drift():
     X, y = make_sales(300, 0)
     X.loc[:1, "city"], X["age"] = "Nice", X["age"].round(-1)
-    model = DIBRegressor(n_steps=200, n_checkpoints=8, random_state=0).fit(X, y)
+    model = DIBRegressor(fit_path=False, n_steps=200, n_checkpoints=8, random_state=0).fit(X, y)
     assert (
         "Nice"
         in partial_dependence(model, X, ["city"], categorical_features=["city"])["grid_values"][0]
@@ -76,10 +76,10 @@ def test_ordinary_rows_and_our_own_readings_stay_quiet(model, recwarn):
     assert not recwarn.list
 
 
-def test_a_later_date_is_told_what_it_means_for_the_prediction(quick_regressor):
+def test_a_later_date_is_told_what_it_means_for_the_prediction(lean_regressor):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"day": rng.permutation(pd.date_range("2020", periods=300))})
-    model = quick_regressor().fit(X, X["day"].dt.day_of_year + rng.normal(0, 30, 300))
+    model = lean_regressor().fit(X, X["day"].dt.day_of_year + rng.normal(0, 30, 300))
     with pytest.warns(InputDriftWarning, match="predicted as the last date") as caught:
         later = model.predict(X + pd.Timedelta(days=400))
     assert "spelling" not in str(caught[0].message)

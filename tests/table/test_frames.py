@@ -44,9 +44,9 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_the_same_data_gives_the_same_model(form, shop, quick_regressor):
+def test_the_same_data_gives_the_same_model(form, shop, lean_regressor):
     X, y = shop
-    clean, other = quick_regressor().fit(X, y), quick_regressor().fit(FORMS[form](X), y)
+    clean, other = lean_regressor().fit(X, y), lean_regressor().fit(FORMS[form](X), y)
     np.testing.assert_array_equal(other.predict(X), clean.predict(X))
     np.testing.assert_array_equal(clean.predict(FORMS[form](X)), clean.predict(X))
 
@@ -183,19 +183,19 @@ def test_another_dtype_at_prediction_is_the_same_or_an_error(shop, quick_regress
         (lambda i: ["Red", "red ", "blue"][i % 3], "differ only in case or spaces"),
     ],
 )
-def test_suspicious_text_warns_by_name(spelling, message, shop, quick_regressor):
+def test_suspicious_text_warns_by_name(spelling, message, shop, lean_regressor):
     X, y = shop
     saved = X.assign(odd=[spelling(i) for i in range(len(X))]).to_csv(sep=";", index=False)
     with pytest.warns(UserWarning, match=f"Column 'odd' .*{message}"):
-        quick_regressor().fit(pd.read_csv(io.StringIO(saved), sep=";"), y)
+        lean_regressor().fit(pd.read_csv(io.StringIO(saved), sep=";"), y)
 
 
-def test_ordinary_levels_do_not_warn(shop, quick_regressor):
+def test_ordinary_levels_do_not_warn(shop, lean_regressor):
     X, y = shop
     X["income"] = np.array(["$11-$25k", "under $11k", "1st-4th", "10-19"])[X["hour"] % 4]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        quick_regressor().fit(X, y)
+        lean_regressor().fit(X, y)
     assert not caught
 
 
@@ -240,9 +240,9 @@ def test_bad_labels_are_named(labels, message):
 
 
 @pytest.mark.parametrize("dtype", [bool, "boolean", object, str, "category", "Int64"])
-def test_labels_come_back_as_they_went_in(dtype, shop, quick_classifier):
+def test_labels_come_back_as_they_went_in(dtype, shop, lean_classifier):
     X, y = shop[0], (shop[0]["hour"] > 11).astype(dtype)
-    model = quick_classifier().fit(X, y)
+    model = lean_classifier().fit(X, y)
     assert np.mean(model.predict(X) == y.to_numpy()) > 0.8
 
 
@@ -254,9 +254,9 @@ def test_labels_come_back_as_they_went_in(dtype, shop, quick_classifier):
         ([f"4,{i}" for i in range(30)], "like numbers"),
     ],
 )
-def test_suspicious_classes_warn(labels, message, shop, quick_classifier):
+def test_suspicious_classes_warn(labels, message, shop, lean_classifier):
     with pytest.warns(UserWarning, match=f"^y .*{message}"):
-        quick_classifier().fit(shop[0], np.resize(labels, 300))
+        lean_classifier().fit(shop[0], np.resize(labels, 300))
 
 
 def test_an_arrow_table_keeps_its_names(shop_model, shop_test):

@@ -65,10 +65,10 @@ def test_counts_as_weights_fit_like_the_rows(quick_classifier):
     np.testing.assert_array_equal(merged.transform(X), quick_classifier().fit(X, y).transform(X))
 
 
-def test_a_lone_column_of_many_common_levels_is_learnt(quick_classifier):
+def test_a_lone_column_of_many_common_levels_is_learnt(lean_classifier):
     level = np.arange(20_000) % 200
     X = pd.DataFrame({"level": pd.Categorical(level)})
-    assert quick_classifier(cv="auto", n_steps=500).fit(X, level % 2).score(X, level % 2) == 1
+    assert lean_classifier(cv="auto", n_steps=500).fit(X, level % 2).score(X, level % 2) == 1
 
 
 @pytest.mark.filterwarnings("ignore:Column 'level' has .* rare levels")
