@@ -107,6 +107,19 @@ def _echo_of(shape):
     return draw
 
 
+def _echo_of_a_rule(rng):
+    """Classes without any noise, which a regression can separate."""
+    cause, other = rng.normal(size=(2, 2_000))
+    echo = (cause > 0) ^ (rng.random(2_000) < 0.1)
+    return DIBClassifier(), np.column_stack([echo, cause, other > 0]), (cause > 0) & (other > 0), {}
+
+
+def _echo_among_four_classes(rng):
+    cause, switches = rng.normal(size=2_000), rng.random((2_000, 2)) < 0.5
+    X = np.column_stack([(cause > 0) ^ (rng.random(2_000) < 0.1), cause, switches])
+    return DIBClassifier(), X, 2 * (cause > 0) + (switches[:, 0] ^ switches[:, 1]), {}
+
+
 def _echo_of_small_sites(rng):
     site = rng.permutation(np.repeat(np.arange(100), [20] * 20 + [4] * 80))
     level = rng.normal(size=100)[site]
@@ -129,6 +142,8 @@ ECHOES = {
     "of a line": _echo_of(lambda x: x),
     "of a square": _echo_of(np.square),
     "of a step": _echo_of(lambda x: x > 0.5),
+    "of a noiseless rule": _echo_of_a_rule,
+    "of a noiseless rule with an XOR": _echo_among_four_classes,
     "of small sites": _echo_of_small_sites,
     "in counted rows": _echo_in_counts,
 }

@@ -166,7 +166,11 @@ class Adjustment:
             expansion, link = noise.expansion, outcome.fit.link
             left = projection.left_of(np.vstack([terms, link - outcome.trust * without]))
             null, scales = link - left[-1], np.sqrt(terms**2 @ expansion.curvature) + 1e-150
-            residuals = projection.left_of_residuals(noise.family.expand(null).residuals)
+            at_null = noise.family.expand(null)
+            residuals, chance = (
+                projection.left_of_residuals(at_null.residuals),
+                noise.at_null(at_null),
+            )
             lines = orthonormal(left[:n_lines], scales[:n_lines], expansion)
             curves = left[n_lines:n_tested]
             curves = curves - curves @ expansion.weigh(lines).T @ lines
@@ -174,11 +178,11 @@ class Adjustment:
             for scores, basis in ((of_lines, lines), (of_curves, curves)):
                 if len(basis):
                     are_new = basis is curves or self.is_free[outcome.taken].all()
-                    score, residuals = Score.of(basis, residuals, noise, bool(are_new))
+                    score, residuals = Score.of(basis, residuals, chance, bool(are_new))
                     scores.append(score)
             if len(lines := lines[:_MULTIPLIED_LINES]) and len(partners):
                 each = (adjusted.terms[partners[b]] for b in blocks(len(partners), len(link)))
-                of_products.append(p_value_of_products(lines, each, residuals, noise))
+                of_products.append(p_value_of_products(lines, each, residuals, chance))
             if len(terms) > n_tested:
                 found = estimate(left[n_tested:-1], scales[n_tested:], null, projection, noise)
                 effects.append(found)

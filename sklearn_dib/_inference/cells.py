@@ -18,7 +18,7 @@ from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Table
 
 _FALSE_ALARMS = 0.01  # the chance that a feature is adjusted for some column's cells in vain
-_ROWS_A_CELL, _LEAST_FREEDOM = 3, 8
+_ROWS_A_CELL, _LEAST_FREEDOM, _N_CUTS = 3, 8, 6
 
 
 class Cells:
@@ -34,13 +34,16 @@ class Cells:
     ) -> None:
         groups, self.observations = list(table.features.values()), observations
         found = [
-            (feature, not isinstance(table.columns[column], NumberColumn), cells)
+            (feature, column, cells)
             for feature in features
             for column in groups[feature]
             if (cells := _cells(table, distinct, observations, column, declared_groups)).max() > 1
         ]
         self.owners = np.array([feature for feature, _, _ in found], dtype=np.intp)
-        self.has_levels = np.array([has_levels for _, has_levels, _ in found], dtype=bool)
+        self.columns = [column for _, column, _ in found]
+        self.has_levels = ~np.array(
+            [isinstance(table.columns[column], NumberColumn) for column in self.columns], dtype=bool
+        )
         if found:
             self.counts = np.array([cells.max() + 1 for *_, cells in found])
             self.starts = (self.counts.cumsum() - self.counts).astype(np.int32)
@@ -75,7 +78,32 @@ class Cells:
         scores[self.owners == feature] = 0
         if scores[best := scores.argmax()] < -ndtri(_FALSE_ALARMS / len(scores)):
             return None
-        return self.places[:, best] - self.starts[best]
+        cells, rows = self.places[:, best] - self.starts[best], self.observations.rows
+        if self.has_levels[best]:
+            return cells
+        return _cut_at_jumps(
+            cells, rows.positions[:, self.columns[best]], unexplained, rows.weights
+        )
+
+
+def _cut_at_jumps(cells: Integers, places: np.ndarray, values: Floats, weights: Floats) -> Integers:
+    """The ordered ``cells``, with those across which the ``values`` jump most cut where they do.
+
+    An echo of a threshold would otherwise tell on which side the rows of that one cell lie.
+    """
+    means = np.bincount(cells, weights * values) / (np.bincount(cells, weights) + 1e-300)
+    finer = cells.copy()
+    for cell in 1 + np.argsort(-np.abs(means[2:] - means[:-2]), kind="stable")[:_N_CUTS]:
+        rows = np.flatnonzero(cells == cell)
+        rows = rows[np.argsort(places[rows], kind="stable")]
+        below = weights[rows].cumsum()
+        sums = (weights[rows] * (values[rows] - means[cell])).cumsum()
+        gains = (sums**2 / (below * (below[-1] - below) + 1e-300))[:-1] * (
+            np.diff(places[rows]) > 0
+        )
+        if gains.any():
+            finer[rows[gains.argmax() + 1 :]] = finer.max() + 1
+    return finer
 
 
 def _cells(

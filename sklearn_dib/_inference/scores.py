@@ -7,7 +7,7 @@ all look alike.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,12 @@ class Noise:
     whitened: Floats  # the regression's terms, orthonormal under its Hessian; for clusters only
     leverage: Floats  # (rows,)
     optimism: float  # how much larger the squared residuals of held-out rows are
+    # (rows,): how much larger the curvature is without the tested feature. Where classes are
+    # separated, a fit that has the feature leaves hardly any, and would make every score look sure.
+    under_null: Floats | float = 1.0
+
+    def at_null(self, null: Expansion) -> "Noise":
+        return replace(self, under_null=null.curvature / (self.expansion.curvature + 1e-300))
 
     def corrected(self, residuals: Floats, leverage: Any = None) -> Floats:
         """As large as they would be if the fit had not seen their rows (HC2)."""
@@ -65,7 +71,7 @@ class Noise:
         copies, curvature = self.observations.copies, self.expansion.curvature
         each = self.family.weights / copies
         if self.family.has_unit_dispersion:
-            return masses @ each
+            return np.maximum(masses @ each, masses @ (each * self.under_null))
         squares = np.square(residuals) @ (1 / copies) + 1e-16 * curvature.sum()
         of_a_sample = masses @ each / (curvature @ each)
         return squares * np.minimum(of_a_sample, masses.sum(axis=-1) / curvature.sum())

@@ -15,6 +15,9 @@ from sklearn_dib._blocks import blocks
 from sklearn_dib._information import Floats
 
 _MAX_LINK = 30.0
+# In all rows together. Where classes are separated, most rows would otherwise have no weight, and
+# a weighted regression could put them anywhere.
+_LEAST_CURVATURE = 1.0
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Logistic(Family):
         return Expansion(
             float(self.weights @ (np.logaddexp(0, link) - self.targets * link)),
             self.weights * (self.targets - chances),
-            self.weights * chances * (1 - chances),
+            self.weights * (chances * (1 - chances) + _LEAST_CURVATURE / self.weights.sum()),
         )
 
 

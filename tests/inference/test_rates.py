@@ -114,6 +114,23 @@ def test_an_echo_is_not_unique(shape):
     assert max(each.alone[0] for each in found) < 1e-6
 
 
+def test_an_echo_of_a_threshold_is_not_unique_among_many_rows_or_without_noise():
+    def many_rows(rng):
+        cause, blur, noise = rng.normal(size=(3, 40_000))
+        X = np.column_stack([(cause > 0.5) + 0.3 * blur, cause])
+        return DIBRegressor(), X, 4 * (cause > 0.5) + noise
+
+    def noiseless(rng):
+        cause, other = rng.normal(size=(2, 1_000))
+        X = np.column_stack([(cause > 0) ^ (rng.random(1_000) < 0.1), cause, other > 0])
+        return DIBClassifier(), X, (cause > 0) & (other > 0)
+
+    for found in (draws(many_rows, 4), draws(noiseless, 25)):
+        assert holds([each.unique[0] for each in found])
+        assert holds([each.effects[0][3] for each in found])
+        assert max(each.unique[1] for each in found) < 1e-3
+
+
 def test_a_marker_that_reflects_small_sites_adds_nothing():
     def design(rng):
         site = rng.permutation(np.repeat(np.arange(100), [20] * 20 + [4] * 80))
