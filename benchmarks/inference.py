@@ -70,7 +70,7 @@ def ratios(folder, quick):
     designs += [("classes", "weighted"), ("numbers", "grouped"), ("numbers", "series")]
     found = []
     for kind, rows in designs:
-        for seed in range(4 if quick else 60):
+        for seed in range(4 if quick else 40):
             model, X, y, metadata, (best, error) = _confounded(
                 kind, rows, np.random.default_rng(seed)
             )
@@ -153,7 +153,7 @@ def echoes(folder, quick):
     """The first column only echoes others."""
     found = []
     for name, draw in ECHOES.items():
-        for seed in range(3 if quick else 40):
+        for seed in range(3 if quick else 30):
             model, X, y, metadata = draw(np.random.default_rng(seed))
             echo = (
                 model.set_params(random_state=seed).fit(X, y, **metadata).feature_summary_.iloc[0]

@@ -33,13 +33,13 @@ for row in model.subset_path_[1:5].itertuples():
     print(f"{row.explained:.2f}  {', '.join(row.features)}")
 
 path, sparse = model.information_path_.set_index("beta"), model.at(beta="sparse")
-below = path.loc[sparse.beta_ :, ["total_kl", "n_features", "validation_error"]]
-print("\nThe path, from no bits up to the sparse point (RMSE from sampled codes)")
+below = path.loc[sparse.beta_ :, ["total_information", "target_information", "validation_error"]]
+print("\nThe path, up to the sparse point: bits of the columns, bits of the target, and RMSE")
 rows = np.linspace(len(below) - 1, 0, 8).astype(int)
 print(below.iloc[rows].to_string(index=False, float_format="{:.2f}".format))
 for name, point in {"best": model, "sparse": sparse}.items():
-    bits, score = path["total_kl"][point.beta_], point.score(X_test, y_test)
-    print(f"The {name} point: {bits:.1f} bits, R² {score:.2f} on test rows")
+    bits, score = path["total_information"][point.beta_], point.score(X_test, y_test)
+    print(f"The {name} point: {bits:.1f} bits of information, R² {score:.2f} on test rows")
 
 clusters = sparse.value_clusters(summary.index[0])[["label", "share", "mean_target"]]
 print(f"\nThe values of {summary.index[0]} that the sparse point treats alike")

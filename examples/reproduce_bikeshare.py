@@ -27,12 +27,12 @@ model = DIBRegressor(random_state=0, verbose=1).fit(X, y)
 
 for bits in (2, 4):
     clusters = model.at(max_bits=bits).value_clusters("hr")
-    print(f"Hours that look alike within {bits} bits: {' | '.join(clusters['label'])}")
+    print(f"Hours that look alike within {bits} bits of KL: {' | '.join(clusters['label'])}")
 
 arguments.output.mkdir(parents=True, exist_ok=True)
 plane = InformationPlaneDisplay.from_estimator(model)
 plane.figure_.savefig(arguments.output / "bikeshare_plane.png", dpi=130)
 grid = FeatureConfusionDisplay.from_estimator(model, X, max_bits=[2, 4, 8, 16], effects=True)
 grid.figure_.savefig(arguments.output / "bikeshare_matrices.png", dpi=110)
-DIBReport(model, X).save(arguments.output / "bikeshare_report.html")
+DIBReport(model, X, y).save(arguments.output / "bikeshare_report.html")
 print(f"Wrote two figures and a report into {arguments.output}")

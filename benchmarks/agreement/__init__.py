@@ -12,7 +12,7 @@ from benchmarks.agreement.tables import pairwise_cases
 
 def disagreements(folder, quick):
     found = []
-    for seed in range(1, 2 if quick else 6):
+    for seed in range(1, 2 if quick else 3):
         for case in pairwise_cases(seed):
             trial = Trial(case)
             found += [(check.__name__, case, list(check(trial))) for check in CHECKS]

@@ -35,7 +35,8 @@ _PARAMETERS = """
         The first and last beta. "auto" goes on until under 0.01 bit is left; a pair that
         stops short of that warns.
     n_steps : int or "auto", default="auto"
-        Planned training steps. "auto" takes 150 to 6,000, by the table's size and noise.
+        Planned training steps. "auto" takes 150 to 6,000, by the table's size and noise, and
+        more while the held-out loss still falls fast.
     n_checkpoints : int, default=80
         The most models to keep. They are densest where the bits change fastest. A short sweep
         offers fewer: 32 on a small table.
