@@ -23,6 +23,9 @@ _LEAST_SIZE, _REPEATS = 500, 5
 # Where no column has more values than this, a table may be a rule of logic. Such a rule is learnt
 # suddenly, after a plateau that looks like noise, and from few rows.
 _FEW_VALUES, _LEAST_IF_FEW, _SOLVED, _PLATEAU = 8, 50, 0.02, 0.2
+# Once such a rule gives way, weight decay turns the rows that were memorised into the rule itself
+# (Power et al., 2022). That takes as many steps again.
+_GROKKING_DECAY = 1.0
 _PILOT_ROWS, _JUDGED_SHARE = 10_000, 0.2
 _LEAST_STEPS, _MOST_STEPS, _STEPS_A_LOOK = 100, 300, 20
 _RATE, _HIDDEN = 0.015, (32, 32)
@@ -99,6 +102,8 @@ def share_of_noise(table: Table, likelihood: Likelihood, folds: Folds, seed: int
             outputs = net.module_.decoder(mean[None, :, None])[0].T
             # Nothing holds this network back, so it may be right and yet too sure.
             losses.append(min(loss(outputs), loss(_TEMPERING * outputs)))
+        if may_be_logic and min(losses) < NOISY * losses[0]:
+            net.set_params(optimizer__param_groups__1__weight_decay=_GROKKING_DECAY)
     return max(min(losses) / losses[0], 0.0) if losses[0] > 0 else 1.0
 
 
@@ -111,4 +116,5 @@ def _is_clear(shares: Floats, may_be_logic: bool) -> bool:
         return False
     promising = shares.min() > _SOLVED if may_be_logic else NOISY <= shares.min() < _PROMISING
     overfitted = shares[-1] > _OVERFITTED * shares.min() + may_be_logic * _PLATEAU
-    return overfitted or not promising or len(shares) * _STEPS_A_LOOK >= _MOST_STEPS
+    most_steps = _MOST_STEPS * (2 if may_be_logic and shares.min() < NOISY else 1)
+    return overfitted or not promising or len(shares) * _STEPS_A_LOOK >= most_steps
