@@ -240,7 +240,7 @@ def test_a_hazard_ratio_on_one_baseline_curve():
     assert np.divide(*card.predict(rows)) == pytest.approx(1 / cox, rel=0.05)
     curves = card.predict_survival_function(rows, times)
     np.testing.assert_allclose(curves, np.exp(-np.outer(rates, times)), atol=0.04)
-    assert card.predict_survival_function(rows)[1](0.5) == curves[1, 1]
+    assert card.predict_survival_function(rows)[1](0.5) == pytest.approx(curves[1, 1], rel=1e-12)
     steps = card.predict_survival_function(rows, return_array=True)
     np.testing.assert_array_equal(steps, card.predict_survival_function(rows, card.unique_times_))
     with pytest.raises(ValueError, match="return_array=True"):
