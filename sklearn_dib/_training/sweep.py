@@ -40,7 +40,8 @@ KNOT_RATE_FACTOR = 5
 _FORGETTING = 0.2
 # Evidence comes from a pool of checkpoints, however few of them are kept. Those of a short sweep
 # would repeat each other, so its pool is smaller.
-_POOL, _FULL_POOL_STEPS, _LEAST_POOL_SHARE = 80, 1_600, 0.4
+_POOL, _FULL_POOL_STEPS, _LEAST_POOL_SHARE = 80, 1_200, 0.4
+_OFFERS = 128  # to the pool, so that a checkpoint lies within 15% of any usual budget
 
 
 class Sweep:
@@ -71,7 +72,7 @@ class Sweep:
         holding, stopping = HoldWhileLearning(loss, recipe.noise), StopPastTheBest(loss)
         patience = [holding] * isinstance(settings.n_steps, str) + [stopping] * until_best
         # An epoch offers one checkpoint: often enough to choose from, but not at every step.
-        spacing = recipe.n_steps / max(self._checkpoints.n_checkpoints, _POOL)
+        spacing = recipe.n_steps / max(self._checkpoints.n_checkpoints, _OFFERS)
         net = TableNet(
             self.module,
             LikelihoodLoss(likelihood),
