@@ -19,6 +19,9 @@ _FITTED_ROWS, _MAX_COLUMNS, _MAX_LEVELS = 5_000, 4, 24
 _FALSE_ALARMS = 0.02  # the chance that an idle column gets a curve
 _MAX_RATIO = 5.0  # of a miss's root to its fitted one, so that no wild target bends a curve
 _RIDGE = 2.0  # in rows
+# Many rows miss the edge of a tied value's catchment by the same distance, and a slightly smaller
+# spread would lose them all. So an end aims this share of the way from the edge to the value.
+_MARGIN = 0.1
 
 
 class _CappedGamma(Family):
@@ -84,10 +87,11 @@ class SpreadFitter:
         self.split = judge.fold[self.picks] if folds.chains_forward else None
         self.bounds = list(map(natural_bounds, folds.passed_targets.T))
         is_quantile = judge.likelihood.quantile_level is not None
-        self.ties = [
+        each = (
             catchments(column[:, None], folds.rows.weights) if is_quantile else None
             for column in folds.passed_targets.T
-        ]
+        )
+        self.ties = [None if ties is None else ties[..., 0] for ties in each]
         self.n_rows = 1 / np.square(self.shares).sum()
         self.ladder = np.linspace(0, 1, int(np.clip((self.n_rows / 2) ** 0.25, 2, 6)))
         self.curves = {
@@ -115,7 +119,7 @@ class SpreadFitter:
     def _fit_one(
         self, target: int, predictions: Floats, tests: np.ndarray, owners: Integers
     ) -> Spread:
-        misses, drift = self._less_drift(self.targets[:, target] - predictions)
+        misses, drift = self._less_drift(self._misses(target, predictions))
         corners, roots = _corners(predictions, self.ladder), np.sqrt(np.abs(misses))
         typical = self.shares @ roots or 1e-150
         roots = roots / typical + 0.05  # a miss of exactly 0 must not make a spread of 0
@@ -139,9 +143,20 @@ class SpreadFitter:
             self._quantiles(scores, n_rows).astype(np.float32),
             float(n_rows),
             *self.bounds[target],
-            ties=None if (ties := self.ties[target]) is None else ties[..., 0],
+            ties=self.ties[target],
             drift=drift,
         )
+
+    def _misses(self, target: int, predictions: Floats) -> Floats:
+        """How far an end must reach. It moves onto a tied value from within its catchment."""
+        values, ties = self.targets[:, target], self.ties[target]
+        reached = values
+        for start, end, tied in () if ties is None else ties.T:
+            inside = predictions.clip(
+                start + _MARGIN * (tied - start), end - _MARGIN * (end - tied)
+            )
+            reached = np.where(values == tied, inside, reached)
+        return reached - predictions
 
     def _less_drift(self, misses: Floats) -> tuple[Floats, float | None]:
         """In time, each split's misses less the median of the split before; and the last median."""
