@@ -123,7 +123,7 @@ def test_constrained_features_still_interact(truth):
     rng = np.random.default_rng(0)
     X, fresh = rng.random((2, 1200, 3))
     y = truth(X[:, 0], X[:, 1]) + X[:, 0] * (X[:, 2] > 0.5) + rng.normal(0, 0.05, 1200)
-    model = DIBRegressor(fit_path=False, monotonic_cst=[1, 1, 0], random_state=0).fit(X, y)
+    model = DIBRegressor(monotonic_cst=[1, 1, 0], random_state=0).fit(X, y)
     exact = truth(fresh[:, 0], fresh[:, 1]) + fresh[:, 0] * (fresh[:, 2] > 0.5)
     # Without the first interaction, a model would miss by at least 0.08, and without both by 0.16.
     assert np.std(model.predict(fresh) - exact) < 0.05

@@ -66,7 +66,7 @@ def test_curves_may_cross(seed):
     X, times = np.column_stack([np.arange(4000) % 2, rng.normal(size=4000)]), np.linspace(0, 2)
     time, end = rng.weibull(np.tile([0.7, 2.5], 2000)), rng.uniform(0, 4, 4000)
     y = np.column_stack([np.minimum(time, end), time <= end])
-    model = DIBSurvival(fit_path=False, n_steps=600, random_state=seed).fit(X, y)
+    model = DIBSurvival(n_steps=600, random_state=seed).fit(X, y)
     curves = model.predict_survival_function(X, times)
     for arm, shape in enumerate([0.7, 2.5]):
         np.testing.assert_allclose(curves[arm::2].mean(axis=0), np.exp(-(times**shape)), atol=0.05)

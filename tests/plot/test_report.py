@@ -344,7 +344,7 @@ def test_the_rows_can_show_a_pair_that_the_model_has_hardly_learnt():
     text = read(model, *shifts(2000, 60, seed=1))
     assert "In these rows, the pattern by hour depends on work" in text
     assert "The model bears out under half of this" in text
-    assert "See also how it works together with hour" in text
+    assert "together with hour: see further down" in text
 
 
 def test_a_product_is_no_pair_where_the_link_makes_it_a_sum():
