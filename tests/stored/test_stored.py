@@ -26,6 +26,8 @@ FILES = [file for folder in FOLDERS for file in sorted(folder.glob("*.joblib"))]
 # Readings that are worked out on demand, and by another method than that of the format's release.
 REWORKED = {"format_1": ["information"], "format_2": ["interactions"]}
 ESTIMATORS = [name for name in READERS if name != "net"]
+# One sample holds scikit-learn's own wrapper, which warns under any other version of that library.
+pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle estimator FrozenEstimator")
 
 
 def test_every_released_format_has_stored_models():
