@@ -89,7 +89,8 @@ class NumberColumn:
     def standard_scores(self) -> Floats:
         """Each knot in standard deviations from the mean, and at most four."""
         shares, values = self.shares[: len(self.knots)], self.knots / 16  # sums must not overflow
-        low, high = np.quantile(values, [0.02, 0.98], weights=shares, method="inverted_cdf")
+        below = shares.cumsum()
+        low, high = values[(below / below[-1]).searchsorted([0.02, 0.98])]
         if low < high:  # one wild value must not squeeze all the others into a point
             values = values.clip(low - 3 * (high - low), high + 3 * (high - low))
         mean, std = standardization(values[:, None], shares)
