@@ -7,7 +7,6 @@ a measurement lie between its knots.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 from scipy.special import ndtri
 
 from sklearn_dib._inference.observations import Observations
@@ -34,7 +33,7 @@ class Cells:
     ) -> None:
         groups, self.observations = list(table.features.values()), observations
         found = [
-            (feature, column, cells)
+            (feature, column, cells.astype(np.min_scalar_type(cells.max())))
             for feature in features
             for column in groups[feature]
             if (cells := _cells(table, distinct, observations, column, declared_groups)).max() > 1
@@ -44,17 +43,18 @@ class Cells:
         self.has_levels = ~np.array(
             [isinstance(table.columns[column], NumberColumn) for column in self.columns], dtype=bool
         )
+        self.cells = [cells for *_, cells in found]
         if found:
-            self.counts = np.array([cells.max() + 1 for *_, cells in found])
-            self.starts = (self.counts.cumsum() - self.counts).astype(np.int32)
-            self.places = np.column_stack([cells for *_, cells in found]) + self.starts
-            ends = np.arange(len(observations) + 1, dtype=np.int32) * len(found)
-            self._summing = sparse.csr_array((np.ones(ends[-1]), self.places.ravel(), ends)).T
-            weights = observations.rows.weights
-            self._totals = self._summing @ weights + 1e-300
+            self.counts = np.array([int(cells.max()) + 1 for cells in self.cells])
+            self.starts, weights = self.counts.cumsum() - self.counts, observations.rows.weights
+            self._totals = self._by_cell(weights) + 1e-300
             # The squares between the cells that residuals of variance 1 would give by chance.
-            squares = self._summing @ (weights**2 / observations.copies)
+            squares = self._by_cell(weights**2 / observations.copies)
             self._by_chance = np.add.reduceat(squares / self._totals, self.starts)
+
+    def _by_cell(self, values: Floats) -> Floats:
+        """The sums of ``(rows,)``, for one column's cells after another's."""
+        return np.concatenate([np.bincount(cells, values) for cells in self.cells])
 
     def __len__(self) -> int:
         return len(self.owners)
@@ -64,7 +64,7 @@ class Cells:
         if not len(self):
             return np.empty(0)
         weighted = self.observations.rows.weights * residuals
-        between = np.add.reduceat((self._summing @ weighted) ** 2 / self._totals, self.starts)
+        between = np.add.reduceat(self._by_cell(weighted) ** 2 / self._totals, self.starts)
         freedom = (self.observations.count - self._by_chance).clip(min=1)
         within = (weighted @ residuals - between).clip(min=0) / freedom
         roots = np.cbrt(between / self._by_chance / (within + 1e-12))
@@ -78,7 +78,7 @@ class Cells:
         scores[self.owners == feature] = 0
         if scores[best := scores.argmax()] < -ndtri(_FALSE_ALARMS / len(scores)):
             return None
-        cells, rows = self.places[:, best] - self.starts[best], self.observations.rows
+        cells, rows = self.cells[best].astype(np.intp), self.observations.rows
         if self.has_levels[best]:
             return cells
         return _cut_at_jumps(

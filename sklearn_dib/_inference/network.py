@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sklearn_dib._blocks import concatenated
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
 from sklearn_dib._path.judge import Judge
@@ -42,13 +43,12 @@ class Network:
 
     def _totals(self, by_member: Sequence[Integers]) -> list[list[tuple[Integers, Tensor]]]:
         """Each member's rows in chunks, with the sums of their features' parts."""
-        return [
-            [
-                (rows[part], member.total(member.encode(self.positions[rows[part]])[0]))
-                for part in member.blueprint.chunks(len(rows))
-            ]
-            for member, rows in zip(self.members, by_member, strict=False)
-        ]
+        found = []
+        for member, rows in zip(self.members, by_member, strict=False):
+            parts = list(member.blueprint.chunks(len(rows)))
+            totals = member.totals(self.positions[rows]) if parts else torch.empty(0, 0)
+            found.append([(rows[part], totals[:, part]) for part in parts])
+        return found
 
     @cached_property
     def served_totals(self) -> list[list[tuple[Integers, Tensor]]]:
@@ -75,7 +75,8 @@ class Network:
             if decode is None:
                 outputs = member.outputs(self.positions[rows])
             else:
-                outputs = torch.cat([decode(number, *c) for c in self.served_totals[number]])
+                each = (decode(number, *chunk) for chunk in self.served_totals[number])
+                outputs = concatenated(each, len(rows))
             links[:, rows] = [self.likelihood.link(outputs.double(), c).numpy() for c in columns]
         return links
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sklearn_dib._blocks import concatenated
 from sklearn_dib._network.blueprint import Blueprint, load_state
 from sklearn_dib._network.decoders import StackedDense, initial_layers
 from sklearn_dib._network.member import Weights, extract
@@ -106,12 +107,13 @@ class MaskedBottleneck(nn.Module):
         """As ``forward``, for any number of ``(members, count, features)`` without given ones."""
         floats = torch.tensor(masks | self.is_given, dtype=torch.float32).mT
         size = max(_CHUNK_NUMBERS // (len(masks) * means.shape[4] * max(self.sizes)), 1)
-        return torch.cat([self(means, part) for part in floats.split(size, dim=2)], dim=1)
+        each = (self(means, part) for part in floats.split(size, dim=2))
+        return concatenated(each, masks.shape[1], 1)
 
     def means(self, positions: Tensor) -> Tensor:
         """``(members, rows, columns)`` to ``(members, features, latent, 1, rows)``."""
         chunks = (positions[:, rows] for rows in self.blueprint.chunks(positions.shape[1]))
-        return torch.cat(list(map(self.plain.means, chunks)), dim=3)[:, :, :, None].contiguous()
+        return concatenated(map(self.plain.means, chunks), positions.shape[1], 3)[:, :, :, None]
 
     @torch.no_grad()
     def start_from(self, members: list[Weights]) -> None:

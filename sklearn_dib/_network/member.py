@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from sklearn_dib._blocks import concatenated
 from sklearn_dib._information import EMPTY_BITS, Floats, gaussian_kl
 from sklearn_dib._network.blueprint import Blueprint, State, load_state
 from sklearn_dib._network.bottleneck import TableBottleneck
@@ -198,7 +199,7 @@ class Member:
     def means(self, positions: Tensor) -> Tensor:
         """Those of any number of rows."""
         chunks = self.blueprint.chunks(len(positions))
-        return torch.cat([self.encode(positions[rows])[0] for rows in chunks], dim=2)
+        return concatenated((self.encode(positions[rows])[0] for rows in chunks), len(positions), 2)
 
     def means_of(self, place: int, positions: Tensor) -> Tensor:
         """Those of one of our features, ``(latent, rows)``."""
@@ -213,7 +214,14 @@ class Member:
     def outputs(self, positions: Tensor) -> Tensor:
         """``(rows, outputs)`` for any number of rows, from the codes' means."""
         chunks = self.blueprint.chunks(len(positions))
-        return torch.cat([self.decode(self.encode(positions[rows])[0]) for rows in chunks])
+        each = (self.decode(self.encode(positions[rows])[0]) for rows in chunks)
+        return concatenated(each, len(positions))
+
+    def totals(self, positions: Tensor) -> Tensor:
+        """``(width, rows)`` for any number of rows, from the codes' means."""
+        chunks = self.blueprint.chunks(len(positions))
+        each = (self.total(self.encode(positions[rows])[0]) for rows in chunks)
+        return concatenated(each, len(positions), 1)
 
     def total(self, codes: Tensor) -> Tensor:
         """Codes ``(latent, features, rows)`` to the sum of their parts, ``(width, rows)``."""
