@@ -56,12 +56,15 @@ def test_the_grid_shows_the_models_matrices_and_effects(shop_model, shop_test):
     )
 
 
-def test_ellipses_have_the_areas_of_the_gaussians(shop_model):
-    display = EmbeddingDisplay.from_estimator(shop_model, "colour", max_bits=[4])
+def test_ellipses_have_the_areas_of_the_gaussians(shop, quick_regressor):
+    # With two dimensions the drawn plane is only a rotation, which keeps areas.
+    model = quick_regressor(latent_dim=2).fit(*shop)
+    display = EmbeddingDisplay.from_estimator(model, "colour", max_bits=[4])
     x, y = display.axes_[0].patches[0].get_xy().T
     area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
     code = display.codes[0].iloc[0]
     assert area == pytest.approx(np.pi * code["std_0"] * code["std_1"], rel=0.01)
+    assert area < 0.9 * np.pi  # the prior's
 
 
 @pytest.mark.parametrize("latent_dim", [1, 3])
