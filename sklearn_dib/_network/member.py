@@ -80,7 +80,9 @@ def freeze(
     owners = np.repeat(np.arange(sizes.size), sizes.ravel())
     peaks = np.bincount(owners, gaussian_kl(*table.chunk(2)).numpy() >= _DEAD_PEAK_BITS, sizes.size)
     # At the empty end, the last traces would only feed noise to a decoder that lags behind.
-    alive = (bits >= _DEAD_BITS) & (bits.sum(axis=1, keepdims=True) >= EMPTY_BITS)
+    # The sweep ends when the members' mean is empty, and then so is each of them.
+    totals = bits.sum(axis=1, keepdims=True)
+    alive = (bits >= _DEAD_BITS) & (np.minimum(totals, totals.mean()) >= EMPTY_BITS)
     alive |= (peaks.reshape(sizes.shape) > 0) | (sizes == 0) | blueprint.is_given[blueprint.layout]
     decoders = [module.decoder.narrow(m, torch.tensor(kept)) for m, kept in enumerate(alive)]
     return extract(module, blueprint, alive, decoders), bits * alive
