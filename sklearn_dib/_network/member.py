@@ -4,6 +4,7 @@ Only the features that are alive are stored, encoded or decoded.
 """
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -198,10 +199,12 @@ class Member:
         mean, log_std = gaussians.chunk(2)
         return mean, log_std
 
+    def _means_in_chunks(self, positions: Tensor) -> Iterator[Tensor]:
+        return (self.encode(positions[rows])[0] for rows in self.blueprint.chunks(len(positions)))
+
     def means(self, positions: Tensor) -> Tensor:
         """Those of any number of rows."""
-        chunks = self.blueprint.chunks(len(positions))
-        return concatenated((self.encode(positions[rows])[0] for rows in chunks), len(positions), 2)
+        return concatenated(self._means_in_chunks(positions), len(positions), 2)
 
     def means_of(self, place: int, positions: Tensor) -> Tensor:
         """Those of one of our features, ``(latent, rows)``."""
@@ -215,15 +218,11 @@ class Member:
 
     def outputs(self, positions: Tensor) -> Tensor:
         """``(rows, outputs)`` for any number of rows, from the codes' means."""
-        chunks = self.blueprint.chunks(len(positions))
-        each = (self.decode(self.encode(positions[rows])[0]) for rows in chunks)
-        return concatenated(each, len(positions))
+        return concatenated(map(self.decode, self._means_in_chunks(positions)), len(positions))
 
     def totals(self, positions: Tensor) -> Tensor:
         """``(width, rows)`` for any number of rows, from the codes' means."""
-        chunks = self.blueprint.chunks(len(positions))
-        each = (self.total(self.encode(positions[rows])[0]) for rows in chunks)
-        return concatenated(each, len(positions), 1)
+        return concatenated(map(self.total, self._means_in_chunks(positions)), len(positions), 1)
 
     def total(self, codes: Tensor) -> Tensor:
         """Codes ``(latent, features, rows)`` to the sum of their parts, ``(width, rows)``."""
