@@ -167,10 +167,8 @@ class Adjustment:
             left = projection.left_of(np.vstack([terms, link - outcome.trust * without]))
             null, scales = link - left[-1], np.sqrt(terms**2 @ expansion.curvature) + 1e-150
             at_null = noise.family.expand(null)
-            residuals, chance = (
-                projection.left_of_residuals(at_null.residuals),
-                noise.at_null(at_null),
-            )
+            residuals = projection.left_of_residuals(at_null.residuals)
+            chance = noise.at_null(at_null)
             lines = orthonormal(left[:n_lines], scales[:n_lines], expansion)
             curves = left[n_lines:n_tested]
             curves = curves - curves @ expansion.weigh(lines).T @ lines

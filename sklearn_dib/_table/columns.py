@@ -89,6 +89,7 @@ class NumberColumn:
     def standard_scores(self) -> Floats:
         """Each knot in standard deviations from the mean, and at most four."""
         shares, values = self.shares[: len(self.knots)], self.knots / 16  # sums must not overflow
+        # The knots are sorted, and np.quantile's overhead adds up over thousands of columns.
         below = shares.cumsum()
         low, high = values[(below / below[-1]).searchsorted([0.02, 0.98])]
         if low < high:  # one wild value must not squeeze all the others into a point
