@@ -55,9 +55,13 @@ def fill_masked(X: Any, frame: pd.DataFrame, keep: NDArray[np.bool_], fills: lis
         return type(X).from_pandas(result, preserve_index=False)
     if not isinstance(X, pd.DataFrame):
         return result.to_numpy()
-    # Arrow's floats were read as NumPy's.
-    floats = [(n, d) for n, d in X.dtypes.items() if isinstance(d, pd.ArrowDtype) and d.kind == "f"]
-    return result.astype(dict(floats)) if floats else result
+    # Arrow's floats were read as NumPy's, and its dictionaries as categoricals.
+    converted = {
+        name: dtype
+        for (name, dtype), read in zip(X.dtypes.items(), frame.dtypes, strict=True)
+        if isinstance(dtype, pd.ArrowDtype) and (read.kind == "f" or read == "category")
+    }
+    return result.astype(converted) if converted else result
 
 
 def _in_type_of(examples: list[Any], fill: Any) -> Any:

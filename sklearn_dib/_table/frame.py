@@ -48,7 +48,9 @@ def as_frame(X: Any, name: str = "X") -> pd.DataFrame:
         X = check_array(X, dtype=dtype, ensure_all_finite=False, input_name=name)
     check_limit(X.shape[1], MAX_COLUMNS, f"The number of columns in {name}", "Pass fewer columns.")
     if is_arrow(X):
-        X = X.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+        # pyarrow refuses to convert a dictionary that holds a missing value.
+        kept = {kind: pd.ArrowDtype(kind) for kind in X.schema.types if _is_dictionary(kind)}
+        X = X.to_pandas(ignore_metadata=True, integer_object_nulls=True, types_mapper=kept.get)
     elif is_polars(X):
         X = pd.DataFrame({column.name: _from_polars(column) for column in X.get_columns()})
     elif not isinstance(X, pd.DataFrame):
@@ -66,14 +68,33 @@ def as_frame(X: Any, name: str = "X") -> pd.DataFrame:
     return X
 
 
+def _is_dictionary(arrow_type: Any) -> bool:
+    return hasattr(arrow_type, "index_type")
+
+
 def _from_arrow(column: pd.Series) -> Any:
     """Arrow's NaN is not missing to pandas, and its views of text lack most operations."""
     dtype: Any = column.dtype
+    if _is_dictionary(dtype.pyarrow_dtype):
+        return _from_dictionary(column.array.__arrow_array__())
     if dtype.kind == "f":
         return column.to_numpy(dtype.numpy_dtype, na_value=np.nan)
     if str(dtype.pyarrow_dtype).endswith("_view"):
         return pd.Series(column.array.__arrow_array__().to_pylist(), column.index, dtype=object)
     return column
+
+
+def _from_dictionary(column: Any) -> pd.Categorical:
+    """Arrow's kind of categorical. Each chunk has levels of its own, and one may be missing."""
+    places: dict[Hashable, int] = {}
+    codes = []
+    for chunk in column.chunks:
+        of_chunk = [
+            -1 if pd.isna(level) else places.setdefault(level, len(places))
+            for level in chunk.dictionary.to_pylist()
+        ]
+        codes.append(np.array([*of_chunk, -1])[chunk.indices.cast("int64").fill_null(-1)])
+    return pd.Categorical.from_codes(np.concatenate(codes), pd.Index(places), column.type.ordered)
 
 
 def _from_polars(column: Any) -> pd.Series:

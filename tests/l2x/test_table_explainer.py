@@ -66,6 +66,7 @@ def test_a_pipeline_over_a_raw_frame(shop):
         pa.Table.from_pandas,
         lambda X: X.convert_dtypes(),
         lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
+        lambda X: pa.table(X.astype({"colour": "category"})).to_pandas(types_mapper=pd.ArrowDtype),
         lambda X: X.astype({"colour": "category"}).set_axis([7] * len(X)),
     ],
 )

@@ -302,3 +302,28 @@ def test_arrow_columns_with_nan_first_or_views_of_text(name, kind, shop_model, s
     assert X[name].isna().iloc[0]
     np.testing.assert_array_equal(shop_model.predict(arrow), shop_model.predict(X))
     assert isinstance(arrow[name].dtype, pd.ArrowDtype)
+
+
+@pytest.mark.parametrize("in_pandas", [False, True])
+@pytest.mark.parametrize(
+    ("values", "levels"),
+    [
+        ([2.5, np.nan, 1.0, 2.5, None], [2.5, 1.0]),
+        (["b", None, "a", "b", None], ["b", "a"]),
+        ([2**62 + 1, None, 2**62, 2**62 + 1, None], [2**62 + 1, 2**62]),
+    ],
+    ids=["floats", "text", "integers"],
+)
+def test_an_arrow_dictionary_is_a_categorical_whose_gaps_are_no_level(values, levels, in_pandas):
+    chunks = [pa.array(part).dictionary_encode("encode") for part in (values[:2], values[2:])]
+    X = pa.table({"a": pa.chunked_array(chunks)})
+    column = as_frame(X.to_pandas(types_mapper=pd.ArrowDtype) if in_pandas else X)["a"]
+    assert column.cat.categories.tolist() == levels
+    assert column.cat.codes.tolist() == [0, -1, 1, 0, -1]
+
+
+def test_an_ordered_arrow_dictionary_keeps_its_order():
+    sizes = pd.DataFrame({"size": pd.Categorical(["L", "S", None], ["S", "M", "L"], ordered=True)})
+    X = pa.Table.from_pandas(sizes)
+    for form in (X, X.to_pandas(types_mapper=pd.ArrowDtype)):
+        pd.testing.assert_frame_equal(as_frame(form), sizes)
