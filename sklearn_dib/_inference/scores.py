@@ -33,7 +33,7 @@ class Noise:
     optimism: float  # how much larger the squared residuals of held-out rows are
     # (rows,): how much larger the curvature is without the tested feature. Where classes are
     # separated, a fit that has the feature leaves hardly any, and would make every score look sure.
-    under_null: Floats | float = 1.0
+    under_null: Floats | None = None
 
     def at_null(self, null: Expansion) -> "Noise":
         return replace(self, under_null=null.curvature / (self.expansion.curvature + 1e-300))
@@ -71,6 +71,8 @@ class Noise:
         copies, curvature = self.observations.copies, self.expansion.curvature
         each = self.family.weights / copies
         if self.family.has_unit_dispersion:
+            if self.under_null is None:
+                return masses @ each
             return np.maximum(masses @ each, masses @ (each * self.under_null))
         squares = np.square(residuals) @ (1 / copies) + 1e-16 * curvature.sum()
         of_a_sample = masses @ each / (curvature @ each)

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from sklearn_dib._inference.network import Network, Withheld
 from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.tails import quantiles
 from sklearn_dib._table.rows import Integers
 
 _GAINS = (0.7, 0.85, 1.0, 1.15, 1.4, 2.0, 4.0)
@@ -81,7 +82,7 @@ class UniqueInformation:
             np.clip(weights.sum() * codes.shape[1] / len(donors) / _ROWS_A_BIN, 1, _MAX_BINS)
         )
         marks = np.arange(1, n_bins) / n_bins
-        edges = np.unique(np.quantile(along[donors], marks, weights=weights, method="inverted_cdf"))
+        edges = np.unique(quantiles(along[donors], weights, marks))
         bins, left = np.searchsorted(edges, along[donors]), left[:, donors]
         order = np.lexsort((_main_direction(left) @ left, bins))
         totals = np.bincount(bins, weights, len(edges) + 1)

@@ -22,7 +22,7 @@ _FINEST = 1e-12  # of the standard deviation; a smaller unit would drown other r
 _STRAIGHT = 1e6  # standard deviations: so wide a bend is none
 
 
-def quantiles(values: Floats, weights: Floats, levels: float | list[float]) -> Floats:
+def quantiles(values: Floats, weights: Floats, levels: float | list[float] | Floats) -> Floats:
     return np.asarray(np.quantile(values, levels, weights=weights, method="inverted_cdf"))
 
 
