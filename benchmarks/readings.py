@@ -111,14 +111,15 @@ def pairs_on_the_page(folder, quick):
     for product in (0.0, 0.6):
         for seed in range(4 if quick else 20 if product else 60):
             rng = np.random.default_rng(seed)
-            X = pd.DataFrame(rng.normal(size=(1_500, 8)) + rng.normal(0, 0.5, (1_500, 1)))
-            link = X.sum(axis=1) / 3 + product * X[0] * X[1]
+            values = rng.normal(size=(1_500, 8)) + rng.normal(0, 0.5, (1_500, 1))
+            X = pd.DataFrame(values).add_prefix("x")
+            link = X.sum(axis=1) / 3 + product * X["x0"] * X["x1"]
             model, y = DIBRegressor(random_state=seed), link + rng.normal(size=len(X))
             if seed % 2:
                 model, y = DIBClassifier(random_state=seed), rng.logistic(size=len(X)) < link
             page = parse(DIBReport(model.fit(X, y), X, y).to_html())[0]
-            told = set(map(frozenset, map(str.split, cards_in(page, "pairs"))))
-            true = {frozenset(["0", "and", "1"])} if product else set()
+            told = set(cards_in(page, "pairs"))
+            true = {"x0 and x1", "x1 and x0"} if product else set()
             rows.append((product, bool(told & true), bool(told - true)))
     table = pd.DataFrame(rows, columns=["product", "the true pair", "any false pair"])
     return table.groupby("product").mean().reset_index()
