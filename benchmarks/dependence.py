@@ -54,6 +54,14 @@ def _groups(rng, n_groups, slope, declared):
     return DIBRegressor(), X, y, {"groups": group} if declared else {}
 
 
+def _sorted_by_class(rng, memory):
+    """Five classes in turn, which the first column tells apart. Each column keeps ``memory``."""
+    y = np.sort(rng.integers(5, size=500))
+    X = lfilter([(1 - memory**2) ** 0.5], [1, -memory], rng.normal(size=(500, 5)), axis=0)
+    X[:, 0] += 3 * y
+    return DIBClassifier(), X, y, {}
+
+
 def _copied_validation(rng):
     X, y = rng.normal(size=(350, 4)), rng.normal(size=350)
     copies = np.tile(np.arange(300, 350), 20)
@@ -75,6 +83,8 @@ CASES = {
     "30 undeclared groups": (False, lambda rng: _groups(rng, 30, 0, declared=False)),
     "30 groups": (False, lambda rng: _groups(rng, 30, 0, declared=True)),
     "80 groups, a slope": (True, lambda rng: _groups(rng, 80, 2, declared=True)),
+    "sorted by class": (True, lambda rng: _sorted_by_class(rng, 0)),
+    "sorted by class, AR(0.5)": (True, lambda rng: _sorted_by_class(rng, 0.5)),
     "copies in X_val": (False, _copied_validation),
 }
 

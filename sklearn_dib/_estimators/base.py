@@ -275,7 +275,8 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
                 extra = self._read_validation(table, target, likelihood, *data.validation)
                 folds = folds.with_validation(*extra, rows.repeats.closed)
             if folds.held_out and not folds.grouped and folds.stretches is None:
-                folds = replace(folds, dependence=find_dependence(table, rows, positions))
+                found = find_dependence(table, rows, positions, target.classes is not None)
+                folds = replace(folds, dependence=found)
             return fit_model(
                 self, table, target, likelihood, rows, folds, noise, device, seeds[1], callbacks
             )

@@ -53,7 +53,9 @@ class Dependence:
         return "series" if self.drifts else "groups"
 
 
-def find_dependence(table: Table, rows: DistinctRows, positions: Positions) -> Dependence | None:
+def find_dependence(
+    table: Table, rows: DistinctRows, positions: Positions, has_classes: bool
+) -> Dependence | None:
     """Warns if there is any. ``positions`` are those of the distinct ``rows``."""
     passed, of_row = _in_passed_order(rows), rows.merged.of_row
     if len(passed) < _MIN_ROWS:
@@ -67,14 +69,14 @@ def find_dependence(table: Table, rows: DistinctRows, positions: Positions) -> D
     for picks in [passed[:_CHECKED_ROWS], *[passed[::stride]] * (stride > 1)]:
         values = positions[np.ix_(picks, chosen)].astype(float)
         target = stats.rankdata(targets[picks])
-        inflation = _serial_inflation(columns, values, target, has_spells)
+        inflation = _serial_inflation(columns, values, target, has_spells, has_classes)
         if inflation.max() > _LEAST_INFLATION:
             name = columns[inflation.argmax()].name
             problem = f"Neighbouring rows are alike in y and in column {name!r}"
             remedy = f"If the rows are in time order, pass cv=TimeSeriesSplit(). {_GROUPS}"
             drifts = not _is_sorted(targets[of_row])
             blocks = _stretches(len(of_row), short=not drifts)
-        elif grouping := _grouped_column(columns, values, target):
+        elif grouping := _grouped_column(columns, values, target, has_classes):
             found, places, groups = grouping
             problem = f"The rows fall into groups that share y and column {columns[found].name!r}"
             remedy, drifts = _GROUPS, False
@@ -149,7 +151,7 @@ def _has_spells(target: Floats) -> bool:
 
 
 def _serial_inflation(
-    columns: list[Column], values: Floats, target: Floats, has_spells: bool
+    columns: list[Column], values: Floats, target: Floats, has_spells: bool, has_classes: bool
 ) -> Floats:
     """For each column, how far it and the target both go from row to row, other than by sorting."""
     both = np.column_stack([values, target])
@@ -157,10 +159,16 @@ def _serial_inflation(
     for place in np.flatnonzero([*unordered, len(np.unique(target)) < len(target) / 10]):
         both[:, place] = pd.factorize(both[:, place])[0]  # levels may be sorted in any order
     is_key, correlations = _sort_keys(both), _serial_correlations(both)
+    if has_classes:  # a column that tells the class steps with it, also in independent rows
+        frame = pd.DataFrame(both[:, :-1])
+        within = frame - frame.groupby(target).transform("mean")
+        correlations[:, :-1] *= _serial_correlations(within.to_numpy()).any(axis=0)
     is_date = [isinstance(c, NumberColumn) and c.scale.content == "dates" for c in columns]
     # Sorting by the target, or by time, makes it as serial as can be. Other sorting is harmless.
     correlations[:, is_key] = np.append(np.array(is_date) & ~is_key[-1], True)[is_key]
     correlations[:, [_is_a_cycle(column) for column in both.T]] = 0
+    # Of a handful of rows that stand out in a column, two may well be neighbours by chance.
+    correlations[:, np.count_nonzero(both != np.median(both, axis=0), axis=0) < _MIN_GROUPS] = 0
     # Bartlett's formula: this is how many rows count as one in a correlation with the target.
     inflation = 1 + 2 * correlations[:, -1] @ correlations[:, :-1]
     if has_spells and not is_key[-1]:  # which outlast any lag
@@ -208,19 +216,20 @@ def _serial_correlations(values: Floats) -> Floats:
 
 
 def _grouped_column(
-    columns: list[Column], values: Floats, target: Floats
+    columns: list[Column], values: Floats, target: Floats, has_classes: bool
 ) -> tuple[int, Integers, Integers] | None:
     """A column of numbers that, like the target, goes by some group, in any order of the rows.
 
     Also the columns that tell the groups, and those groups.
     """
     numeric = np.flatnonzero([isinstance(column, NumberColumn) for column in columns])
+    least = 2 * len(np.unique(target)) * has_classes  # fewer groups are the classes themselves
     for find in (_shared_values, _tight_clusters):
         for places, groups in find(values[:, numeric]):
             sizes = np.bincount(groups)
             share = intraclass_correlations(target[:, None], groups)[0]
             by_chance = np.sqrt(2 * len(sizes)) / (len(groups) - len(sizes))
-            if share > _STANDARD_ERRORS * by_chance:
+            if len(sizes) >= least and share > _STANDARD_ERRORS * by_chance:
                 return int(numeric[places[0]]), numeric[places], groups
     return None
 

@@ -17,13 +17,14 @@ def regress(estimator, X, y, metadata=None):
     """The p-values ``unique`` and ``alone``, and each row of ``effects``."""
     metadata = {"sample_weight": None, "groups": None} | (metadata or {})
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        data, _ = estimator._read_data(X, y, **metadata)
+        data, target = estimator._read_data(X, y, **metadata)
         rows = estimator._distinct_rows(data.frame, data.targets, data.weights, data.keys)
         likelihood = estimator._fit_likelihood(rows.targets, rows.weights)
         table, positions = fit_table(rows)
         folds, _ = estimator._split(table, likelihood, rows, positions, data, [0, 1], noise=1.0)
         if not folds.grouped and folds.stretches is None:
-            folds = replace(folds, dependence=find_dependence(table, rows, positions))
+            found = find_dependence(table, rows, positions, target.classes is not None)
+            folds = replace(folds, dependence=found)
     features = np.arange(len(table.features))
     blueprint = SimpleNamespace(given=table.given_features(estimator.given), layout=features[None])
     study = Study(

@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit, c
 
 from sklearn_dib import (
     DependentRowsWarning,
+    DIBClassifier,
     DIBDiscretizer,
     DIBRegressor,
     DIBSelector,
@@ -25,14 +26,20 @@ from sklearn_dib._table.fitting import find_distinct_rows, fit_table
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_dib.NoSignalWarning")
 
 
-def warns(X, y):
+def dependence_in(X, y, has_classes=False):
     options = {"categorical_features": "auto", "feature_groups": None}
     rows = find_distinct_rows(pd.DataFrame(X), y[:, None] * 1.0, np.ones(len(y)), **options)
     table, positions = fit_table(rows)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        find_dependence(table, rows, positions)
-    return bool(caught)
+        found = find_dependence(table, rows, positions, has_classes)
+    assert bool(caught) == (found is not None and found.leaks)
+    return found
+
+
+def warns(X, y):
+    found = dependence_in(X, y, has_classes=y.dtype == bool)
+    return found is not None and found.leaks
 
 
 def walks(rng):
@@ -91,6 +98,54 @@ def sorted_by(rng, key):
 def test_the_warning_needs_a_column_and_the_target_to_go_together(draw, dependent):
     share = np.mean([warns(*draw(np.random.default_rng(seed))) for seed in range(20)])
     assert share >= 0.9 if dependent else share == 0
+
+
+def blobs(rng, n_rows, n_classes, apart, order=np.sort):
+    y = order(rng.integers(n_classes, size=n_rows))
+    return rng.normal(size=(n_rows, 8)) + apart * rng.normal(size=(n_classes, 8))[y], y
+
+
+def rare_words(rng):
+    """Each occurs in three rows of one class."""
+    X, y = np.zeros((400, 100)), np.arange(400) // 100
+    for word, column in enumerate(X.T):
+        column[word % 4 * 100 + rng.choice(100, 3, replace=False)] = 1
+    return np.column_stack([X, rng.normal(size=400)]), y
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: blobs(rng, 150, 6, apart=3),
+        lambda rng: blobs(rng, 300, 10, apart=2),
+        lambda rng: blobs(rng, 400, 80, apart=3),
+        lambda rng: blobs(rng, 1000, 12, apart=30, order=np.array),
+        lambda rng: blobs(rng, 600, 10, 2, lambda y: np.sort(y.reshape(2, -1)).ravel()),
+        rare_words,
+    ],
+)
+def test_classes_are_not_taken_for_groups_or_a_series(draw):
+    for seed in range(10):
+        assert dependence_in(*draw(np.random.default_rng(seed)), has_classes=True) is None
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_groups_within_classes_are_found(shuffled):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        patient = rng.integers(40, size=800) if shuffled else np.arange(800) // 20
+        X = rng.normal(size=(40, 4))[patient] + 0.03 * rng.normal(size=(800, 4))
+        assert dependence_in(X, patient // 5, has_classes=True).leaks
+
+
+def test_sorting_by_class_changes_no_test():
+    X, y = blobs(np.random.default_rng(0), 300, 10, apart=2, order=np.array)
+    as_drawn, as_sorted = (
+        DIBClassifier(n_steps=200, random_state=0).fit(X[rows], y[rows]).feature_summary_
+        for rows in (slice(None), np.argsort(y))
+    )
+    pd.testing.assert_frame_equal(as_drawn, as_sorted)
+    assert "unproven" not in set(as_sorted["verdict"])
 
 
 def test_the_warning_names_the_remedies_and_they_silence_it(lean_regressor):
