@@ -159,10 +159,7 @@ def _serial_inflation(
     for place in np.flatnonzero([*unordered, len(np.unique(target)) < len(target) / 10]):
         both[:, place] = pd.factorize(both[:, place])[0]  # levels may be sorted in any order
     is_key, correlations = _sort_keys(both), _serial_correlations(both)
-    if has_classes:  # a column that tells the class steps with it, also in independent rows
-        frame = pd.DataFrame(both[:, :-1])
-        within = frame - frame.groupby(target).transform("mean")
-        correlations[:, :-1] *= _serial_correlations(within.to_numpy()).any(axis=0)
+    correlations[:, :-1] *= _is_serial_within_parts(both, is_key, has_classes)[:-1]
     is_date = [isinstance(c, NumberColumn) and c.scale.content == "dates" for c in columns]
     # Sorting by the target, or by time, makes it as serial as can be. Other sorting is harmless.
     correlations[:, is_key] = np.append(np.array(is_date) & ~is_key[-1], True)[is_key]
@@ -181,6 +178,21 @@ def _serial_inflation(
     return inflation
 
 
+def _is_serial_within_parts(
+    both: Floats, is_key: NDArray[np.bool_], has_classes: bool
+) -> NDArray[np.bool_]:
+    """Whether each column goes from row to row by more than its steps between a table's parts.
+
+    Even in independent rows, it steps with the class, and with a sort key of a few values.
+    """
+    frame = pd.DataFrame(both)
+    marks_parts = is_key & (frame.nunique().to_numpy() < _MIN_GROUPS)
+    marks_parts[-1] |= has_classes
+    if marks_parts.any():
+        frame = frame - frame.groupby(list(both.T[marks_parts])).transform("mean")
+    return np.asarray(_serial_correlations(frame.to_numpy()).any(axis=0))
+
+
 def _is_a_cycle(values: Floats) -> bool:
     """Whether the values repeat exactly, as those of a grid that was laid out row by row do."""
     returns = 1 + np.flatnonzero((values[1:] == values[0]) & (values[:-1] != values[0]))
@@ -194,7 +206,8 @@ def _sort_keys(values: Floats) -> NDArray[np.bool_]:
     is_key = np.zeros(values.shape[1], dtype=bool)
     while True:
         rises, falls = (steps > 0).any(axis=0), (steps < 0).any(axis=0)
-        if not (found := rises != falls).any():
+        # Among a few tied rows, any column may rise by chance.
+        if len(steps) < _MIN_GROUPS or not (found := rises != falls).any():
             return is_key
         is_key |= found
         steps = steps[~steps[:, found].any(axis=1)]

@@ -46,6 +46,17 @@ def walks(rng):
     return rng.normal(size=(500, 4)).cumsum(axis=0), rng.normal(size=500).cumsum()
 
 
+def walks_with_a_tied_day(rng):
+    X, y = walks(rng)
+    day = pd.Timestamp("2020") + pd.to_timedelta(np.r_[0:250, 249:499], unit="D")
+    return pd.DataFrame(X).assign(day=day), y
+
+
+def walks_by_year(rng):
+    X, y = walks(rng)
+    return np.column_stack([X, np.arange(500) // 100]), y
+
+
 def grouped(rng, blur=0.0, shuffled=False):
     group = rng.integers(30, size=600) if shuffled else np.arange(600) // 20
     X = rng.normal(size=(30, 4))[group] + blur * rng.normal(size=(600, 4))
@@ -77,6 +88,8 @@ def sorted_by(rng, key):
     ("draw", "dependent"),
     [
         (walks, True),
+        (walks_with_a_tied_day, True),
+        (walks_by_year, True),
         (lambda rng: ({"day": pd.date_range("2020", periods=500)}, walks(rng)[1]), True),
         (rare_spells, True),
         (lambda rng: rare_spells(rng, spread=0), False),
@@ -127,6 +140,15 @@ def rare_words(rng):
 def test_classes_are_not_taken_for_groups_or_a_series(draw):
     for seed in range(10):
         assert dependence_in(*draw(np.random.default_rng(seed)), has_classes=True) is None
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_table_that_lists_a_few_sites_or_ratings_in_turn_is_no_series(seed):
+    rng = np.random.default_rng(seed)
+    X, part = blobs(rng, 1000, 5, apart=2)
+    assert dependence_in(X, part) is None
+    y = 2 * rng.normal(size=5)[part] + rng.normal(size=1000)
+    assert dependence_in(pd.DataFrame(X).assign(site=np.array(list("daceb"))[part]), y) is None
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
