@@ -205,10 +205,8 @@ class Search:
         fit, parents = self.fit, [parent for parent, _, _ in queries]
         holds = np.array([self.grid.answers(parent) for parent in parents])
         directions = np.array([direction for _, direction, _ in queries])
-        residuals, hessians = (
-            directions @ fit.residuals[:, self.moved].T,
-            directions**2 @ fit.hessian.T,
-        )
+        residuals = directions @ fit.residuals[:, self.moved].T
+        hessians = directions**2 @ fit.hessian.T
         allowed = np.array([self._allowed(parent, left) for parent, _, left in queries])
         for residual, hessian, (_, direction, left) in zip(
             residuals, hessians, queries, strict=True

@@ -35,10 +35,8 @@ def drift_findings(
         column = table.columns[number]
         of_slot = _bins(column)
         usual = np.bincount(of_slot, np.append(column.shares, 0)).astype(float)
-        bins, about = (
-            of_slot[column.slots(frame.iloc[:, number])],
-            f"Column {quote(column.name)} is",
-        )
+        bins = of_slot[column.slots(frame.iloc[:, number])]
+        about = f"Column {quote(column.name)} is"
         n_usual = subject.model.n_independent
         found = _finding(column.name, about, usual, n_usual, bins, shares, sample)
         # Later rows have later dates, which matters only if the model leans on them.

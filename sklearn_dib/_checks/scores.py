@@ -30,12 +30,10 @@ class Scores:
     def __init__(
         self, subject: Subject, forecasts: Forecasts, covered: Floats | None, sample: Sample
     ) -> None:
-        self.subject, self.forecasts, self.covered, self.sample = (
-            subject,
-            forecasts,
-            covered,
-            sample,
-        )
+        self.subject = subject
+        self.forecasts = forecasts
+        self.covered = covered
+        self.sample = sample
         model = subject.model
         self.labels = model.target.labels(forecasts.predictions.shape[1])
         # The default target comes first, since a table shows the first of its findings.
@@ -90,10 +88,8 @@ class Scores:
         forecasts, likelihood = self.forecasts, self.forecasts.likelihood
         found, error = self._found(partial(Forecasts.level, column=column))
         predicted, seen = forecasts.pairs(column)
-        expected, mean = (
-            self._expected(self.subject.levels, column),
-            float(forecasts.shares @ predicted),
-        )
+        expected = self._expected(self.subject.levels, column)
+        mean = float(forecasts.shares @ predicted)
         size = float(np.sqrt(forecasts.shares @ np.square(seen - forecasts.shares @ seen)))
         if likelihood.logarithm_of:
             size = min(mean, 1 - mean) if likelihood.logarithm_of == "odds" else mean
@@ -153,10 +149,8 @@ class Scores:
             return [forecasts.take(b).typical(seen[b]) if shares[b].any() else np.nan for b in each]
 
         found, sizes = np.array(seen_by_band(np.arange(len(bands)))), np.bincount(bands, shares)
-        errors, critical = (
-            self.sample.errors(seen_by_band),
-            self.sample.critical() * np.array([-1, 1]),
-        )
+        errors = self.sample.errors(seen_by_band)
+        critical = self.sample.critical() * np.array([-1, 1])
         ends = found[:, None] + errors[:, None] * critical
         if not forecasts.likelihood.has_intervals:  # what was seen is a share of the rows
             n_rows = np.square(sizes) / np.bincount(bands, np.square(shares))

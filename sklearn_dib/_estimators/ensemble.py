@@ -179,10 +179,8 @@ class DIBEnsemble(Explaining, Predicting):
         DIBEnsemble
             The copy. Nothing trains.
         """
-        other, choice = (
-            self._fitted(),
-            {"beta": beta, "max_bits": max_bits, "max_features": max_features},
-        )
+        other = self._fitted()
+        choice = {"beta": beta, "max_bits": max_bits, "max_features": max_features}
         other.estimators_ = [member.at(**choice) for member in other.estimators_]
         other.estimator = clone(other.estimator).set_params(**choice)
         return other
@@ -212,10 +210,8 @@ class DIBEnsemble(Explaining, Predicting):
     def _average(self, X: Any) -> Floats:
         points, positions = self._new_rows(X)
         each = map(Point.predictions, points, positions)
-        mean, target = (
-            np.asarray(sum(predictions / len(points) for predictions in each)),
-            points[0].model.target,
-        )
+        mean = np.asarray(sum(predictions / len(points) for predictions in each))
+        target = points[0].model.target
         return mean if target.classes is not None else mean.reshape(-1, *target.shape)
 
     @available_if(lambda self: is_classifier(self.estimator))

@@ -98,10 +98,8 @@ class Controls:
             misses = targets[0] - solve(factor, crosses[taken, 0]) @ self._terms[taken]
             n_rows = self._n_independent(misses)
         unspent, chosen = 1 - len(taken) / sample.count, []
-        crosses, least = (
-            crosses - known.T @ fitted,
-            2 * np.log(max(allowed.sum() * len(targets), 8)),
-        )
+        crosses = crosses - known.T @ fitted
+        least = 2 * np.log(max(allowed.sum() * len(targets), 8))
         affordable = int(max(sample.count - 2 * len(taken), 0) / _ROWS_A_STEP) + (unspent > 0.4)
         for _ in range(min(_MAX_STEPS, affordable)):
             usable = allowed & (left > 1e-9 * gram.diagonal())

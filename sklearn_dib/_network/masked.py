@@ -57,10 +57,8 @@ class MaskedBottleneck(nn.Module):
         changes, adapts = self.adaptation(context), isinstance(self.blueprint.decoder, str)
         # Nothing folds into a user's module.
         gains, offsets = (changes if adapts else changes * 0).split(self.sizes, dim=1)
-        gains, kept = (
-            (gains + _SOFTPLUS_OF_ONE).unflatten(1, (masks.shape[1], -1)),
-            masks[:, :, None],
-        )
+        gains = (gains + _SOFTPLUS_OF_ONE).unflatten(1, (masks.shape[1], -1))
+        kept = masks[:, :, None]
 
         def backward(of_gains: Tensor, of_offsets: Tensor) -> None:
             if adapts:
@@ -118,11 +116,9 @@ class MaskedBottleneck(nn.Module):
     @torch.no_grad()
     def start_from(self, members: list[Weights]) -> None:
         """Begin at a checkpoint of the sweep. Features that are dead there begin afresh."""
-        encoder, features, sizes = (
-            self.plain.encoder,
-            self.blueprint.layout[0],
-            self.blueprint.n_entries,
-        )
+        encoder = self.plain.encoder
+        features = self.blueprint.layout[0]
+        sizes = self.blueprint.n_entries
         tables: list[np.ndarray | None] = []
         networks = iter(encoder.networks)
         for number, weights in enumerate(members):

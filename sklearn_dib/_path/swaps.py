@@ -30,11 +30,9 @@ class Swapper:
     """One member, on one ``span`` of a judge's rows."""
 
     def __init__(self, member: Predicting, judge: Judge, span: slice = slice(None)) -> None:
-        self.member, self.likelihood, self.weights = (
-            member,
-            judge.likelihood,
-            judge.means.shares[span],
-        )
+        self.member = member
+        self.likelihood = judge.likelihood
+        self.weights = judge.means.shares[span]
         encoded = judge.encoded[span]
         self.encoded = encoded.to(member.dtype) if encoded.is_floating_point() else encoded
         self.codes = member.means(judge.positions[span])

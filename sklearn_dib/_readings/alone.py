@@ -46,11 +46,9 @@ def overlaps_of(model: Model, training: Training, features: Integers) -> Overlap
     regressions = Regressions(model, training)
     chunks = regressions.chunks(features)
     singles = [single for chunk in chunks for single in regressions.singles(chunk)]
-    main, judge, count = (
-        np.concatenate([np.empty(0, int), *chunks]),
-        regressions.judge,
-        len(singles),
-    )
+    main = np.concatenate([np.empty(0, int), *chunks])
+    judge = regressions.judge
+    count = len(singles)
     pairs = np.array(list(combinations(np.argsort(main), 2)), dtype=np.intp).reshape(-1, 2)
     if not len(pairs):
         return Overlaps(pairs, np.empty((0, 3)))

@@ -67,10 +67,8 @@ def linked_predictions(points: Sequence[Point], frame: pd.DataFrame, column: int
 
 def _walker(predictor: Predictor, n_rows: int, seed: int) -> "_Walker":
     """Making one costs as much as explaining some hundred rows, so the point keeps it."""
-    cache, key = (
-        predictor.cache,
-        ("walker", predictor.member, predictor.column, predictor.link, n_rows, seed),
-    )
+    cache = predictor.cache
+    key = ("walker", predictor.member, predictor.column, predictor.link, n_rows, seed)
     if key not in cache:
         cache[key] = _Walker(predictor, n_rows, np.random.default_rng(seed))
     return cache[key]
@@ -80,10 +78,8 @@ class _Walker:
     """One member's background rows, and an order of features for each."""
 
     def __init__(self, predictor: Predictor, n_rows: int, rng: np.random.Generator) -> None:
-        self.predictor, background = (
-            predictor,
-            Background(predictor, n_rows, int(rng.integers(2**31))),
-        )
+        self.predictor = predictor
+        background = Background(predictor, n_rows, int(rng.integers(2**31)))
         self.parts, self.totals = background.parts, background.totals
         self.chunk_rows = max(_CHUNK_NUMBERS // self.parts[:, :, 0].numel(), 1)
         self.levels = predictor.predict(self.totals)
@@ -113,10 +109,8 @@ class _Walker:
         found = torch.zeros_like(parts[0])
         for row, order in enumerate(self.orders):
             changes = (parts - self.parts[:, :, row, None]).index_select(1, order).cumsum(dim=1)
-            start, first = (
-                self.totals[:, row, None, None],
-                self.levels[row].expand(1, parts.shape[2]),
-            )
+            start = self.totals[:, row, None, None]
+            first = self.levels[row].expand(1, parts.shape[2])
             forth = self.predictor.predict(start + changes)
             back = self.predictor.predict(start + changes[:, -1:] - changes)
             steps = forth.diff(dim=0, prepend=first) - back.diff(dim=0, prepend=forth[-1:])

@@ -105,11 +105,9 @@ class _Sample:
     def __init__(self, predictions: Tensor, shares: Tensor, size: int) -> None:
         order = predictions.argsort(stable=True)
         picks, sampled_shares = spread_sample(shares[order].numpy(), size)
-        self.shares, self.picks, self.own_shares = (
-            shares,
-            order[picks],
-            torch.tensor(sampled_shares),
-        )
+        self.shares = shares
+        self.picks = order[picks]
+        self.own_shares = torch.tensor(sampled_shares)
 
     def curve(self, predictor: Predictor, parts: Tensor, rest: Tensor) -> Tensor:
         """The mean prediction with each of ``parts (width, values)`` added to all rows' ``rest``.

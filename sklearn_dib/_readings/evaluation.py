@@ -48,10 +48,8 @@ def sampled_information(model: Model, rows: Rows) -> Floats:
         outputs = torch.zeros(len(model.path), len(rows), blueprint.n_outputs, dtype=torch.float32)
         for found, stored in zip(outputs, model.path.weights, strict=True):
             for number, weights in enumerate(stored[: len(rows)]):
-                member, turns = (
-                    Member(blueprint, weights, torch.float32),
-                    slice(number, None, n_members),
-                )
+                member = Member(blueprint, weights, torch.float32)
+                turns = slice(number, None, n_members)
                 mean, log_std = member.encode(torch.tensor(rows.positions[turns]))
                 noise = torch.randn(mean.shape, generator=generator, dtype=torch.float32)
                 found[turns] = member.decode_sample(mean.addcmul(log_std.exp(), noise))

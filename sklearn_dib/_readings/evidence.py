@@ -97,11 +97,9 @@ def _beside_all(
     study: Study, network: Network, ranking: Integers, of_swaps: Floats
 ) -> tuple[Floats, Coefficients | None, Floats]:
     """The unique p-values, which are 1 if untested; the effects; and the unique bits."""
-    adjusted, model, likelihood = (
-        study.beside_all(ranking, network),
-        study.model,
-        network.likelihood,
-    )
+    adjusted = study.beside_all(ranking, network)
+    model = study.model
+    likelihood = network.likelihood
     p_values, effects = np.ones((2, len(of_swaps))), []
     told, information = np.full((3, len(of_swaps)), np.nan), None
     if likelihood.has_information:

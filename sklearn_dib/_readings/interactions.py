@@ -112,11 +112,9 @@ class _Swaps:
         self, predictor: Predictor, positions: Tensor, draws: Tensor, features: set[int]
     ) -> None:
         first_codes, other = (predictor.codes(positions[rows]) for rows in draws)
-        self.predictor, self.total, self.other = (
-            predictor,
-            predictor.member.total(first_codes),
-            predictor.member.total(other),
-        )
+        self.predictor = predictor
+        self.total = predictor.member.total(first_codes)
+        self.other = predictor.member.total(other)
         self.changes = {
             feature: predictor.part(feature, other) - predictor.part(feature, first_codes)
             for feature in features & predictor.places.keys()

@@ -43,10 +43,8 @@ def read_residuals(model: Model, training: Training) -> tuple[Residuals | None]:
         if len(blueprint.features[feature]) == 1:
             [column] = blueprint.features[feature]
             slots = judge.rows.positions[:, column].round().astype(np.intp).clip(min=0)
-            n_slots, n_knots = (
-                len(blueprint.columns[column].shares),
-                blueprint.columns[column].n_knots,
-            )
+            n_slots = len(blueprint.columns[column].shares)
+            n_knots = blueprint.columns[column].n_knots
             found = slot_means(residuals / spread, shares, slots, n_slots, n_knots)
             means[feature] = np.nan_to_num(found).astype(np.float32)
     # Unequal weights make a mean less sure (Kish).

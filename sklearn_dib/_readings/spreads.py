@@ -20,10 +20,8 @@ def read_spreads(model: Model, training: Training) -> tuple[Any]:
         return (None,)
     for checkpoint in progress(range(len(path)), "intervals"):
         members = training.swept.members_at(path.betas[checkpoint])
-        active, is_best = (
-            path.active[checkpoint] | model.blueprint.is_given,
-            checkpoint == path.best(),
-        )
+        active = path.active[checkpoint] | model.blueprint.is_given
+        is_best = checkpoint == path.best()
         # A column may change the noise and not the mean. Only the full model pays to keep it.
         spreads = [evaluator.spreads(evaluator.test.outputs(members), active | is_best)]
         if is_best or np.any(path.feature_bits[checkpoint, ~active]):

@@ -137,10 +137,8 @@ class _Screen:
     def _pairs(self, ranking: list[int], most: int) -> list[int]:
         """The features of the strongest products. Where all pairs are too many, the likeliest."""
         rows = self.weights > 0
-        features, firsts = (
-            self.owners[self.is_first],
-            self.terms[self.is_first][:, rows].clamp(-2, 2),
-        )
+        features = self.owners[self.is_first]
+        firsts = self.terms[self.is_first][:, rows].clamp(-2, 2)
         slopes = (self.residuals * self.weights[:, None])[rows]
         slope = slopes @ torch.linalg.svd(slopes, full_matrices=False).Vh[0]
         order = torch.tensor(np.argsort(ranking))[features].argsort()

@@ -143,10 +143,8 @@ class InformationPlaneDisplay:
         if kind == "information":
             display = cls(*_information_plane(estimator, X, y, sample_weight))
             if X is None:
-                display.subsets, display.entropy = (
-                    subsets_on_the_plane(model),
-                    model.likelihood.entropy,
-                )
+                display.subsets = subsets_on_the_plane(model)
+                display.entropy = model.likelihood.entropy
         else:
             display = cls(*_error_plane(estimator, X, y, sample_weight))
             display.marks, [point] = {"sparse": model.sparse()}, estimator._points()
@@ -197,11 +195,9 @@ class InformationPlaneDisplay:
         return self
 
     def _draw_curve(self, curve: pd.DataFrame) -> None:
-        bits, values, band = (
-            curve["bits"],
-            curve.iloc[:, 1],
-            {"color": ink(), "alpha": 0.15, "lw": 0},
-        )
+        bits = curve["bits"]
+        values = curve.iloc[:, 1]
+        band = {"color": ink(), "alpha": 0.15, "lw": 0}
         [self.line_] = self.ax_.plot(bits, values, ".-", color=ink(), lw=2, ms=5)
         if "error_se" in curve and curve["error_se"].notna().all():
             low, high = values - curve["error_se"], values + curve["error_se"]
