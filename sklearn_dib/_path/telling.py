@@ -26,15 +26,19 @@ _FITTED_ROWS, _N_WAVES, _CHUNK_NUMBERS = 4_096, 8, 2**19
 
 def as_information(
     likelihood: Likelihood, targets: NDArray[Any], weights: Floats
-) -> tuple[Likelihood, NDArray[Any]]:
-    """A likelihood whose loss saved is information about these targets, and what it takes."""
+) -> tuple[Likelihood, NDArray[Any], list[int]]:
+    """A likelihood whose loss saved is information about these targets, and what it takes.
+
+    Where it ranks them, also the numbers of those that it keeps.
+    """
     if likelihood.has_information:
-        return likelihood, targets
+        return likelihood, targets, []
     if isinstance(likelihood, Classes):
-        return likelihood.unweighted(), targets
-    ranked = np.empty((len(targets), 4, 0))
-    varying = targets[:, (targets != targets[0]).any(axis=0)]
-    for values in (varying if varying.size else targets[:, :1]).T[:_MAX_TARGETS]:
+        return likelihood.unweighted(), targets, []
+    ranked, kept = np.empty((len(targets), 4, 0)), []
+    varying = np.flatnonzero((targets != targets[0]).any(axis=0)).tolist()
+    for number in varying[:_MAX_TARGETS] or [0]:
+        values = targets[:, number]
         highest, below = cell_ends(values, weights)
         cells = np.searchsorted(highest, values[:, None])
         own = intervals(np.append(0, below)[cells], below[cells])
@@ -46,8 +50,9 @@ def as_information(
             if left > _LEFT_BITS + _BITS_BY_CHANCE / min(len(own), 4 * _FITTED_ROWS):
                 continue
         ranked = np.dstack([ranked, own])
+        kept.append(number)
     bits = float(np.average(-np.log2(ranked[:, 3]).sum(axis=1), weights=weights))
-    return Ranks(ranked.shape[2], bits), ranked.reshape(len(targets), -1)
+    return Ranks(len(kept), bits), ranked.reshape(len(targets), -1), kept
 
 
 def _given_earlier(own: Floats, earlier: Floats, weights: Floats) -> Floats:
@@ -107,8 +112,10 @@ class Teller:
     ) -> None:
         order = np.random.default_rng(0).permutation(len(weights))
         picks, self.shares = spread_sample(weights[order], _FITTED_ROWS)
-        self.picks, self.own = order[picks], likelihood
-        self.likelihood, targets = as_information(likelihood, targets, weights)
+        self.picks = order[picks]
+        self.likelihood, targets, self.read = as_information(likelihood, targets, weights)
+        if isinstance(likelihood, Ranks):  # its outputs have each target's scale too
+            self.read += [likelihood.n_targets + target for target in self.read]
         self.targets = self.likelihood.encode(targets[self.picks])
         # Units are dealt into halves in the order of their first rows here, which is a random one.
         units = np.arange(len(weights)) if units is None else units
@@ -119,7 +126,7 @@ class Teller:
         """``(count, rows, outputs)`` to ``(count,)``."""
         outputs = outputs[:, self.picks]
         size = max(_CHUNK_NUMBERS // (len(self.picks) * self.likelihood.n_outputs), 1)
-        if isinstance(self.likelihood, Ranks) and self.likelihood is not self.own:
+        if self.read:
             outputs = torch.cat([self._distributions(chunk) for chunk in outputs.split(size)])
         outputs = torch.cat([torch.zeros_like(outputs[:1]), outputs]).double()
         encoded, shares = torch.tensor(self.targets), torch.tensor(self.shares)
@@ -131,9 +138,7 @@ class Teller:
         """Each half of the rows gets those that a regression on the other half finds."""
         ranks: Any = self.likelihood
         found = torch.zeros(*outputs.shape[:2], ranks.n_outputs, dtype=torch.float32)
-        # Only a distribution has outputs that are not about one target each.
-        n_read = 2 * self.own.n_targets if isinstance(self.own, Ranks) else ranks.n_targets
-        terms, variances = _terms(outputs[..., :n_read].mT.numpy())
+        terms, variances = _terms(outputs[..., self.read].mT.numpy())
         for fitted in (self.half, ~self.half) if self.half.any() else ():
             rows = self.targets[fitted], self.shares[fitted], terms[:, :, fitted]
             found[:, ~fitted] = terms[:, :, ~fitted].mT @ _fit(ranks, *rows, variances)

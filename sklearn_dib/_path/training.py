@@ -75,7 +75,7 @@ class Training:
         """A model of the same rows, free of constraints, whose loss saved is information."""
         folds, table = self.folds, self.model.table
         passed = self.model.likelihood, folds.passed_targets, folds.rows.weights
-        likelihood, targets = as_information(*passed)
+        likelihood, targets, _ = as_information(*passed)
         folds = replace(folds, rows=replace(folds.rows, targets=targets), passed_targets=targets)
         table = replace(table, columns=[replace(column, direction=0) for column in table.columns])
         model, swept = self.retrain(table, likelihood, folds)

@@ -197,3 +197,14 @@ def test_a_target_that_follows_from_another_gives_noise_no_bits(first, quick_reg
     summary = quick_regressor().fit(X, np.column_stack([first(y), y])).information_summary_
     assert 0.2 < summary["alone"]["x0"] < 1.3  # of 1.16
     assert summary["alone"]["x1"] < 0.03
+
+
+@pytest.mark.parametrize("first", ["constant", "twice"])
+def test_a_prediction_tells_of_a_target_that_stands_after_a_dropped_one(first):
+    rng = np.random.default_rng(0)
+    x, other, noise = rng.normal(size=(3, 2000))
+    idle = [np.ones(2000)] if first == "constant" else [other, other]
+    targets, weights = np.column_stack([*idle, x + 0.5 * noise]), np.ones(2000)
+    outputs = torch.tensor(np.column_stack([*np.zeros_like(idle), x]))[None].float()
+    teller = Teller(SquaredError.fit(targets, weights), targets, weights)
+    assert teller.bits(outputs)[0] == pytest.approx(np.log2(5) / 2, abs=0.1)
