@@ -219,10 +219,13 @@ def test_clear_errors(models):
         stored.predict_interval(samples.X)
 
 
-def test_the_interval_of_a_cost_keeps_growing_with_it():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_interval_of_a_cost_keeps_growing_with_it(seed):
+    rng = np.random.default_rng(seed)
     X = rng.normal(size=(300, 2))
     y = np.exp(X @ [1, 0.5]) * rng.gamma(4, 0.25, 300)
     model, rows = DIBRegressor(loss="gamma", random_state=0).fit(X, y), [[0, 0], [2.3, 2.3]]
     usual, high = np.diff(model.predict_interval(rows))[:, 0] / model.predict(rows)
-    assert min(usual, high) > 0.8  # half of what a gamma with a shape of 4 has at any mean
+    # Nine in ten of a gamma with a shape of 4 span 1.6 times its mean, whatever that is.
+    assert usual == pytest.approx(1.6, abs=0.4)
+    assert high > 0.8  # hardly a row lies this far out, so the width there is less sure
