@@ -17,11 +17,11 @@ from sklearn_dib import _parameters as rule
 from sklearn_dib._estimators.fitted_path import FittedPath
 from sklearn_dib._estimators.fitting import (
     fit_model,
-    fit_twin,
     only_to_predict,
     stops_at_best,
     warn_of_no_signal,
 )
+from sklearn_dib._estimators.race import is_quick
 from sklearn_dib._estimators.tasks import CallbackSupportMixin, fit_task, with_callbacks
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
@@ -112,32 +112,32 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
     def __init__(
         self,
         *,
-        beta: float | str,
-        max_bits: float | None,
-        max_features: int | None,
-        given: Sequence[Any] | None,
-        monotonic_cst: Any,
-        categorical_features: Any,
-        feature_groups: Mapping[Hashable, Sequence[Any]] | None,
-        beta_range: tuple[float, float] | str,
-        n_steps: int | str,
-        n_checkpoints: int,
-        cv: Any,
-        validation_fraction: float | None,
-        weight_kind: str,
-        encoder: str | ModuleFactory,
-        decoder: str | ModuleFactory,
-        latent_dim: int,
-        hidden_layer_sizes: Sequence[int] | str,
-        dropout: float | str,
-        learning_rate: float,
-        batch_size: int | str,
-        fit_path: bool,
-        memory: Any,
-        skorch_callbacks: Sequence[Any] | None,
-        device: str | torch.device,
-        verbose: int,
-        random_state: Any,
+        beta: float | str = "auto",
+        max_bits: float | None = None,
+        max_features: int | None = None,
+        given: Sequence[Any] | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "auto",
+        feature_groups: Mapping[Hashable, Sequence[Any]] | None = None,
+        beta_range: tuple[float, float] | str = "auto",
+        n_steps: int | str = "auto",
+        n_checkpoints: int = 80,
+        cv: Any = "auto",
+        validation_fraction: float | None = 0.1,
+        weight_kind: str = "auto",
+        encoder: str | ModuleFactory = "knots",
+        decoder: str | ModuleFactory = "mlp",
+        latent_dim: int = 3,
+        hidden_layer_sizes: Sequence[int] | str = "auto",
+        dropout: float | str = "auto",
+        learning_rate: float = 0.006,
+        batch_size: int | str = "auto",
+        fit_path: bool = True,
+        memory: Any = None,
+        skorch_callbacks: Sequence[Any] | None = None,
+        device: str | torch.device = "cpu",
+        verbose: int = 0,
+        random_state: Any = None,
     ) -> None:
         self.beta = beta
         self.max_bits = max_bits
@@ -298,10 +298,17 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             model,
             weighted=bool(np.ptp(data.weights)),
             dependence=None if design.leak is None else design.leak.kind,
-            clustered=not design.is_independent,
         )
-        retrain = partial(fit_twin, self.get_params(deep=False), model, seeds[1], device)
+        twin = self._twin_settings([table.feature_names[f] for f in model.blueprint.given])
+        retrain = partial(fit_model, twin, seed=seeds[1], device=device, warns=False)
         return Training(model, swept, folds, device, bool(self.verbose), remember, retrain)
+
+    def _twin_settings(self, given: list[Hashable]) -> "BaseDIB":
+        """The defaults, up to the best checkpoint. Only a wish for a quick fit carries over."""
+        twin = BaseDIB(given=given, n_checkpoints=16, fit_path=False, verbose=self.verbose)
+        if is_quick(self):
+            twin.set_params(n_steps=self.n_steps, hidden_layer_sizes=self.hidden_layer_sizes)
+        return twin
 
     def _split_anew(
         self,

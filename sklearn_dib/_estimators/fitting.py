@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -27,17 +26,9 @@ from sklearn_dib._readings.evidence import beats_chance
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.table import Table
 from sklearn_dib._thinning import thin
-from sklearn_dib._training.recipe import MIN_TRUSTED_STEPS, QUICK_STEPS, Recipe
+from sklearn_dib._training.recipe import MIN_TRUSTED_STEPS, Recipe
 from sklearn_dib._training.sweep import Sweep
 from sklearn_dib._warnings import NoSignalWarning, warn
-
-_TWIN = {
-    **dict.fromkeys(["beta", "beta_range", "n_steps", "batch_size"], "auto"),
-    **dict.fromkeys(["hidden_layer_sizes", "dropout"], "auto"),
-    **dict.fromkeys(["max_bits", "max_features", "skorch_callbacks"]),
-    **{"encoder": "knots", "decoder": "mlp", "latent_dim": 3, "learning_rate": 0.006},
-    **{"n_checkpoints": 16, "fit_path": False},
-}
 
 
 def stops_at_best(settings: Any) -> bool:
@@ -54,7 +45,7 @@ def fit_model(
     folds: Folds,
     seed: int,
     device: torch.device,
-    callbacks: Sequence[Any],
+    callbacks: Sequence[Any] = (),
     warns: bool = True,
 ) -> tuple[Model, Swept]:
     """``settings`` is the estimator, for its parameters."""
@@ -65,7 +56,7 @@ def fit_model(
     with race.blueprint(gentle, race.inputs).seeded(device), torch.no_grad():
         winner, entrants = race.run(gentle, deep, until_best=stops_at_best(settings))
         if warns:
-            _warn_if_untrustworthy(winner.path, winner.sweep, automatic[0])
+            _warn_if_untrustworthy(winner.path, winner.sweep, automatic)
         swept = _weighed(race, winner, entrants, target)
         narrow = folds.only_columns(swept.model.inputs)
         model = _thinned(swept.model, settings)
@@ -73,26 +64,6 @@ def fit_model(
         model = model.with_members(folds.predicting)
         warn_of_contradictions(model, narrow)
         return replace(model, beats_chance=beats_chance(model, swept, narrow)), swept
-
-
-def fit_twin(
-    stated: dict[str, Any],
-    model: Model,
-    seed: int,
-    device: torch.device,
-    table: Table,
-    likelihood: Likelihood,
-    folds: Folds,
-) -> tuple[Model, Swept]:
-    """Only a user's wish for a quick fit carries over from the ``stated`` parameters."""
-    is_quick = stated["n_steps"] != "auto" and stated["n_steps"] <= QUICK_STEPS
-    kept = ["n_steps", "hidden_layer_sizes"] * is_quick
-    given = [table.feature_names[feature] for feature in model.blueprint.given]
-    settings = _TWIN | {name: stated[name] for name in (*kept, "verbose")} | {"given": given}
-    target = Target(classes=model.target.classes)
-    inputs = table, target, likelihood, folds, seed, device
-    # The user did not ask for this sweep, and could do nothing about a warning.
-    return fit_model(SimpleNamespace(**settings), *inputs, callbacks=[], warns=False)
 
 
 def _weighed(race: Race, winner: Measured, entrants: list[Entrant], target: Target) -> Swept:
@@ -155,12 +126,13 @@ def _thinned(model: Model, settings: Any) -> Model:
     return replace(model, path=path.take(kept))
 
 
-def _warn_if_untrustworthy(path: Path, sweep: Sweep, automatic: Recipe) -> None:
+def _warn_if_untrustworthy(path: Path, sweep: Sweep, automatic: list[Recipe]) -> None:
     recipe = sweep.recipe
-    if recipe.n_steps < max(MIN_TRUSTED_STEPS, automatic.n_steps / 10):
+    [usual] = (each.n_steps for each in automatic if each.name == recipe.name)
+    if recipe.n_steps < max(MIN_TRUSTED_STEPS, usual / 10):
         warn(
             f"n_steps={recipe.n_steps} is too short a sweep to trust: the bits lag behind beta. "
-            f"Raise n_steps, or use 'auto' ({automatic.n_steps} for this table).",
+            f"Raise n_steps, or use 'auto' ({usual} for this table).",
             ConvergenceWarning,
             stacklevel=4,
         )

@@ -37,6 +37,11 @@ _WORTH_A_PATH = 0.005  # of the empty model's loss, on top of that
 _CLEAN, _ENOUGH_ROWS = 0.15, 500  # a share of that loss; the rows that it takes to be sure of it
 
 
+def is_quick(settings: Any) -> bool:
+    """Whether the user has asked for too few steps to share between recipes."""
+    return not isinstance(settings.n_steps, str) and settings.n_steps <= QUICK_STEPS
+
+
 @dataclass(frozen=True)
 class Measured:
     """A sweep, and what held-out rows say of its checkpoints."""
@@ -101,8 +106,7 @@ class Race:
         is_ours = all(isinstance(getattr(settings, n), str) for n in ("encoder", "decoder"))
         can_judge = folds.held_out or folds.patterns_recur
         is_stated = settings.skorch_callbacks or not isinstance(settings.beta_range, str)
-        is_quick = not isinstance(settings.n_steps, str) and settings.n_steps <= QUICK_STEPS
-        return is_ours and can_judge and not (is_stated or is_quick)
+        return is_ours and can_judge and not (is_stated or is_quick(settings))
 
     def blueprint(self, recipe: Recipe, inputs: Integers) -> Blueprint:
         """For networks that are given these of the table's columns."""

@@ -1,14 +1,12 @@
 """The Distributed Information Bottleneck for censored times."""
 
-from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from sklearn.utils import Tags
 
-from sklearn_dib._estimators.base import BaseDIB, ModuleFactory
+from sklearn_dib._estimators.base import BaseDIB
 from sklearn_dib._estimators.curves import survival_function, times_asked
 from sklearn_dib._estimators.docs import with_shared_docs
 from sklearn_dib._information import Floats
@@ -57,65 +55,6 @@ class DIBSurvival(BaseDIB):
     >>> model.predict_survival_function(X[:5], [0.5, 1]).shape
     (5, 2)
     """
-
-    def __init__(
-        self,
-        *,
-        beta: float | str = "auto",
-        max_bits: float | None = None,
-        max_features: int | None = None,
-        given: Sequence[Any] | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "auto",
-        feature_groups: Mapping[Hashable, Sequence[Any]] | None = None,
-        beta_range: tuple[float, float] | str = "auto",
-        n_steps: int | str = "auto",
-        n_checkpoints: int = 80,
-        cv: Any = "auto",
-        validation_fraction: float | None = 0.1,
-        weight_kind: str = "auto",
-        encoder: str | ModuleFactory = "knots",
-        decoder: str | ModuleFactory = "mlp",
-        latent_dim: int = 3,
-        hidden_layer_sizes: Sequence[int] | str = "auto",
-        dropout: float | str = "auto",
-        learning_rate: float = 0.006,
-        batch_size: int | str = "auto",
-        fit_path: bool = True,
-        memory: Any = None,
-        skorch_callbacks: Sequence[Any] | None = None,
-        device: str | torch.device = "cpu",
-        verbose: int = 0,
-        random_state: Any = None,
-    ) -> None:
-        super().__init__(
-            beta=beta,
-            max_bits=max_bits,
-            max_features=max_features,
-            given=given,
-            monotonic_cst=monotonic_cst,
-            categorical_features=categorical_features,
-            feature_groups=feature_groups,
-            beta_range=beta_range,
-            n_steps=n_steps,
-            n_checkpoints=n_checkpoints,
-            cv=cv,
-            validation_fraction=validation_fraction,
-            weight_kind=weight_kind,
-            encoder=encoder,
-            decoder=decoder,
-            latent_dim=latent_dim,
-            hidden_layer_sizes=hidden_layer_sizes,
-            dropout=dropout,
-            learning_rate=learning_rate,
-            batch_size=batch_size,
-            fit_path=fit_path,
-            memory=memory,
-            skorch_callbacks=skorch_callbacks,
-            device=device,
-            verbose=verbose,
-            random_state=random_state,
-        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -14,7 +14,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood, LinearScale, beside
 from sklearn_dib._likelihoods.families import Family, Gaussian
 from sklearn_dib._likelihoods.tails import Tails, quantiles, robust_spread
-from sklearn_dib._likelihoods.ties import catchments
+from sklearn_dib._likelihoods.ties import rounding_ranges
 from sklearn_dib._table.knots import anonymous
 from sklearn_dib._table.targets import standardization
 
@@ -120,8 +120,8 @@ class _Quantile(Standardised):
         centre = np.array([quantiles(column, weights, level) for column in targets.T])
         plain = cls(centre, np.array([robust_spread(column, weights) for column in targets.T]))
         tails = Tails.fit(plain.encode(targets), weights, bounded)
-        ties = catchments(targets, weights) if bounded else None
-        return replace(plain, tails=replace(tails, catchments=ties))
+        ties = rounding_ranges(targets, weights) if bounded else None
+        return replace(plain, tails=replace(tails, ties=ties))
 
     @property
     def quantile_level(self) -> float:
@@ -147,7 +147,7 @@ class _Quantile(Standardised):
 
     def _censored(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         """For a target at an end of the range, past it is as good as on it (Powell, 1986)."""
-        if self.tails is None or self.tails.catchments is None:
+        if self.tails is None or self.tails.ties is None:
             return outputs
         ends = self.tails.compress(np.array([self.tails.lowest, self.tails.highest]))
         lowest, highest = beside(encoded, ends + np.array([[1e-6], [-1e-6]]) * (1 + np.abs(ends)))
@@ -165,7 +165,7 @@ class _Quantile(Standardised):
         if self.tails is None:
             return self.losses(outputs, encoded)
         plain = self.tails.bound(outputs)
-        if self.tails.catchments is not None:
+        if self.tails.ties is not None:
             centre, std = beside(plain, self.centre), beside(plain, np.where(self.std, self.std, 1))
             plain = ((self.predictions(outputs) - centre) / std).to(plain.dtype)
         return super().losses(plain, self.tails.expand(encoded))
@@ -177,9 +177,9 @@ class _Quantile(Standardised):
         # Rounding must not take a target that starts at 0 below it.
         rounding = beside(predictions, 1e-15 * np.abs(self.centre))
         predictions = predictions.masked_fill(predictions.abs() < rounding, 0)
-        if self.tails.catchments is None:
+        if self.tails.ties is None:
             return predictions
-        low, high, tied = beside(predictions, self.tails.catchments)[:, :, None]
+        low, high, tied = beside(predictions, self.tails.ties)[:, :, None]
         caught = (low <= predictions) & (predictions < high)  # (tied values, rows, targets)
         return torch.where(caught.any(dim=0), (tied * caught).sum(dim=0), predictions)
 
@@ -192,7 +192,7 @@ class _Quantile(Standardised):
             outputs = sinh * tails.width + tails.anchor
         found = super().exported_predictions(outputs.clip(tails.lowest, tails.highest))
         found = (abs(found) >= 1e-15 * np.abs(self.centre)).where(found, 0.0)
-        for low, high, tied in [] if tails.catchments is None else tails.catchments.swapaxes(0, 1):
+        for low, high, tied in [] if tails.ties is None else tails.ties.swapaxes(0, 1):
             found = ((found >= low) & ~(found >= high)).where(tied, found)
         return found
 

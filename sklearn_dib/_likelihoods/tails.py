@@ -47,7 +47,7 @@ class Tails:
     unit: Floats  # the standard deviation of the asinh
     lowest: Floats  # no quantile lies outside the range of the training rows
     highest: Floats
-    catchments: Floats | None = None  # of the values that many rows share, in the units of y
+    ties: Floats | None = None  # as from ``rounding_ranges``, in the units of y
 
     @classmethod
     def fit(cls, targets: Floats, weights: Floats, bounded: bool) -> Self:

@@ -31,8 +31,8 @@ def natural_bounds(values: Floats) -> tuple[float, float]:
     return -upper(-values) + 0.0, upper(values)
 
 
-def catchments(targets: Floats, weights: Floats) -> Floats | None:
-    """``(3, tied values, targets)``: from where, and up to where, a prediction is taken for which.
+def rounding_ranges(targets: Floats, weights: Floats) -> Floats | None:
+    """``(3, tied values, targets)``: from where, and up to where, a prediction is rounded to which.
 
     Each reaches halfway to the next tied value, but past no more than a hundredth of the rows.
     """

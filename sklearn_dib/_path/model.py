@@ -137,7 +137,6 @@ class Model:
     refitted: bool = False  # whether it is a compact copy of one of the subsets
     cautions: Cautions | None = None  # the warnings of its fit
     dependence: str | None = None  # "series" or "groups", if the tests allowed for those unasked
-    clustered: bool = False  # whether rows were declared, or found, to be not independent
     has_readings: bool = True  # False if it was fitted only to predict
     parts: list[Part] | None = None  # what beta="auto" predicts from, unless the best checkpoint
 

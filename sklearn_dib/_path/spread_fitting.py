@@ -10,7 +10,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.deviance import Deviance
 from sklearn_dib._likelihoods.families import Expansion, Family
 from sklearn_dib._likelihoods.tails import quantiles
-from sklearn_dib._likelihoods.ties import catchments, natural_bounds
+from sklearn_dib._likelihoods.ties import natural_bounds, rounding_ranges
 from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.spreads import PREDICTION, Spread, normal_scores
 from sklearn_dib._slots import Slots
@@ -20,7 +20,7 @@ _FITTED_ROWS, _MAX_COLUMNS, _MAX_LEVELS = 5_000, 4, 24
 _FALSE_ALARMS = 0.02  # the chance that an idle column gets a curve
 _MAX_RATIO = 5.0  # of a miss's root to its fitted one, so that no wild target bends a curve
 _RIDGE = 2.0  # in rows
-# Many rows miss the edge of a tied value's catchment by the same distance, and a slightly smaller
+# Many rows miss the edge of a tied value's range by the same distance, and a slightly smaller
 # spread would lose them all. So an end aims this share of the way from the edge to the value.
 _MARGIN = 0.1
 
@@ -91,7 +91,7 @@ class SpreadFitter:
         self.growth = judge.likelihood.power / 2 if isinstance(judge.likelihood, Deviance) else 0.0
         is_quantile = judge.likelihood.quantile_level is not None
         each = (
-            catchments(column[:, None], folds.rows.weights) if is_quantile else None
+            rounding_ranges(column[:, None], folds.rows.weights) if is_quantile else None
             for column in folds.passed_targets.T
         )
         self.ties = [None if ties is None else ties[..., 0] for ties in each]
@@ -153,7 +153,7 @@ class SpreadFitter:
         )
 
     def _misses(self, target: int, predictions: Floats) -> Floats:
-        """How far an end must reach. It moves onto a tied value from within its catchment."""
+        """How far an end must reach. It moves onto a tied value from within its range."""
         values, ties = self.targets[:, target], self.ties[target]
         reached = values
         for start, end, tied in () if ties is None else ties.T:

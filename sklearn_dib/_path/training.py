@@ -13,7 +13,7 @@ from sklearn_dib._network.blend import Blend, Part, blends
 from sklearn_dib._network.member import Member
 from sklearn_dib._network.runtime import training_mode
 from sklearn_dib._path.measure import PathEvaluator
-from sklearn_dib._path.model import Model
+from sklearn_dib._path.model import Model, Target
 from sklearn_dib._path.readings import Readings
 from sklearn_dib._path.telling import as_information
 from sklearn_dib._progress import verbosity
@@ -53,10 +53,6 @@ class Swept:
         return [Member(self.model.blueprint, weights, torch.float32) for weights in stored]
 
 
-def _unkept(names: Sequence[str], compute: Callable[[], Any]) -> Any:
-    return compute()
-
-
 @dataclass(frozen=True)
 class Training:
     """All that readings are worked out from."""
@@ -66,9 +62,10 @@ class Training:
     folds: Folds  # with all the table's columns
     device: torch.device
     verbose: bool
-    remember: Callable[[Sequence[str], Callable[[], Any]], Any]  # keeps a step's result in a cache
-    # Trains a model to its best point, at the defaults, under another likelihood.
-    retrain: Callable[[Table, Likelihood, Folds], tuple[Model, Swept]]
+    # Keeps a named step's result in a cache, if there is one.
+    remember: Callable[[Sequence[str], Callable[[], Any]], Any] | None
+    # Trains a model to its best point at the defaults, with no warning: the user could not act.
+    retrain: Callable[[Table, Target, Likelihood, Folds], tuple[Model, Swept]]
 
     @cached_property
     def twin(self) -> Model:
@@ -78,8 +75,8 @@ class Training:
         likelihood, targets, _ = as_information(*passed)
         folds = replace(folds, rows=replace(folds.rows, targets=targets), passed_targets=targets)
         table = replace(table, columns=[replace(column, direction=0) for column in table.columns])
-        model, swept = self.retrain(table, likelihood, folds)
-        return replace(self, model=model, swept=swept, folds=folds, remember=_unkept).readable()
+        model, swept = self.retrain(table, self.model.target, likelihood, folds)
+        return replace(self, model=model, swept=swept, folds=folds, remember=None).readable()
 
     @cached_property
     def narrow(self) -> Folds:
@@ -105,4 +102,4 @@ class Training:
             torch.no_grad(),
             verbosity(self.verbose),
         ):
-            return self.remember(names, step)
+            return step() if self.remember is None else self.remember(names, step)

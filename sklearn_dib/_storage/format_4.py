@@ -25,6 +25,10 @@ def migrate(data: Any) -> Any:
 def _upgraded(model: dict[str, Any]) -> dict[str, Any]:
     done = {name: model.pop(name, None) for name in (*_READINGS, "told_alone", "told_uniquely")}
     model["path"], model["constant_loss"] = dict(model["path"]), model.pop("empty_loss")
+    model.pop("clustered", None)
+    if (tails := model["likelihood"].get("tails")) and "catchments" in tails:
+        renamed = {"ties" if name == "catchments" else name: v for name, v in tails.items()}
+        model["likelihood"] = model["likelihood"] | {"tails": renamed}
     done["spreads"] = model["path"].pop("spreads", None)
     if done["told_alone"] is not None and not decode(model["likelihood"]).has_information:
         for name in ("told_alone", "told_uniquely"):

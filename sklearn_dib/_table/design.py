@@ -49,11 +49,6 @@ class Design:
         """The standard error of a held-out mean allows for any dependence within one."""
         return self.units if self.stretches is None else self.stretches
 
-    @property
-    def is_independent(self) -> bool:
-        """Whether nothing was declared or found that ties rows together."""
-        return not (self.grouped or self.orderings) and self.stretches is None
-
     def limit(self, columns: list[int]) -> float:
         """The most by which any order can multiply the variance of a test of these columns."""
         return max((ordering.limits[columns].max() for ordering in self.orderings), default=1.0)

@@ -174,3 +174,10 @@ def test_cuda_steps_do_not_synchronise_and_the_model_lives_on_the_cpu(shop, quic
     model = quick_regressor(device="cuda", n_steps=300, skorch_callbacks=[ForbidSync()]).fit(*shop)
     assert model.score(*shop) > 0.8
     assert b"torch" not in pickle.dumps(model)
+
+
+def test_a_short_sweep_is_told_the_steps_of_the_recipe_that_ran(lean_regressor):
+    X = np.random.default_rng(0).normal(size=(6000, 2))
+    with pytest.warns(ConvergenceWarning, match=r"'auto' \(1\d\d\d for"):
+        model = lean_regressor(n_steps=110, cv=None).fit(X, X[:, 0])
+    assert model.settings_["recipe"] == "deep"
