@@ -8,6 +8,7 @@ import numpy as np
 from sklearn_dib._inference.adjusted import Adjustment
 from sklearn_dib._inference.study import Study
 from sklearn_dib._path.coefficients import Coefficients
+from sklearn_dib._table.data import FitParams
 from sklearn_dib._table.fitting import fit_table
 from sklearn_dib._table.orderings import with_orderings
 
@@ -19,7 +20,7 @@ def prepare(estimator, X, y, metadata=None):
     rows = estimator._distinct_rows(data.frame, data.targets, data.weights, data.keys)
     likelihood = estimator._fit_likelihood(rows.targets, rows.weights)
     table, positions = fit_table(rows)
-    folds = estimator._split(likelihood, rows, positions, data, 0)
+    folds = estimator._split(table, target, likelihood, rows, positions, data, FitParams(), 0)
     return table, likelihood, with_orderings(folds, table, rows, target.classes is not None)
 
 

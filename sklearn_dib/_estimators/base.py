@@ -31,7 +31,7 @@ from sklearn_dib._path.model import Target
 from sklearn_dib._path.training import Training
 from sklearn_dib._storage.memory import remembered, steps_of
 from sklearn_dib._table.columns import LevelColumn
-from sklearn_dib._table.data import Data
+from sklearn_dib._table.data import Data, FitParams
 from sklearn_dib._table.fitting import DistinctRows, find_distinct_rows, fit_table
 from sklearn_dib._table.folds import Folds, make_folds
 from sklearn_dib._table.frame import read_frame
@@ -214,35 +214,26 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
         self
             The fitted estimator. After an error or Ctrl-C it is as it was before the call.
         """
-        self._fit(X, y, sample_weight, groups, X_val, y_val, sample_weight_val)
+        self._fit(X, y, FitParams(sample_weight, groups, X_val, y_val, sample_weight_val))
         return self
 
     @with_callbacks
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Any:
+    def _fit(self, X: Any, y: Any, params: FitParams) -> Any:
         """Gives the ``Training``, for a card that the model is to teach."""
-        device = self._check_settings(X_val, y_val, sample_weight_val)
+        device = self._check_settings(params)
         draw = partial(rule.draw_seeds, self.random_state, 2)  # of the split, and of the networks
         # Without a seed, one fit is as good as another, so those that share a cache share one.
         seeds = remembered(self._memory(), ["seeds"], draw) if self.random_state is None else draw()
         with (
-            fit_task(self, X, y, sample_weight) as relays,
+            fit_task(self, X, y, params.sample_weight) as relays,
             self._draft() as draft,
             recorded_warnings() as cautions,
         ):
-            data, target = draft._read_data(X, y, sample_weight, groups)
-            if X_val is not None:
-                frame = read_frame(draft, X_val, data.frame.columns.tolist(), "X_val")
-                data = replace(data, validation=(frame, y_val, sample_weight_val))
-            training = draft._train(data, target, device, seeds, relays)
+            data, target = draft._read_data(X, y, params.sample_weight, params.groups)
+            if params.X_val is not None:
+                names = data.frame.columns.tolist()
+                params = params._replace(X_val=read_frame(draft, params.X_val, names, "X_val"))
+            training = draft._train(data, params, target, device, seeds, relays)
             draft._choose_checkpoint(model := replace(training.readable(), cautions=cautions[:]))
             if not model.has_signal:
                 warn_of_no_signal(model)
@@ -272,6 +263,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
     def _train(
         self,
         data: Data,
+        params: FitParams,
         target: Target,
         device: torch.device,
         seeds: Sequence[int],
@@ -285,10 +277,7 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             likelihood = self._fit_likelihood(rows.targets, rows.weights)
             table, positions = fit_table(rows, likelihood.observed(rows.targets))
             self._check_against(table, likelihood)
-            folds = self._split(likelihood, rows, positions, data, seeds[0])
-            if data.validation is not None:
-                extra = self._read_validation(table, target, likelihood, *data.validation)
-                folds = folds.with_validation(*extra, rows.repeats.closed)
+            folds = self._split(table, target, likelihood, rows, positions, data, params, seeds[0])
             folds = with_orderings(folds, table, rows, target.classes is not None)
             inputs = table, target, likelihood, folds, seeds[1]
             remember = steps_of(self._memory(), [*inputs, self._what_decides_training(table)])
@@ -310,49 +299,33 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             twin.set_params(n_steps=self.n_steps, hidden_layer_sizes=self.hidden_layer_sizes)
         return twin
 
-    def _split_anew(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Folds:
+    def _split_anew(self, X: Any, y: Any, params: FitParams) -> Folds:
         """Folds of any rows, as a fitted model would split and read them."""
         plain = self._fitted()._with_lists()
-        if X_val is not None:
+        if params.X_val is not None:
             plain.cv = None  # it has done its job, and a frozen model's cannot be changed
-        plain._check_settings(X_val, y_val, sample_weight_val)
+            params = params._replace(X_val=self._read(params.X_val, "X_val")[1])
+        plain._check_settings(params)
         [point], frame = self._read_checked(X)
         table, target, likelihood = point.model.table, point.model.target, point.model.likelihood
         # A compact model lacks columns that its parameters may name.
         plain.feature_groups = plain.monotonic_cst = None
         plain.categorical_features = [isinstance(column, LevelColumn) for column in table.columns]
-        weights = read_weights(sample_weight, len(frame), "sample_weight")
-        targets = self._read_targets(target, likelihood, y, len(frame), "y")
-        data = Data.of(frame, targets, weights, groups, plain.cv)
-        if X_val is not None:
-            data = replace(
-                data, validation=(self._read(X_val, "X_val")[1], y_val, sample_weight_val)
-            )
-        rows = plain._distinct_rows(frame, targets, weights, data.keys)
+        weights = read_weights(params.sample_weight, len(frame), "sample_weight")
+        data = Data.of(frame, self._targets(y, len(frame)), weights, params.groups, plain.cv)
+        rows = plain._distinct_rows(frame, data.targets, weights, data.keys)
         positions = table.positions(frame)[rows.origin]
         seed = rule.draw_seeds(self.random_state, 2)[0]
-        folds = plain._split(likelihood, rows, positions, data, seed)
-        if data.validation is None:
-            return folds
-        extra = plain._read_validation(table, target, likelihood, *data.validation)
-        return folds.with_validation(*extra, rows.repeats.closed)
+        return plain._split(table, target, likelihood, rows, positions, data, params, seed)
 
-    def _check_settings(self, X_val: Any, y_val: Any, sample_weight_val: Any) -> torch.device:
+    def _check_settings(self, params: FitParams) -> torch.device:
         self._check_choice()
         rule.check_values(_RULES, **self.get_params(deep=False))
         check_limit(self.latent_dim, MAX_LATENT_DIM, "latent_dim", "Lower latent_dim.")
-        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
+        has_rows, has_weights = params.X_val is not None, params.sample_weight_val is not None
+        if has_rows != (params.y_val is not None) or (has_weights and not has_rows):
             raise ValueError("X_val and y_val go together, and sample_weight_val needs both.")
-        if X_val is not None and not (self.cv is None or isinstance(self.cv, str)):
+        if has_rows and not (self.cv is None or isinstance(self.cv, str)):
             raise ValueError("cv and X_val both say which rows are held out. Give only one.")
         return check_device(self.device)
 
@@ -369,13 +342,17 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
 
     def _split(
         self,
+        table: Table,
+        target: Target,
         likelihood: Likelihood,
         rows: DistinctRows,
         positions: Positions,
         data: Data,
+        params: FitParams,
         seed: int,
     ) -> Folds:
-        return make_folds(
+        """Any ``X_val`` among the ``params`` has been read as a frame."""
+        folds = make_folds(
             rows,
             positions,
             likelihood.winsorised(rows.targets, rows.weights),
@@ -384,9 +361,17 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             cv=self.cv,
             splits=data.splits,
             groups=data.groups,
-            fraction=self.validation_fraction if data.validation is None else None,
+            fraction=self.validation_fraction if params.X_val is None else None,
             seed=seed,
         )
+        if (frame := params.X_val) is None:
+            return folds
+        positions = table.positions(frame)
+        targets = self._read_targets(target, likelihood, params.y_val, len(frame), "y_val")
+        weights = read_weights(params.sample_weight_val, len(frame), "sample_weight_val")
+        named = frame.set_axis(pd.Index(table.column_names, tupleize_cols=False), axis=1)
+        extra = self._distinct_rows(named, targets, weights)
+        return folds.with_validation(extra, positions, rows.repeats.closed)
 
     def _distinct_rows(
         self,
@@ -407,22 +392,6 @@ class BaseDIB(CallbackSupportMixin, TransformerMixin, FittedPath):
             weight_kind="sampling" if are_exposures else self.weight_kind,
             monotonic_cst=monotonic_cst,
         )
-
-    def _read_validation(
-        self,
-        table: Table,
-        target: Target,
-        likelihood: Likelihood,
-        frame: pd.DataFrame,
-        y: Any,
-        weights: Any,
-    ) -> tuple[DistinctRows, Positions]:
-        """The distinct validation rows, and the positions of all of them."""
-        positions = table.positions(frame)
-        targets = self._read_targets(target, likelihood, y, len(frame), "y_val")
-        weights = read_weights(weights, len(frame), "sample_weight_val")
-        named = frame.set_axis(pd.Index(table.column_names, tupleize_cols=False), axis=1)
-        return self._distinct_rows(named, targets, weights), positions
 
     def transform(self, X: Any) -> Floats:
         """Give the means of the codes at the chosen checkpoint.

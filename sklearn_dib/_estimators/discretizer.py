@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ from sklearn.utils import Tags
 from sklearn_dib import _parameters as rule
 from sklearn_dib._estimators.meta import MAYBE_FROZEN, Wrapper, unfrozen
 from sklearn_dib._path.model import Model
-from sklearn_dib._readings.bins import Bins, find_bins
+from sklearn_dib._readings.bins import find_bins
+from sklearn_dib._table.data import FitParams
 from sklearn_dib._table.drift import warn_about_drift
 from sklearn_dib._table.frame import read_frame
 from sklearn_dib._table.rows import read_weights
@@ -62,6 +63,8 @@ class DIBDiscretizer(OneToOneFeatureMixin, TransformerMixin, Wrapper):
     (['≤ 40', '> 40'], ['all'])
     """
 
+    _rules = _RULES
+
     def __init__(self, estimator: Any, *, max_bins: int = 8, encode: str = "ordinal") -> None:
         self.estimator = estimator
         self.max_bins = max_bins
@@ -72,41 +75,14 @@ class DIBDiscretizer(OneToOneFeatureMixin, TransformerMixin, Wrapper):
         tags.transformer_tags.preserves_dtype = []
         return tags
 
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Self:
-        """Fit the estimator and find the bins.
-
-        Parameters
-        ----------
-        X, y, sample_weight, groups, X_val, y_val, sample_weight_val
-            As for :meth:`DIBRegressor.fit`.
-
-        Returns
-        -------
-        self
-            The fitted discretizer.
-        """
-        rule.check_values(_RULES, **self.get_params(deep=False))
+    def _fit(self, X: Any, y: Any, params: FitParams) -> None:
         if unfrozen(self.estimator).feature_groups:
             raise ValueError("DIBDiscretizer bins single columns, so it refuses feature_groups.")
-        with self._draft() as draft:
-            point = draft._fit_estimator(
-                X, y, sample_weight, groups, X_val, y_val, sample_weight_val
-            )
-            draft._bins = find_bins(point, int(self.max_bins))
-            draft._target = point.model.target.column(None)
-            if not isinstance(self.estimator, FrozenEstimator):
-                draft._measure_bins(point.model, X, y, sample_weight)
-        return self
+        point = self._fit_estimator(X, y, params)
+        self._bins = find_bins(point, int(self.max_bins))
+        self._target = point.model.target.column(None)
+        if not isinstance(self.estimator, FrozenEstimator):
+            self._measure_bins(point.model, X, y, params.sample_weight)
 
     def _measure_bins(self, model: Model, X: Any, y: Any, sample_weight: Any) -> None:
         frame = self.estimator_._read(X)[1]
@@ -114,11 +90,9 @@ class DIBDiscretizer(OneToOneFeatureMixin, TransformerMixin, Wrapper):
         if len(used := np.flatnonzero(weights)) < len(weights):
             frame, y, weights = frame.iloc[used], np.asarray(y)[used], weights[used]
         with warnings.catch_warnings(action="ignore"):  # the estimator has given them
-            targets = self.estimator_._read_targets(
-                model.target, model.likelihood, y, len(used), "y"
-            )
+            targets = self.estimator_._targets(y, len(used))
         observed = model.likelihood.observed(targets)
-        self._bins: list[Bins] = [
+        self._bins = [
             bins if bins.column.means is None else bins.measured(values, observed, weights)
             for bins, (_, values) in zip(self._bins, frame.items(), strict=True)
         ]

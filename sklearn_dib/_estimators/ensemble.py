@@ -16,11 +16,12 @@ from sklearn_dib._estimators.curves import survival_function, times_asked
 from sklearn_dib._estimators.explaining import Explaining
 from sklearn_dib._estimators.fitting import warn_of_no_signal
 from sklearn_dib._estimators.intervals import predicted_quantiles, prediction_intervals
-from sklearn_dib._estimators.meta import DIB, Predicting, is_survival
+from sklearn_dib._estimators.meta import DIB, PredictingWrapper, is_survival
 from sklearn_dib._information import ACTIVE_BITS, Floats
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
 from sklearn_dib._readings.subsets import aligned_subsets, commonest
+from sklearn_dib._table.data import FitParams
 from sklearn_dib._table.table import Positions
 from sklearn_dib._warnings import NoSignalWarning
 
@@ -31,7 +32,7 @@ _RULES = {
 }
 
 
-class DIBEnsemble(Explaining, Predicting):
+class DIBEnsemble(Explaining, PredictingWrapper):
     """Clones of an estimator, each with its own seed and validation split.
 
     It predicts what its ``estimator`` does. Where near copies of a feature stand in for each
@@ -63,6 +64,8 @@ class DIBEnsemble(Explaining, Predicting):
         Their names, if all were strings.
     """
 
+    _rules = _RULES
+
     def __init__(
         self,
         estimator: Any,
@@ -76,47 +79,19 @@ class DIBEnsemble(Explaining, Predicting):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Self:
-        """Fit every member.
-
-        Parameters
-        ----------
-        X, y, sample_weight, groups
-            As for :meth:`DIBRegressor.fit`.
-        X_val, y_val, sample_weight_val : array-like, optional
-            Validation rows, which all members then share.
-
-        Returns
-        -------
-        self
-            The fitted ensemble.
-        """
-        rule.check_values(_RULES, **self.get_params(deep=False))
+    def _fit(self, X: Any, y: Any, params: FitParams) -> None:
         source = self.estimator.random_state if self.random_state is None else self.random_state
-        metadata = self._metadata(sample_weight, groups, X_val, y_val, sample_weight_val)
-        with self._draft() as draft:
-            members = [
-                clone(self.estimator).set_params(random_state=seed)
-                for seed in rule.draw_seeds(source, self.n_estimators)
-            ]
-            with warnings.catch_warnings(action="ignore", category=NoSignalWarning):
-                draft.estimators_ = Parallel(n_jobs=self.n_jobs)(
-                    delayed(member.fit)(X, y, **metadata) for member in members
-                )
-            draft._adopt_columns(draft.estimators_[0])
-            if not draft._has_signal():
-                warn_of_no_signal(draft._models()[0])
-        return self
+        members = [
+            clone(self.estimator).set_params(random_state=seed)
+            for seed in rule.draw_seeds(source, self.n_estimators)
+        ]
+        with warnings.catch_warnings(action="ignore", category=NoSignalWarning):
+            self.estimators_ = Parallel(n_jobs=self.n_jobs)(
+                delayed(member.fit)(X, y, **params._asdict()) for member in members
+            )
+        self._adopt_columns(self.estimators_[0])
+        if not self._has_signal():
+            warn_of_no_signal(self._models()[0])
 
     @property
     def _members(self) -> list[Any]:

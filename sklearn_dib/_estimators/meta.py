@@ -1,6 +1,6 @@
 """What the estimators that wrap another have in common."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
 from sklearn import get_config
@@ -12,9 +12,10 @@ from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_obje
 
 from sklearn_dib._estimators.base import BaseDIB
 from sklearn_dib._estimators.survival import DIBSurvival, score_risks
-from sklearn_dib._parameters import Rule, instance
+from sklearn_dib._parameters import Rule, check_values, instance
 from sklearn_dib._path.point import Point
 from sklearn_dib._storage.estimator import StoredEstimator
+from sklearn_dib._table.data import FitParams
 
 
 def unfrozen(estimator: Any) -> Any:
@@ -31,7 +32,6 @@ def with_readings(estimator: Any) -> Any:
 
 DIB = instance(BaseDIB, "a DIBRegressor, a DIBClassifier or a DIBSurvival")
 MAYBE_FROZEN = Rule(lambda value: DIB.accepts(unfrozen(value)), DIB.description)
-_METADATA = ("sample_weight", "groups", "X_val", "y_val", "sample_weight_val")
 
 
 class Wrapper(MetaEstimatorMixin, StoredEstimator):
@@ -40,6 +40,7 @@ class Wrapper(MetaEstimatorMixin, StoredEstimator):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     estimator: Any
+    _rules: ClassVar[dict[str, Rule]]  # for its parameters
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -73,17 +74,43 @@ class Wrapper(MetaEstimatorMixin, StoredEstimator):
                     stated.add_request(param=name, alias=alias)
         return request
 
-    def _metadata(self, *values: Any) -> dict[str, Any]:
-        """The arguments of ``fit`` by name, less ``groups`` if ``estimator`` declines them."""
-        metadata = dict(zip(_METADATA, values, strict=True))
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Fit clones of ``estimator``, unless it is frozen, and then all that rests on them.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups, X_val, y_val, sample_weight_val
+            As for :meth:`DIBRegressor.fit`. All the members of an ensemble share ``X_val``.
+
+        Returns
+        -------
+        self
+            The fitted estimator. After an error or Ctrl-C it is as it was before the call.
+        """
+        check_values(self._rules, **self.get_params(deep=False))
         routed = get_config()["enable_metadata_routing"] and self._passes_metadata
         if routed and self.estimator.get_metadata_routing().fit.requests["groups"] is False:
-            del metadata["groups"]  # the only one that a wrapper asks for by default
-        return metadata
+            groups = None  # the only one that a wrapper asks for by default
+        with self._draft() as draft:
+            draft._fit(X, y, FitParams(sample_weight, groups, X_val, y_val, sample_weight_val))
+        return self
 
-    def _fit_estimator(self, X: Any, y: Any, *metadata: Any) -> Point:
+    def _fit(self, X: Any, y: Any, params: FitParams) -> None:
+        raise NotImplementedError
+
+    def _fit_estimator(self, X: Any, y: Any, params: FitParams) -> Point:
         """Fit a clone, unless the estimator is frozen. Gives its chosen checkpoint."""
-        fitted = with_readings(self.estimator).fit(X, y, **self._metadata(*metadata))
+        fitted = with_readings(self.estimator).fit(X, y, **params._asdict())
         self.estimator_ = unfrozen(fitted)._fitted()  # a later fit of a frozen model is not ours
         self.estimator_._points()[0].model.check_readings(type(self).__name__)
         self._adopt_columns(self.estimator_)
@@ -102,7 +129,7 @@ def is_survival(estimator: Any) -> bool:
     return isinstance(estimator, DIBSurvival)
 
 
-class Predicting(Wrapper):
+class PredictingWrapper(Wrapper):
     """A wrapper that is a classifier, a regressor or a survival model, as its estimator is."""
 
     def __sklearn_tags__(self) -> Tags:

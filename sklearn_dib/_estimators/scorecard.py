@@ -24,13 +24,20 @@ from sklearn_dib._estimators.checking import Checking
 from sklearn_dib._estimators.curves import proportional_curves, times_asked
 from sklearn_dib._estimators.ensemble import DIBEnsemble
 from sklearn_dib._estimators.fitting import warn_of_no_signal
-from sklearn_dib._estimators.meta import DIB, Predicting, is_survival, unfrozen, with_readings
+from sklearn_dib._estimators.meta import (
+    DIB,
+    PredictingWrapper,
+    is_survival,
+    unfrozen,
+    with_readings,
+)
 from sklearn_dib._export.extra import exporter
 from sklearn_dib._information import Floats
 from sklearn_dib._limits import MAX_LINES, check_limit
 from sklearn_dib._network.runtime import training_mode
 from sklearn_dib._path.model import Evidence, Model
 from sklearn_dib._path.telling import Teller
+from sklearn_dib._table.data import FitParams
 from sklearn_dib._table.drift import warn_about_drift
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers, read_weights
@@ -65,7 +72,7 @@ def _is_clock(values: pd.Series) -> bool:
     return bool(infer_dtype(values.dropna().head(1).astype(object)) == "time")
 
 
-class DIBScorecard(Checking, Predicting):
+class DIBScorecard(Checking, PredictingWrapper):
     """A card of a few lines, which a person can add up by hand and a database can run.
 
     A line is a condition, or two joined by "and", and its whole points. The model is
@@ -111,6 +118,8 @@ class DIBScorecard(Checking, Predicting):
     [['age ≤ 30', -1], ['age > 60', 2]]
     """
 
+    _rules = _RULES
+
     def __init__(
         self,
         estimator: Any,
@@ -124,66 +133,37 @@ class DIBScorecard(Checking, Predicting):
         self.max_features = max_features
         self.pairs = pairs
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Self:
-        """Fit the teacher, and search for the best card of every size.
-
-        Parameters
-        ----------
-        X, y, sample_weight, groups, X_val, y_val, sample_weight_val
-            As for :meth:`DIBRegressor.fit`.
-
-        Returns
-        -------
-        self
-            The fitted scorecard.
-        """
-        rule.check_values(_RULES, **self.get_params(deep=False))
+    def _fit(self, X: Any, y: Any, params: FitParams) -> None:
         check_limit(self.max_lines, MAX_LINES, "max_lines", "Lower max_lines.")
-        metadata = self._metadata(sample_weight, groups, X_val, y_val, sample_weight_val)
-        frozen = isinstance(self.estimator, FrozenEstimator)
-        with self._draft() as draft:
-            folds, of_folds = draft._fit_teacher(X, y, metadata)
-            points, frame = draft.estimator_._read(X)
-            draft._check_room(len(points[0].model.blueprint.given))
-            frame = frame[read_weights(sample_weight, len(frame), "sample_weight") > 0]
-            # Other members or models train on a fold's test rows. Nothing trains on X_val.
-            is_alone = DIB.accepts(self.estimator) and len(folds.train) == 1
-            saw_test_rows = folds.held_out and X_val is None and not is_alone
-            limits = draft._limits()
-            with training_mode(torch.device("cpu")), points[0].model.blueprint.seeded():
-                draft._cards = fit_cards(points, folds, frame, of_folds, saw_test_rows, limits)
-            used = {column for judged in draft._cards for column in judged.card.columns}
-            draft._stored_as = {c: "clock" for c in sorted(used) if _is_clock(frame.iloc[:, c])}
-            draft._most_lines = int(self.max_lines)
-            draft.held_out_ = folds.held_out and (of_folds is not None or not saw_test_rows)
-            draft._warn_of_doubts(frozen, folds.held_out)
-        return self
+        folds, of_folds = self._fit_teacher(X, y, params)
+        points, frame = self.estimator_._read(X)
+        self._check_room(len(points[0].model.blueprint.given))
+        frame = frame[read_weights(params.sample_weight, len(frame), "sample_weight") > 0]
+        # Other members or models train on a fold's test rows. Nothing trains on X_val.
+        is_alone = DIB.accepts(self.estimator) and len(folds.train) == 1
+        saw_test_rows = folds.held_out and params.X_val is None and not is_alone
+        limits = self._limits()
+        with training_mode(torch.device("cpu")), points[0].model.blueprint.seeded():
+            self._cards = fit_cards(points, folds, frame, of_folds, saw_test_rows, limits)
+        used = {column for judged in self._cards for column in judged.card.columns}
+        self._stored_as = {c: "clock" for c in sorted(used) if _is_clock(frame.iloc[:, c])}
+        self._most_lines = int(self.max_lines)
+        self.held_out_ = folds.held_out and (of_folds is not None or not saw_test_rows)
+        self._warn_of_doubts(folds.held_out)
 
-    def _fit_teacher(
-        self, X: Any, y: Any, metadata: dict[str, Any]
-    ) -> tuple[Folds, list[Teacher] | None]:
+    def _fit_teacher(self, X: Any, y: Any, params: FitParams) -> tuple[Folds, list[Teacher] | None]:
         """The folds and, where there is one, a teacher for each that never saw its test rows."""
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_ = self.estimator.estimator._fitted()
             self._model.check_readings(type(self).__name__)
-            folds, of_folds = _first(self.estimator_)._split_anew(X, y, **metadata), None
+            folds, of_folds = _first(self.estimator_)._split_anew(X, y, params), None
         else:
             self.estimator_ = single = with_readings(self.estimator)
             with warnings.catch_warnings():
                 if isinstance(single, DIBEnsemble):  # one more of its models teaches the folds
-                    single = clone(single.fit(X, y, **metadata).estimators_[0])
+                    single = clone(single.fit(X, y, **params._asdict()).estimators_[0])
                     warnings.simplefilter("ignore")
-                training = single._fit(X, y, **metadata)
+                training = single._fit(X, y, params)
             folds = training.folds
             of_folds = Teacher.of_each_member(training.swept, single._points()[0])
         self._adopt_columns(self.estimator_)
@@ -201,7 +181,8 @@ class DIBScorecard(Checking, Predicting):
                 "needs a line."
             )
 
-    def _warn_of_doubts(self, frozen: bool, has_test_rows: bool) -> None:
+    def _warn_of_doubts(self, has_test_rows: bool) -> None:
+        frozen = isinstance(self.estimator, FrozenEstimator)
         if frozen and has_test_rows and not self.held_out_:
             warnings.warn(
                 "The frozen teacher may have seen the rows that judge this card, so card_path_ and "

@@ -1,6 +1,6 @@
 """Feature selection from the subset path."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from sklearn_dib._path.model import Model
 from sklearn_dib._path.verdicts import discoveries
 from sklearn_dib._readings.selection import best_features, fewest_features
 from sklearn_dib._readings.summary import combined_evidence
+from sklearn_dib._table.data import FitParams
 from sklearn_dib._table.frame import is_frame, read_frame, take_columns
 
 _RULES = {
@@ -69,6 +70,8 @@ class DIBSelector(SelectorMixin, Wrapper):
     ['x0', 'x1']
     """
 
+    _rules = _RULES
+
     def __init__(
         self,
         estimator: Any,
@@ -87,42 +90,14 @@ class DIBSelector(SelectorMixin, Wrapper):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Self:
-        """Fit the estimator and choose the columns.
-
-        Parameters
-        ----------
-        X, y, sample_weight, groups, X_val, y_val, sample_weight_val
-            As for :meth:`DIBRegressor.fit`.
-
-        Returns
-        -------
-        self
-            The fitted selector.
-        """
-        rule.check_values(_RULES, **self.get_params(deep=False))
+    def _fit(self, X: Any, y: Any, params: FitParams) -> None:
         if self.fdr is not None and self.max_features is not None:
             raise rule.ParameterError("fdr and max_features exclude each other. Give only one.")
-        with self._draft() as draft:
-            point = draft._fit_estimator(
-                X, y, sample_weight, groups, X_val, y_val, sample_weight_val
-            )
-            features = list(point.model.table.features.values())
-            draft.support_ = np.zeros(draft.n_features_in_, dtype=bool)
-            chosen = self._choose_features(draft.estimator_._models())
-            for feature in (*point.model.blueprint.given, *chosen):
-                draft.support_[features[feature]] = True
-        return self
+        model = self._fit_estimator(X, y, params).model
+        features = list(model.table.features.values())
+        self.support_ = np.zeros(self.n_features_in_, dtype=bool)
+        for feature in (*model.blueprint.given, *self._choose_features(self.estimator_._models())):
+            self.support_[features[feature]] = True
 
     def _choose_features(self, models: list[Model]) -> NDArray[np.intp]:
         models[0].whole_path("DIBSelector")

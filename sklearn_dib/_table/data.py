@@ -1,7 +1,7 @@
 """The arguments of ``fit``, checked and in one form, before anything is learnt from them."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 from numpy.typing import NDArray
@@ -9,6 +9,16 @@ from numpy.typing import NDArray
 from sklearn_dib._information import Floats
 from sklearn_dib._table.rows import Integers, read_groups
 from sklearn_dib._table.splits import Splits, read_splits
+
+
+class FitParams(NamedTuple):
+    """What ``fit`` takes besides ``X`` and ``y``."""
+
+    sample_weight: Any = None
+    groups: Any = None
+    X_val: Any = None
+    y_val: Any = None
+    sample_weight_val: Any = None
 
 
 @dataclass(frozen=True)
@@ -20,7 +30,6 @@ class Data:
     weights: Floats
     groups: Integers | None
     splits: Splits | None
-    validation: tuple[pd.DataFrame, Any, Any] | None = None  # X_val, y_val and their weights
 
     @classmethod
     def of(
