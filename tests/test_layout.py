@@ -7,7 +7,7 @@ ROOT = Path(sklearn_dib.__file__).parent
 # Each may import only from those before it.
 LAYERS = [
     *("_warnings", "_limits", "_labels", "_parameters", "_information", "_slots"),
-    *("_thinning", "_progress", "_blocks", "_least_squares"),
+    *("_thinning", "_progress", "_blocks"),
     *("_table", "_likelihoods", "_glm", "_network", "_training", "_path", "_inference"),
     *("_subsets", "_readings", "_cards", "_checks", "_export", "_storage"),
     *("_estimators", "_l2x", "plot", "datasets", "nn", "__init__"),

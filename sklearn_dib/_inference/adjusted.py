@@ -25,10 +25,11 @@ from sklearn_dib._inference.scores import (
     p_values,
     p_values_of_products,
 )
-from sklearn_dib._inference.terms import LEADS, Basis, Dictionary
+from sklearn_dib._inference.terms import LEADS, Dictionary
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._likelihoods.families import Expansion, Family, Gaussian
+from sklearn_dib._table.basis import Basis
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Table
 

@@ -12,8 +12,8 @@ from scipy.special import ndtri
 from sklearn_dib._glm.fixed_effects import Factor
 from sklearn_dib._inference.even_knots import nearest_knots
 from sklearn_dib._inference.observations import Observations
-from sklearn_dib._inference.terms import Basis
 from sklearn_dib._information import Floats
+from sklearn_dib._table.basis import Basis
 from sklearn_dib._table.columns import NumberColumn
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.serial import persistence

@@ -9,10 +9,10 @@ from sklearn_dib._glm.projection import Projection, cholesky, solve
 from sklearn_dib._glm.regression import fit_glm
 from sklearn_dib._inference.observations import Observations
 from sklearn_dib._inference.scores import DETERMINED, Noise
-from sklearn_dib._inference.terms import Terms, commonest_slots, flags
 from sklearn_dib._information import Floats
 from sklearn_dib._limits import MIN_STORED_ROWS
 from sklearn_dib._path.coefficients import NO_SLOT
+from sklearn_dib._table.basis import Terms, commonest_slots, flags
 from sklearn_dib._table.columns import NumberColumn
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Table

@@ -10,13 +10,15 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_dib._glm.projection import cholesky, solve, whiten
+from sklearn_dib._glm.forward import ForwardSelection
+from sklearn_dib._glm.projection import cholesky, solve
 from sklearn_dib._glm.regression import fit_glm
 from sklearn_dib._inference.observations import Observations
 from sklearn_dib._inference.products import Products
-from sklearn_dib._inference.terms import Dictionary, Terms
+from sklearn_dib._inference.terms import Dictionary
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.families import Family
+from sklearn_dib._table.basis import Terms
 from sklearn_dib._table.rows import Integers
 
 _MAX_STEPS, _ROWS_A_STEP, _N_ROUNDS = 120, 8, 4
@@ -84,34 +86,30 @@ class Controls:
         return self._select(terms.at(self.sample.rows.positions), taken, allowed)
 
     def _select(self, targets: Floats, taken: Integers, allowed: NDArray[np.bool_]) -> Integers:
-        """Forward selection for any of ``(targets, rows)``, by a growing Cholesky factor.
+        """Forward selection for any of ``(targets, rows)``.
 
-        A term must gain what the best of as many useless ones would (Foster and George, 1994).
+        A term must gain what the best of as many useless ones would (Foster and George, 1994):
+
+            rows × the share that it removes of what is left ≥ 2 ln(candidates)
         """
-        gram, sample = self._gram, self.sample
-        weighted, factor = targets * sample.rows.weights, cholesky(gram[taken][:, taken])
+        gram, sample, weighted = self._gram, self.sample, targets * self.sample.rows.weights
         crosses, totals = self._terms @ weighted.T, (weighted * targets).sum(axis=1)
-        known, fitted = whiten(factor, gram[taken]), whiten(factor, crosses[taken])
-        left, unexplained = gram.diagonal() - (known**2).sum(0), totals - (fitted**2).sum(0)
+        selection = ForwardSelection(gram.__getitem__, gram.diagonal(), crosses, totals)
+        selection.take(taken)
         n_rows: Floats | float = sample.n_effective(sample.rows.weights)
         if sample.is_grouped:
-            misses = targets[0] - solve(factor, crosses[taken, 0]) @ self._terms[taken]
-            n_rows = self._n_independent(misses)
+            slopes = solve(cholesky(gram[taken][:, taken]), crosses[taken, 0])
+            n_rows = self._n_independent(targets[0] - slopes @ self._terms[taken])
         unspent, chosen = 1 - len(taken) / sample.count, []
-        crosses = crosses - known.T @ fitted
         least = 2 * np.log(max(allowed.sum() * len(targets), 8))
         affordable = int(max(sample.count - 2 * len(taken), 0) / _ROWS_A_STEP) + (unspent > 0.4)
         for _ in range(min(_MAX_STEPS, affordable)):
-            usable = allowed & (left > 1e-9 * gram.diagonal())
-            is_open = unexplained > 1e-10 * totals
-            squares = (crosses[:, is_open] ** 2 / unexplained[is_open]).max(axis=1, initial=0)
-            gains = squares / np.where(usable, left, np.inf) * n_rows * unspent
+            left = np.where(selection.totals > 1e-10 * totals, selection.totals, np.inf)
+            shares = (selection.gains(1e-9 * gram.diagonal()) / left).max(axis=1)
+            gains = shares * allowed * n_rows * unspent
             if gains[best := gains.argmax()] < least:
                 break
-            row = (gram[best] - known[:, best] @ known) / np.sqrt(left[best])
-            slopes = crosses[best] / np.sqrt(left[best])
-            known, left = np.vstack([known, row]), left - row**2
-            crosses, unexplained = crosses - np.outer(row, slopes), unexplained - slopes**2
+            selection.take(np.array([best]))
             chosen.append(best)
         return np.array(chosen, dtype=np.intp)
 

@@ -12,13 +12,13 @@ from sklearn_dib._inference.contrasts import Contrasts
 from sklearn_dib._inference.even_knots import on_even_knots
 from sklearn_dib._inference.network import Network
 from sklearn_dib._inference.observations import Observations
-from sklearn_dib._inference.terms import Basis
 from sklearn_dib._information import Floats
 from sklearn_dib._labels import quote
 from sklearn_dib._path.coefficients import Coefficients
 from sklearn_dib._path.judge import held_out_rows
 from sklearn_dib._path.model import Model
 from sklearn_dib._progress import progress
+from sklearn_dib._table.basis import Basis
 from sklearn_dib._table.columns import MAX_SHOWN, NumberColumn
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers

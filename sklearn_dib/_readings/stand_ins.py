@@ -12,7 +12,7 @@ from sklearn_dib._table.columns import NumberColumn
 from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Positions, Table
 
-_DEGREE, _COMPARED_ROWS, _BLOCK = 4, 2_000, 512
+_DEGREE, _COMPARED_ROWS, _BLOCK = 5, 2_000, 512
 _MOST, _NEAR, _CHANCE = 0.5, 0.25, 0.01
 
 
@@ -54,10 +54,7 @@ class _Block:
 
     def __init__(self, table: Table, groups: list[list[int]], positions: Positions) -> None:
         columns = [[table.columns[c] for c in group] for group in groups]
-        terms = [
-            feature_terms(feature_columns, positions[:, group], _DEGREE)
-            for feature_columns, group in zip(columns, groups, strict=True)
-        ]
+        terms = [feature_terms(table, group, positions, _DEGREE) for group in groups]
         leads = [
             block[:1] if len(kinds) == 1 and isinstance(kinds[0], NumberColumn) else block
             for block, kinds in zip(terms, columns, strict=True)

@@ -135,12 +135,8 @@ class _Given:
 
     def __init__(self, model: Model, positions: np.ndarray, weights: Floats) -> None:
         table, groups = model.table, list(model.table.features.values())
-        each = [
-            feature_terms(
-                [table.columns[c] for c in groups[f]], positions[:, groups[f]], _GIVEN_DEGREE
-            )
-            for f in model.blueprint.given
-        ]
+        given = [groups[feature] for feature in model.blueprint.given]
+        each = [feature_terms(table, columns, positions, _GIVEN_DEGREE) for columns in given]
         multiplied = [basis[:2] for basis in each if len(basis)][:_MULTIPLIED_GIVEN]
         products = [np.vstack([a[0] * b, a[1:] * b[0]]) for a, b in combinations(multiplied, 2)]
         terms = np.vstack([np.ones(len(positions)), *each, *products])

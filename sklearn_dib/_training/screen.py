@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sklearn_dib._least_squares import select_forward
+from sklearn_dib._glm.forward import ForwardSelection
+from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._table.basis import feature_terms
 from sklearn_dib._table.folds import Folds
@@ -73,10 +74,7 @@ def _screens(
 def _all_terms(table: Table, positions: Positions, features: Integers) -> tuple[Tensor, Tensor]:
     """The features' terms ``(terms, rows)``, of unit variance, and the feature of each."""
     groups = list(table.features.values())
-    terms = [
-        feature_terms([table.columns[c] for c in groups[f]], positions[:, groups[f]], _DEGREE)
-        for f in features
-    ]
+    terms = [feature_terms(table, groups[f], positions, _DEGREE) for f in features]
     owners = torch.from_numpy(np.repeat(features, [len(block) for block in terms]))
     return torch.from_numpy(np.vstack(terms)).mul_(len(positions) ** 0.5), owners
 
@@ -117,22 +115,40 @@ class _Screen:
     def _forward(self, most: int) -> list[int]:
         """The features whose terms, one after another, beat what the best of noise would."""
         least = 2 * np.log(self.n_features) / self.residuals.shape[1] ** 0.5 / self.n_rows
-        return self._select(self.terms, self.credit, most, least)
+        return self._select(self.credit, most, least)
 
     def order(self, features: Integers, n_steps: int) -> list[int]:
         """``features`` by forward selection for some steps, and then by what each would add."""
-        # A member's rows are only some of those that the terms were standardised on.
-        terms = self.terms - (self.terms @ self.weights)[:, None]
-        terms /= (terms.square() @ self.weights).sqrt().clamp(min=0.1)[:, None]
         credit = self.credit * torch.tensor(np.isin(self.owners, features))
-        order = np.array(_distinct(self._select(terms, credit, n_steps, 0), self._ranking()))
+        order = np.array(_distinct(self._select(credit, n_steps, 0), self._ranking()))
         return order[np.isin(order, features)].tolist()
 
-    def _select(self, terms: Tensor, credit: Tensor, n_steps: int, least: float) -> list[int]:
-        n_steps += int(self.is_given.sum())
-        found = select_forward(terms, self.residuals, self.weights, credit, n_steps, least)
-        self.residuals = found.residuals
-        return self.owners[found.chosen].tolist()
+    def _select(self, credit: Tensor, n_steps: int, least: float) -> list[int]:
+        """A term's gain counts by its ``credit``, and must be the share ``least`` of what is left.
+
+        What the chosen terms explain is taken out of the residuals.
+        """
+        terms, weights = self.terms, self.weights
+        means = terms @ weights  # a member has only some of the rows that centred the terms
+
+        def gram_rows(some: Integers) -> Floats:
+            return ((terms[some] - means[some, None]) * weights @ terms.T).double().numpy()
+
+        sizes = terms.square() @ weights - means.square()
+        sums = sizes, terms @ (self.residuals * weights[:, None]), weights @ self.residuals.square()
+        selection = ForwardSelection(gram_rows, *(each.double().numpy() for each in sums))
+        floor, chosen = 1e-6 * selection.totals.sum(), []
+        for _ in range(n_steps + int(self.is_given.sum()) if len(terms) else 0):
+            gains = selection.gains(1e-4).sum(axis=1) * credit.numpy()
+            if gains[best := int(gains.argmax())] <= least * selection.totals.sum() + floor:
+                break
+            selection.take(np.array([best]))
+            chosen.append(best)
+        taken = terms[chosen] - means[chosen, None]
+        weighted = (taken * weights).double()
+        slopes = torch.linalg.solve(weighted @ taken.T.double(), weighted @ self.residuals.double())
+        self.residuals = self.residuals - taken.T @ slopes.float()
+        return self.owners[chosen].tolist()
 
     def _pairs(self, ranking: list[int], most: int) -> list[int]:
         """The features of the strongest products. Where all pairs are too many, the likeliest."""
