@@ -37,6 +37,6 @@ class ForwardSelection:
         self.totals = self.totals - np.square(slopes).sum(axis=0)
 
     def gains(self, least_sizes: Floats | float) -> Floats:
-        """``(terms, targets)``: the squares that each would remove. 0 if too little of it is left."""
+        """``(terms, targets)``: the squares that each would remove, if enough of it is left."""
         sizes = np.where(self.sizes > least_sizes, self.sizes, np.inf)
         return np.square(self.crosses) / sizes[:, None]

@@ -14,7 +14,7 @@ from sklearn_dib._inference.cells import Cells
 from sklearn_dib._inference.contrasts import estimate
 from sklearn_dib._inference.controls import Controls
 from sklearn_dib._inference.dependence import Dependence
-from sklearn_dib._inference.network import Network, Withheld
+from sklearn_dib._inference.imputation import CrossFitted, ImputedCode
 from sklearn_dib._inference.observations import Observations
 from sklearn_dib._inference.scores import (
     DETERMINED,
@@ -85,7 +85,7 @@ class Adjusted:
         adjusting: Sequence[int],
         n_sure: int,
         tested: Sequence[int],
-        network: Network | None = None,
+        network: CrossFitted | None = None,
     ) -> None:
         self.likelihood, self.observations, self.basis_of = likelihood, observations, basis_of
         bases = {feature: basis_of(feature) for feature in adjusting}
@@ -210,15 +210,15 @@ class Adjustment:
         return np.union1d(outcome.taken[self.is_free[outcome.taken]], self.chosen)
 
     @cached_property
-    def withheld(self) -> Withheld:
+    def imputed(self) -> ImputedCode:
         assert self.adjusted.network is not None
-        return Withheld(self.adjusted.network, self.feature, self.unexplained)
+        return ImputedCode(self.adjusted.network, self.feature, self.unexplained)
 
     def findings(self, contrasts: Floats | None = None) -> Findings:
         """``contrasts`` is ``(terms, rows)``, whose coefficients are effects."""
         adjusted, links, found = self.adjusted, self.adjusted.links, []
-        if any(outcome.trust for outcome in adjusted.outcomes) and self.withheld.places:
-            links = self.withheld.network.links(adjusted.columns, self.withheld.predicted)
+        if any(outcome.trust for outcome in adjusted.outcomes) and self.imputed.places:
+            links = self.imputed.network.links(adjusted.columns, self.imputed)
         terms = self.tested if contrasts is None else np.vstack([self.tested, contrasts])
         for outcome, without in zip(adjusted.outcomes, links, strict=True):
             found.append(self._of_outcome(outcome, terms, without))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn_dib._inference.adjusted import Adjusted, Adjustment
 from sklearn_dib._inference.contrasts import Contrasts
 from sklearn_dib._inference.even_knots import on_even_knots
-from sklearn_dib._inference.network import Network
+from sklearn_dib._inference.imputation import CrossFitted
 from sklearn_dib._inference.observations import Observations
 from sklearn_dib._information import Floats
 from sklearn_dib._labels import quote
@@ -73,7 +73,11 @@ class Study:
         self.basis_of = lru_cache(_KEPT_BASES)(partial(_basis, self.table, self.groups))
 
     def _adjusted(
-        self, adjusting: list[int], n_sure: int, tested: list[int], network: Network | None = None
+        self,
+        adjusting: list[int],
+        n_sure: int,
+        tested: list[int],
+        network: CrossFitted | None = None,
     ) -> Adjusted:
         parts = self.model.likelihood, self.observations, self.basis_of, self.table
         return Adjusted(*parts, adjusting, n_sure, tested, network)
@@ -98,7 +102,7 @@ class Study:
             found[:, feature] = joined(Adjustment(self.beside_given, feature).findings().p_values)
         return found
 
-    def beside_all(self, ranking: Integers, network: Network | None) -> Adjusted:
+    def beside_all(self, ranking: Integers, network: CrossFitted | None) -> Adjusted:
         """The regressions on the given features and on those in ``ranking``."""
         features = list(dict.fromkeys([*self.given, *ranking.tolist()]))
         # A screen has chosen its features for fitting the target, noise and all.
@@ -116,7 +120,7 @@ class Study:
         findings, of_code = adjustment.findings(terms), of_swap
         shares = _SHARES if adjusted.controls.n_products < _MANY_PRODUCTS else _SHARES_IF_MANY
         if of_swap < NETWORK_SHARE * joined(findings.p_values, 1, shares)[0]:
-            of_code = max(of_swap, adjustment.withheld.p_value())
+            of_code = max(of_swap, adjustment.imputed.p_value())
         of_codes = np.array([of_code, np.nan if self.is_serial[feature] else of_code])
         effects = (
             [] if contrasts is None else self._labelled(adjustment, contrasts, findings.effects)

@@ -4,37 +4,29 @@ That model is the network itself, averaged over the codes that the other feature
 (Covert, Lundberg and Lee, 2020). Both get the temperature that suits the judged rows.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from scipy.special import logsumexp, ndtr
 from torch import Tensor
 
-from sklearn_dib._blocks import blocks
-from sklearn_dib._inference.network import Network, Withheld
+from sklearn_dib._inference.imputation import CrossFitted, ImputedCode
 from sklearn_dib._information import LN2, Floats
 from sklearn_dib._likelihoods.ranks import Ranks
 from sklearn_dib._likelihoods.tails import quantiles
-from sklearn_dib._table.rows import Integers
 
 _GAINS = (0.7, 0.85, 1.0, 1.15, 1.4, 2.0, 4.0)
 # Guesses stand for strata at even steps of the normal score, so that a rare value has its own.
 # A number can be predicted sharply, and few guesses would leave gaps between them.
 _STRATA, _STRATA_OF_RANKS = np.linspace(-2.25, 2.25, 7), np.linspace(-2.8, 2.8, 24)
 _MAX_BINS, _ROWS_A_BIN, _MAX_DONORS = 16, 150, 8_192
-_CHUNK_WIDTH = 4_096  # roughly, the numbers that a row needs
-
-
-Guess = Callable[[Integers], Tensor]  # from rows to codes (latent, strata, rows)
 
 
 class UniqueInformation:
     """``weights`` are those of the ``network``'s rows."""
 
-    def __init__(self, network: Network, weights: Floats) -> None:
+    def __init__(self, network: CrossFitted, weights: Floats) -> None:
         self.network, self.judge, self.weights = network, network.judge, weights
-        self.gain, self.losses = self._tempered(network.each_judged(network.plain))
+        self.gain, self.losses = self._tempered(torch.cat([s.outputs for s in network.swappers]))
         strata = _STRATA_OF_RANKS if isinstance(network.likelihood, Ranks) else _STRATA
         self.shares = np.diff(ndtr(strata), prepend=0, append=1)
 
@@ -44,44 +36,29 @@ class UniqueInformation:
         best = int(np.argmin(losses @ self.judge.means.shares))
         return _GAINS[best], losses[best]
 
-    def of(self, withheld: Withheld | None) -> Floats:
+    def of(self, imputed: ImputedCode | None) -> Floats:
         """In bits, with the ends of the interval. A feature that no member reads has none."""
-        without = self.losses
-        if withheld is not None and withheld.places:
-            guesses = {m: self._guesses(withheld, m) for m in withheld.places}
-            by_member = enumerate(zip(self.network.judged_totals, self.judge.spans, strict=True))
-            without = without.copy()
-            for number, (chunks, span) in (pair for pair in by_member if pair[0] in guesses):
-                rests = torch.cat([withheld.rest(number, *chunk) for chunk in chunks], dim=1)
-                codes = guesses[number](self.network.judged[number])
-                without[span] = self._guessing(withheld, number, codes, rests, span)
+        without = self.losses.copy()
+        for number, span in enumerate(self.judge.spans):
+            if imputed is not None and number in imputed.places:
+                without[span] = self._marginal_losses(imputed, number)
         return self.judge.information(without, self.losses)
 
-    def _guessing(
-        self, withheld: Withheld, number: int, codes: Tensor, rests: Tensor, span: slice
-    ) -> Floats:
-        """Each row's loss under its mean chance with the ``codes (latent, strata, rows)``."""
-        likelihood, member = self.network.likelihood, self.network.members[number]
-        nats, found = likelihood.information(1, 0) * LN2, []
-        for rows in blocks(codes.shape[2], _CHUNK_WIDTH):
-            some, encoded = codes[:, :, rows], self.judge.encoded[span][rows]
-            totals = withheld.part(number, some.flatten(1)).unflatten(1, some.shape[1:])
-            outputs = self.gain * member.finish(totals.add_(rests[:, None, rows]).flatten(1))
-            encoded = torch.cat(
-                [encoded.float() if encoded.is_floating_point() else encoded] * len(self.shares)
-            )
-            losses = likelihood.losses(outputs, encoded).view(len(self.shares), -1).numpy()
-            found.append(-logsumexp(-nats * losses, axis=0, b=self.shares[:, None]) / nats)
-        return np.concatenate(found)
+    def _marginal_losses(self, imputed: ImputedCode, number: int) -> Floats:
+        """For one member's rows: −log Σ share(stratum) · chance(target | its code, the others)."""
+        swapper, nats = self.network.swappers[number], self.judge.likelihood.information(1, 0) * LN2
+        chunks = swapper.outputs_with(imputed.places[number], self._guesses(imputed, number))
+        losses = np.hstack([swapper.losses_of(self.gain * found, rows) for rows, found in chunks])
+        return -logsumexp(-nats * losses, axis=0, b=self.shares[:, None]) / nats
 
-    def _guesses(self, withheld: Withheld, number: int) -> Guess:
-        """The predicted code, plus what is left of those of rows that are predicted alike."""
-        codes, left = withheld.codes[number].numpy(), withheld.left[number].numpy()
-        donors = np.arange(0, codes.shape[1], -(-codes.shape[1] // _MAX_DONORS))
-        predicted, weights = codes - left, self.weights[donors]
+    def _guesses(self, imputed: ImputedCode, number: int) -> Tensor:
+        """``(latent, strata, rows)``: the predicted code, plus the residuals of like rows."""
+        predicted, left = imputed.predicted[number].numpy(), imputed.residuals[number].numpy()
+        donors = np.arange(0, left.shape[1], -(-left.shape[1] // _MAX_DONORS))
+        weights = self.weights[donors]
         along = (_main_direction(predicted[:, donors]) @ predicted).round(4)
         n_bins = int(
-            np.clip(weights.sum() * codes.shape[1] / len(donors) / _ROWS_A_BIN, 1, _MAX_BINS)
+            np.clip(weights.sum() * left.shape[1] / len(donors) / _ROWS_A_BIN, 1, _MAX_BINS)
         )
         marks = np.arange(1, n_bins) / n_bins
         edges = np.unique(quantiles(along[donors], weights, marks))
@@ -95,12 +72,9 @@ class UniqueInformation:
         lent = left[:, order[picks]]  # (latent, bins, strata)
         means = np.array([np.bincount(bins, weights * row, len(totals)) for row in left])
         lent = lent + (means / (totals + 1e-300) - lent @ self.shares)[..., None]
-
-        def guess(rows: Integers) -> Tensor:
-            alike = lent[:, np.searchsorted(edges, along[rows])].swapaxes(1, 2)
-            return torch.tensor(alike + predicted[:, None, rows], dtype=torch.float32)
-
-        return guess
+        rows = self.network.judged[number]
+        alike = lent[:, np.searchsorted(edges, along[rows])].swapaxes(1, 2)
+        return torch.tensor(alike + predicted[:, None, rows], dtype=torch.float32)
 
 
 def _main_direction(values: np.ndarray) -> np.ndarray:

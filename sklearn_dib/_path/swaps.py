@@ -27,21 +27,20 @@ def draw_donors(weights: Floats, shape: tuple[int, int], rng: np.random.Generato
 
 
 class Swapper:
-    """One member, on one ``span`` of a judge's rows."""
+    """One member, on one ``span`` of a judge's rows. Whatever alters a code there asks it."""
 
     def __init__(self, member: Predicting, judge: Judge, span: slice = slice(None)) -> None:
-        self.member = member
-        self.likelihood = judge.likelihood
+        self.member, self.judge, self.likelihood = member, judge, judge.likelihood
         self.weights = judge.means.shares[span]
         encoded = judge.encoded[span]
         self.encoded = encoded.to(member.dtype) if encoded.is_floating_point() else encoded
         self.codes = member.means(judge.positions[span])
         self.total = member.total(self.codes)
         self.outputs = member.finish(self.total)
-        self.losses = self._losses(self.outputs[None], slice(None))[0]
+        self.losses = self.losses_of(self.outputs[None], slice(None))[0]
         self.mean_loss = float(self.losses.mean())
 
-    def _losses(self, outputs: Tensor, rows: slice) -> Tensor:
+    def losses_of(self, outputs: Tensor, rows: slice) -> Tensor:
         """``(draws, rows, outputs)`` to ``(draws, rows)``."""
         encoded = torch.cat([self.encoded[rows]] * len(outputs))
         losses = self.likelihood.losses(outputs.flatten(0, 1), encoded)
@@ -62,20 +61,24 @@ class Swapper:
         chance = self.likelihood.chance_variance(
             mean, self.encoded[rows], plain - mean, self.mean_loss
         )
-        rises = self._losses(outputs, rows).mean(dim=0) - self.losses[rows]
+        rises = self.losses_of(outputs, rows).mean(dim=0) - self.losses[rows]
         return torch.stack([rises, (outputs - plain).square().mean(dim=(0, 2)), chance])
 
-    def swap(self, place: int, codes: Tensor) -> Floats:
-        """Give a feature the ``codes (latent, draws, rows)``.
-
-        Gives ``(3, rows)``: the mean rise of each row's loss, the mean squared move of its outputs,
-        and the variance that chance would give its rise.
-        """
+    def outputs_with(self, place: int, codes: Tensor) -> Iterator[tuple[slice, Tensor]]:
+        """Chunks ``(draws, rows, outputs)``, for one feature's ``codes (latent, draws, rows)``."""
         part, n_draws = self.member.part, codes.shape[1]
-        plain, found = part(place, self.codes[:, place]), []
+        plain = part(place, self.codes[:, place])
         for rows in self._chunks(n_draws):
             parts = part(place, codes[:, :, rows].flatten(1)).unflatten(1, (n_draws, -1))
-            found.append(self._summary(self._finish(parts - plain[:, None, rows], rows), rows))
+            yield rows, self._finish(parts - plain[:, None, rows], rows)
+
+    def swap(self, place: int, codes: Tensor) -> Floats:
+        """What those outputs do, ``(3, rows)``.
+
+        That is the mean rise of each row's loss, the mean squared move of its outputs, and the
+        variance that chance would give its rise.
+        """
+        found = [self._summary(outputs, rows) for rows, outputs in self.outputs_with(place, codes)]
         return torch.cat(found, dim=1).numpy()
 
     def swap_all(self, outputs: Tensor, donors: Tensor) -> Floats:
@@ -91,7 +94,7 @@ class Swapper:
         parts = torch.stack([part(place, self.codes[:, place]) for place in places], dim=1)
         changes = parts.index_select(2, donors).sub_(parts)
         chunks = self._chunks(len(places))
-        losses = [self._losses(self._finish(changes[:, :, rows], rows), rows) for rows in chunks]
+        losses = [self.losses_of(self._finish(changes[:, :, rows], rows), rows) for rows in chunks]
         return (torch.cat(losses, dim=1) - self.losses).numpy()
 
 

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 from scipy.stats import false_discovery_control
 
 from sklearn_dib._inference.adjusted import Adjustment
-from sklearn_dib._inference.network import Network
+from sklearn_dib._inference.imputation import CrossFitted
 from sklearn_dib._inference.study import NETWORK_SHARE, Study
 from sklearn_dib._inference.unique import UniqueInformation
 from sklearn_dib._information import Floats
@@ -39,7 +39,7 @@ def read_evidence(model: Model, training: Training) -> tuple[Evidence, Coefficie
     swept, study = training.swept.model, Study(model, training.folds)
     given, modelled = model.blueprint.is_given, np.unique(swept.blueprint.layout)
     tests = SwapTests(training.swept, training.narrow)
-    network = Network(tests.members, tests.judge, study.observations.picks)
+    network = CrossFitted(tests.members, tests.swappers, study.observations.picks)
     if not model.held_out:
         evidence = model.untested().evidence
         ranking = modelled[np.argsort(-evidence.importance[modelled], kind="stable")]
@@ -78,7 +78,7 @@ def read_evidence(model: Model, training: Training) -> tuple[Evidence, Coefficie
     return replace(evidence, stand_in=stand_in), effects, told
 
 
-def _swap(tests: SwapTests, study: Study, network: Network) -> tuple[Floats, Floats, float]:
+def _swap(tests: SwapTests, study: Study, network: CrossFitted) -> tuple[Floats, Floats, float]:
     """The swaps of the features in use, their z-scores, and the p-value of the whole network."""
     p_whole = tests.test_model()
     swaps = tests.swap_features(tests.used, tests.n_draws, for_testing=False)
@@ -94,7 +94,7 @@ def _swap(tests: SwapTests, study: Study, network: Network) -> tuple[Floats, Flo
 
 
 def _beside_all(
-    study: Study, network: Network, ranking: Integers, of_swaps: Floats
+    study: Study, network: CrossFitted, ranking: Integers, of_swaps: Floats
 ) -> tuple[Floats, Coefficients | None, Floats]:
     """The unique p-values, which are 1 if untested; the effects; and the unique bits."""
     adjusted = study.beside_all(ranking, network)
@@ -113,7 +113,7 @@ def _beside_all(
         # With no sign in any test, it tells less than the allowance in an interval around 0.
         is_idle = min(p_values[0, feature], of_swap if network.has_held_out_rows else 0) > _NO_SIGN
         if information is not None and feature not in study.given and not is_idle:
-            told[:, feature] = information.of(adjustment.withheld)
+            told[:, feature] = information.of(adjustment.imputed)
     coefficients = None if likelihood.link_units is None else Coefficients.joined(effects)
     return p_values, coefficients, told
 

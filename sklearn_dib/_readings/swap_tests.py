@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sklearn_dib._inference.network import Network, Withheld
+from sklearn_dib._inference.imputation import CrossFitted, ImputedCode
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Predicting
 from sklearn_dib._path.judge import Judge, held_out_rows
@@ -117,7 +117,7 @@ class SwapTests:
         return z_scores
 
     def swap_unexplained(
-        self, network: Network, unexplained: Callable[[int], Callable[[Floats], Floats]]
+        self, network: CrossFitted, unexplained: Callable[[int], Callable[[Floats], Floats]]
     ) -> Floats:
         """As ``swap_features``, for only that part of each code which is ``unexplained``.
 
@@ -126,10 +126,10 @@ class SwapTests:
         """
         swaps = np.zeros((len(self.used), 3, len(self.picks)))
         for feature, found in zip(self.used, swaps, strict=True):
-            withheld = Withheld(network, feature, unexplained(feature))
+            imputed = ImputedCode(network, feature, unexplained(feature))
             for number, (test, span) in enumerate(zip(self.swappers, self.spans, strict=True)):
-                if (place := withheld.places.get(number)) is not None:
-                    left = withheld.left[number][:, network.judged[number]]
+                if (place := imputed.places.get(number)) is not None:
+                    left = imputed.residuals[number][:, network.judged[number]]
                     lent = left[:, self._draw(test, test, self.n_draws)]
                     found[:, span] = test.swap(place, (test.codes[:, place] - left)[:, None] + lent)
         return swaps
