@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from sklearn_dib._inference.adjusted import Adjustment
-from sklearn_dib._inference.study import Study
+from sklearn_dib._inference.conditional_tests import ConditionalTests
+from sklearn_dib._inference.partialled import Partialled
 from sklearn_dib._path.coefficients import Coefficients
 from sklearn_dib._table.data import FitParams
 from sklearn_dib._table.fitting import fit_table
@@ -33,14 +33,16 @@ def regress(estimator, X, y, metadata=None):
     blueprint = SimpleNamespace(
         given=given, is_given=np.isin(features, given), layout=features[None]
     )
-    study = Study(SimpleNamespace(table=table, likelihood=likelihood, blueprint=blueprint), folds)
-    adjusted = study.beside_all(features, None)
+    conditional = ConditionalTests(
+        SimpleNamespace(table=table, likelihood=likelihood, blueprint=blueprint), folds
+    )
+    nuisance = conditional.beside_all(features, None)
     unique, effects = zip(
-        *(study.unique(Adjustment(adjusted, f), np.nan) for f in features), strict=True
+        *(conditional.unique(Partialled(nuisance, f), np.nan) for f in features), strict=True
     )
     return SimpleNamespace(
         unique=np.array(unique)[:, 1],
-        alone=study.p_values_alone()[1],
+        alone=conditional.p_values_alone()[1],
         effects=Coefficients.joined(effects).figures[:, :4],
         features=Coefficients.joined(effects).places[:, 0],
         design=folds.design,

@@ -1,4 +1,5 @@
 import ast
+from collections import Counter
 from pathlib import Path
 
 import sklearn_dib
@@ -28,3 +29,11 @@ def test_imports_point_one_way():
                 backwards += [(file.name, name) for name in layers if LAYERS.index(name) > own]
     assert n_seen > 100
     assert not backwards
+
+
+def test_no_two_classes_share_a_name():
+    trees = [ast.parse(file.read_text("utf-8")) for file in ROOT.rglob("*.py")]
+    classes = [node for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
+    counts = Counter(node.name.lstrip("_") for node in classes)
+    assert len(counts) > 100
+    assert [name for name, count in counts.items() if count > 1] == []

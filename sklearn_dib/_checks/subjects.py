@@ -50,7 +50,7 @@ class Subject:
         return None
 
 
-class Networks(Subject):
+class NetworkSubject(Subject):
     """The mean of some points."""
 
     def __init__(self, points: Sequence[Point]) -> None:
@@ -93,7 +93,7 @@ class Networks(Subject):
         return np.mean([p.intervals(part, COVERAGE) for p, part in self._each(inputs)], axis=0)
 
 
-class Points(Subject):
+class CardSubject(Subject):
     """A card. Its inputs are the answers to its conditions."""
 
     def __init__(self, judged: Judged, model: Model, held_out: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_dib._checks.subjects import Networks, Subject
+from sklearn_dib._checks.subjects import NetworkSubject, Subject
 from sklearn_dib._estimators.checking import Checking, warn_if_weighted
 from sklearn_dib._export.extra import exporter
 from sklearn_dib._information import Floats
@@ -56,7 +56,7 @@ class Explaining(Checking):
     ) -> tuple[Subject, Evidence, pd.DataFrame, NDArray[Any] | None]:
         points, frame = self._read(X)
         targets = None if y is None else self._targets(y, len(frame))
-        return Networks(points), self._evidence("evaluate"), frame, targets
+        return NetworkSubject(points), self._evidence("evaluate"), frame, targets
 
     def _read_checked(self, X: Any) -> tuple[list[Point], pd.DataFrame]:
         """The same, with a warning if the rows are unlike those of ``fit``."""

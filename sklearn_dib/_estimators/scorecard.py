@@ -19,7 +19,7 @@ from sklearn_dib._cards.link import Link
 from sklearn_dib._cards.printing import Printer
 from sklearn_dib._cards.reasons import strongest_reasons
 from sklearn_dib._cards.teacher import Teacher
-from sklearn_dib._checks.subjects import Points, Subject
+from sklearn_dib._checks.subjects import CardSubject, Subject
 from sklearn_dib._estimators.checking import Checking
 from sklearn_dib._estimators.curves import proportional_curves, times_asked
 from sklearn_dib._estimators.ensemble import DIBEnsemble
@@ -333,7 +333,8 @@ class DIBScorecard(Checking, PredictingWrapper):
     ) -> tuple[Subject, Evidence, pd.DataFrame, NDArray[Any] | None]:
         fitted = self._fitted()
         _, evidence, frame, targets = fitted.estimator_._to_check(X, y)
-        return Points(fitted._judged, fitted._model, fitted.held_out_), evidence, frame, targets
+        subject = CardSubject(fitted._judged, fitted._model, fitted.held_out_)
+        return subject, evidence, frame, targets
 
     def _measured(self, X: Any, y: Any, sample_weight: Any, in_bits: bool) -> Floats:
         """Each card of the path on other rows: its error, or what it tells of the target."""

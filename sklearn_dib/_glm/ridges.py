@@ -20,7 +20,7 @@ _SETTLED = 3e-4  # of the loss: a round that saves less is the last. More output
 
 
 @dataclass(frozen=True)
-class Expansion:
+class BatchExpansion:
     """The losses of several models, to second order in their outputs."""
 
     loss: Tensor  # (models,)
@@ -46,7 +46,7 @@ class Objective:
         losses = self.likelihood.losses(*self._flat(outputs))
         return losses.mean(dim=1).view(outputs.shape[:2]) @ self.shares
 
-    def expand(self, outputs: Tensor) -> Expansion:
+    def expand(self, outputs: Tensor) -> BatchExpansion:
         shape, flat, shares = outputs.shape, self._flat(outputs), self.shares[:, None]
         losses, gradient = self.likelihood.losses_and_gradient(*flat)
         loss, gradient = losses.mean(dim=1).view(shape[:2]) @ self.shares, gradient.reshape(shape)
@@ -58,9 +58,9 @@ class Objective:
         gradient, hessian = gradient * shares, hessian.reshape(*shape[:2], -1) * shares
         if self.n_moved is not None:
             gradient[..., self.n_moved :] = hessian[..., self.n_moved :] = 0
-        return Expansion(loss, gradient, hessian, noise)
+        return BatchExpansion(loss, gradient, hessian, noise)
 
-    def curvature_along(self, outputs: Tensor, change: Tensor, at: Expansion) -> Tensor:
+    def curvature_along(self, outputs: Tensor, change: Tensor, at: BatchExpansion) -> Tensor:
         if self.likelihood.n_plain_outputs < outputs.shape[2]:
             # Outputs stand in for each other, so this is from the scores (Berndt et al., 1974).
             return (at.gradient * change).sum(dim=2).square() @ (1 / (self.shares + 1e-30))
@@ -152,7 +152,7 @@ def _dot(first: Tensor, second: Tensor) -> Tensor:
 def _newton_step(
     likelihood: Likelihood,
     terms: Tensor,
-    at: Expansion,
+    at: BatchExpansion,
     gradient: Tensor,
     coefficients: Tensor,
     strength: Tensor,
@@ -184,7 +184,7 @@ def _newton_step(
 
 def _search_line(
     objective: Objective,
-    at: Expansion,
+    at: BatchExpansion,
     outputs: Tensor,
     change: Tensor,
     coefficients: Tensor,

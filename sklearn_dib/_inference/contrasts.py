@@ -8,7 +8,7 @@ from scipy.special import stdtr, stdtrit
 from sklearn_dib._glm.projection import Projection, cholesky, solve
 from sklearn_dib._glm.regression import fit_glm
 from sklearn_dib._inference.observations import Observations
-from sklearn_dib._inference.scores import DETERMINED, Noise
+from sklearn_dib._inference.scores import DETERMINED, Sandwich
 from sklearn_dib._information import Floats
 from sklearn_dib._limits import MIN_STORED_ROWS
 from sklearn_dib._path.coefficients import NO_SLOT
@@ -70,32 +70,35 @@ def standardised(column: NumberColumn) -> tuple[Floats, float]:
 
 
 def estimate(
-    terms: Floats, scales: Floats, null: Floats, projection: Projection, noise: Noise
+    terms: Floats, scales: Floats, null: Floats, projection: Projection, sandwich: Sandwich
 ) -> Floats:
     """``(terms, 5)``: estimates, the ends of their intervals, p-values and standard errors.
 
     ``terms (terms, rows)`` are what the other features leave of terms with these ``scales``, and
     ``null`` is the link without the feature. The estimate solves the score equation of double
-    machine learning (Chernozhukov et al., 2018), so nothing shrinks it. A term that the others
-    determine has NaN.
+    machine learning (Chernozhukov et al., 2018), so nothing shrinks it:
+
+        Σ h · residual(null + effect · h) = 0
+
+    A term that the others determine has NaN.
     """
     scaled = terms / scales[:, None]
-    sizes, directions = np.linalg.eigh(noise.expansion.gram(scaled))
+    sizes, directions = np.linalg.eigh(sandwich.expansion.gram(scaled))
     kept = sizes > DETERMINED
     found, known = np.full((len(terms), 5), np.nan), (directions[:, ~kept] ** 2).sum(axis=1) < 1e-6
     if not known.any():
         return found
     turn = directions[:, kept] / np.sqrt(sizes[kept])
     basis = turn.T @ scaled
-    fit = fit_glm(noise.family, basis, null)
-    expansion, noise = fit.expansion, replace(noise, expansion=fit.expansion)
+    fit = fit_glm(sandwich.family, basis, null)
+    expansion, sandwich = fit.expansion, replace(sandwich, expansion=fit.expansion)
     residuals = projection.left_of_residuals(expansion.residuals)
     inverse = solve(cholesky(expansion.gram(basis)), turn[known].T)
     variances, freedoms = (turn[known] * inverse.T).sum(axis=1), np.empty(known.sum())
     for number, influence in enumerate(inverse.T @ basis):
         unit = influence[None] / np.sqrt(variances[number])
-        parts, modelled, freedom = noise.parts(unit, residuals, are_new=False)
-        factor, freedoms[number] = np.array(noise.widening(unit, residuals, freedom))[:, 1]
+        parts, modelled, freedom = sandwich.parts(unit, residuals, are_new=False)
+        factor, freedoms[number] = np.array(sandwich.widening(unit, residuals, freedom))[:, 1]
         variances[number] *= max(np.square(parts).sum(), modelled) * factor
     estimates, errors = turn[known] @ fit.coefficients[:, 0], np.sqrt(variances)
     margins = stdtrit(freedoms, 0.975) * errors

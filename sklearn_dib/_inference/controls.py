@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from sklearn_dib._glm.forward import ForwardSelection
 from sklearn_dib._glm.projection import cholesky, solve
 from sklearn_dib._glm.regression import fit_glm
+from sklearn_dib._inference.dictionary import Dictionary
 from sklearn_dib._inference.observations import Observations
 from sklearn_dib._inference.products import Products
-from sklearn_dib._inference.terms import Dictionary
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.families import Family
 from sklearn_dib._table.basis import Terms

@@ -1,6 +1,8 @@
 """How much more a feature's scores vary when neighbouring rows are alike.
 
 The regressions never see the order of the rows, so it can widen an interval and move no estimate.
+
+    factor = 1 + 2 Σ_k acf_r(k) · acf_h(k)      (Bartlett, 1935)
 """
 
 from collections.abc import Callable

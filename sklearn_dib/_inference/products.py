@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from sklearn_dib._glm.projection import cholesky, solve
+from sklearn_dib._inference.dictionary import Dictionary
 from sklearn_dib._inference.observations import Observations
-from sklearn_dib._inference.terms import Dictionary
 from sklearn_dib._information import Floats
 from sklearn_dib._table.rows import Integers
 

@@ -27,8 +27,11 @@ _MAX_LEVERAGE = 0.9
 
 
 @dataclass(frozen=True)
-class Noise:
-    """How much the scores of one regression vary by chance."""
+class Sandwich:
+    """How much the scores of one regression vary by chance (White, 1980; Liang and Zeger, 1986).
+
+    variance = Σ over clusters (Σ h·r / sqrt(1 − leverage))²
+    """
 
     observations: Observations
     family: Family
@@ -41,15 +44,15 @@ class Noise:
     # separated, a fit that has the feature leaves hardly any, and would make every score look sure.
     under_null: Floats | None = None
 
-    def at_null(self, null: Expansion) -> "Noise":
+    def at_null(self, null: Expansion) -> "Sandwich":
         return replace(self, under_null=null.curvature / (self.expansion.curvature + 1e-300))
 
-    def of_terms(self, own: Floats) -> "Noise":
+    def of_terms(self, own: Floats) -> "Sandwich":
         """For a test of what is left of these terms."""
         return replace(self, dependence=self.dependence and replace(self.dependence, own=own))
 
     def corrected(self, residuals: Floats, leverage: Any = None) -> Floats:
-        """As large as they would be if the fit had not seen their rows (HC2)."""
+        """As large as they would be if the fit had not seen them (MacKinnon and White, 1985)."""
         leverage = (self.leverage if leverage is None else leverage) / self.observations.copies
         return residuals / np.sqrt(1 - leverage.clip(max=_MAX_LEVERAGE))
 
@@ -136,14 +139,14 @@ class Score:
 
     @classmethod
     def of(
-        cls, terms: Floats, residuals: Floats, noise: Noise, are_new: bool, is_line: bool
+        cls, terms: Floats, residuals: Floats, sandwich: Sandwich, are_new: bool, is_line: bool
     ) -> tuple["Score", Floats]:
         """Also the residuals once the terms are in the model, which give the variance."""
         scores = terms @ residuals
-        left = residuals - noise.expansion.weigh((scores @ terms)[None])[0]
-        parts, modelled, freedom = noise.parts(terms, left, are_new)
+        left = residuals - sandwich.expansion.weigh((scores @ terms)[None])[0]
+        parts, modelled, freedom = sandwich.parts(terms, left, are_new)
         covariances = parts @ parts.T / modelled
-        factors, freedoms = noise.widening(terms, left, freedom, scores if is_line else None)
+        factors, freedoms = sandwich.widening(terms, left, freedom, scores if is_line else None)
         variance = max(covariances.trace(), len(terms)) * factors
         square = float(scores @ scores / modelled)
         return cls(square, variance, n_directions(covariances), freedoms), left
@@ -163,26 +166,35 @@ def p_values(scores: Sequence[Score], distinct: float = 1.0) -> Floats:
 
 
 def p_values_of_products(
-    lines: Floats, partners: Iterable[Floats], n_distinct: float, residuals: Floats, noise: Noise
+    lines: Floats,
+    partners: Iterable[Floats],
+    n_distinct: float,
+    residuals: Floats,
+    sandwich: Sandwich,
 ) -> Floats:
     """For a feature's ``lines`` times blocks of its ``partners``: the largest score, and all.
 
     The partners have ``n_distinct`` directions. A product is no more serial than its line.
     """
-    corrected, freedom = noise.corrected(residuals), noise.freedom(lines[:1])
+    corrected, freedom = sandwich.corrected(residuals), sandwich.freedom(lines[:1])
     by_line = list(
-        zip(lines * residuals, lines * corrected, lines**2 * noise.expansion.curvature, strict=True)
+        zip(
+            lines * residuals,
+            lines * corrected,
+            lines**2 * sandwich.expansion.curvature,
+            strict=True,
+        )
     )
     z_scores = []
     for block in partners:
         for scores, corrected_scores, masses in by_line:
-            parts = noise.observations.by_cluster(block * corrected_scores)
+            parts = sandwich.observations.by_cluster(block * corrected_scores)
             seen = np.einsum("ij,ij->i", parts, parts) - parts.sum(axis=1) ** 2 / parts.shape[1]
-            modelled = noise.modelled(np.square(block) * masses, corrected)
-            errors = np.sqrt(np.maximum(seen, modelled) * noise.optimism + 1e-300)
+            modelled = sandwich.modelled(np.square(block) * masses, corrected)
+            errors = np.sqrt(np.maximum(seen, modelled) * sandwich.optimism + 1e-300)
             z_scores.append(block @ scores / errors)
     squares = np.square(np.concatenate(z_scores))
-    factors, freedoms = noise.widening(lines, residuals, freedom)
+    factors, freedoms = sandwich.widening(lines, residuals, freedom)
     largest = fdtrc(1, freedoms, squares.max() / factors) * len(squares)
     directions = 1 / (1 / (len(lines) * n_distinct) + 1 / freedoms)  # few rows have few
     together = fdtrc(directions.clip(min=1), freedoms, squares.mean() / factors)

@@ -2,6 +2,8 @@
 
 That model is the network itself, averaged over the codes that the other features leave possible
 (Covert, Lundberg and Lee, 2020). Both get the temperature that suits the judged rows.
+
+    unique = mean(log p(y | all codes) − log E[p(y | a guessed code, the others)])
 """
 
 import numpy as np

@@ -78,7 +78,7 @@ def effects(
             codes, its_table = predictor.codes(positions), predictor.model.table
             total = predictor.member.total(codes)
             predictions = predictor.predict(total)
-            sample = _Sample(predictions, rows, n_sampled)
+            sample = _FewRows(predictions, rows, n_sampled)
             used = [name for name in names if table.feature_index(name) in predictor.places]
             parts = predictor.parts_at({n: _positions_in(its_table, n, indices[n]) for n in used})
             for name in names:
@@ -99,7 +99,7 @@ def _rows_afforded(predictors: Sequence[Predictor]) -> int:
     return max(_MAX_PREDICTIONS // int(n_values), _LEAST_SAMPLE)
 
 
-class _Sample:
+class _FewRows:
     """A few rows, at even steps of one member's predictions, that give the shape of an effect."""
 
     def __init__(self, predictions: Tensor, shares: Tensor, size: int) -> None:

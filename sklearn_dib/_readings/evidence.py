@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import false_discovery_control
 
-from sklearn_dib._inference.adjusted import Adjustment
+from sklearn_dib._inference.conditional_tests import NETWORK_SHARE, ConditionalTests
 from sklearn_dib._inference.imputation import CrossFitted
-from sklearn_dib._inference.study import NETWORK_SHARE, Study
+from sklearn_dib._inference.partialled import Partialled
 from sklearn_dib._inference.unique import UniqueInformation
 from sklearn_dib._information import Floats
 from sklearn_dib._path.coefficients import Coefficients
@@ -36,25 +36,27 @@ _WHOLE_SHARE = 0.3  # of the level of the test for any signal, that goes to the 
 @reading("evidence", "coefficients", "_told_uniquely")
 def read_evidence(model: Model, training: Training) -> tuple[Evidence, Coefficients | None, Floats]:
     """Where nothing is held out, importances are areas under the bits, and there are no tests."""
-    swept, study = training.swept.model, Study(model, training.folds)
+    swept, conditional = training.swept.model, ConditionalTests(model, training.folds)
     given, modelled = model.blueprint.is_given, np.unique(swept.blueprint.layout)
     tests = SwapTests(training.swept, training.narrow)
-    network = CrossFitted(tests.members, tests.swappers, study.observations.picks)
+    network = CrossFitted(tests.members, tests.swappers, conditional.observations.picks)
     if not model.held_out:
         evidence = model.untested().evidence
         ranking = modelled[np.argsort(-evidence.importance[modelled], kind="stable")]
-        return evidence, *_beside_all(study, network, ranking, np.ones(len(given)))[1:]
+        return evidence, *_beside_all(conditional, network, ranking, np.ones(len(given)))[1:]
 
-    swaps, z_scores, p_whole = _swap(tests, study, network)
+    swaps, z_scores, p_whole = _swap(tests, conditional, network)
     of_swaps = tests.by_feature(tests.means.p_values(z_scores), 1.0)
-    stand_ins = StandIns(model.table, study.positions, modelled)
+    stand_ins = StandIns(model.table, conditional.positions, modelled)
     ranking = modelled[np.argsort(-tests.by_feature(z_scores, -np.inf)[modelled], kind="stable")]
     screened_out = np.setdiff1d(stand_ins.best[of_swaps < SIGNAL_LEVEL], [-1, *modelled])
-    unique, effects, told = _beside_all(study, network, np.append(ranking, screened_out), of_swaps)
+    unique, effects, told = _beside_all(
+        conditional, network, np.append(ranking, screened_out), of_swaps
+    )
     # From here on, p-values are pairs: for the rows in any order, and in the order that they have.
-    alone = study.p_values_alone()
+    alone = conditional.p_values_alone()
     # A swap can pay for an echo of a given feature, or for telling the time.
-    needs_backing = given.any() | np.outer([False, True], study.is_serial)
+    needs_backing = given.any() | np.outer([False, True], conditional.is_serial)
     backed = np.maximum(of_swaps / NETWORK_SHARE, np.where(needs_backing, alone, 0))
     plain = np.minimum(unique, backed)
     of_whole = np.where(np.any(needs_backing, axis=1), 1, p_whole)
@@ -70,7 +72,7 @@ def read_evidence(model: Model, training: Training) -> tuple[Evidence, Coefficie
     plain, unique, alone = np.where(given, np.nan, np.maximum([plain, unique, alone], floors))
     figures = shares[0], shares[1], shares[2], plain[1], unique[1]
     evidence = Evidence(*figures, [], p_model, alone[1], []).judged(given)
-    if study.is_serial.any():
+    if conditional.is_serial.any():
         in_any_order = find_verdicts(unique[0], plain[0], alone[0], given)
         is_used = np.array([verdict in (NEEDED, SHARED) for verdict in in_any_order])
         evidence = replace(evidence, too_slow=is_used & np.equal(evidence.verdicts, UNPROVEN))
@@ -78,42 +80,44 @@ def read_evidence(model: Model, training: Training) -> tuple[Evidence, Coefficie
     return replace(evidence, stand_in=stand_in), effects, told
 
 
-def _swap(tests: SwapTests, study: Study, network: CrossFitted) -> tuple[Floats, Floats, float]:
+def _swap(
+    tests: SwapTests, conditional: ConditionalTests, network: CrossFitted
+) -> tuple[Floats, Floats, float]:
     """The swaps of the features in use, their z-scores, and the p-value of the whole network."""
     p_whole = tests.test_model()
     swaps = tests.swap_features(tests.used, tests.n_draws, for_testing=False)
     z_scores = tests.test_features(swaps)
-    if not study.given:
+    if not conditional.given:
         return swaps, z_scores, p_whole
     # A plain swap would credit a feature for what it only echoes of the given ones.
     swaps = tests.swap_unexplained(
-        network, lambda feature: Adjustment(study.beside_given, feature).unexplained
+        network, lambda feature: Partialled(conditional.beside_given, feature).unexplained
     )
     [together] = tests.means.p_values(tests.z_scores(swaps.sum(axis=0, keepdims=True)))
     return swaps, np.minimum(z_scores, tests.z_scores(swaps)), max(p_whole, float(together))
 
 
 def _beside_all(
-    study: Study, network: CrossFitted, ranking: Integers, of_swaps: Floats
+    conditional: ConditionalTests, network: CrossFitted, ranking: Integers, of_swaps: Floats
 ) -> tuple[Floats, Coefficients | None, Floats]:
     """The unique p-values, which are 1 if untested; the effects; and the unique bits."""
-    adjusted = study.beside_all(ranking, network)
-    model = study.model
+    nuisance = conditional.beside_all(ranking, network)
+    model = conditional.model
     likelihood = network.likelihood
     p_values, effects = np.ones((2, len(of_swaps))), []
     told, information = np.full((3, len(of_swaps)), np.nan), None
     if likelihood.has_information:
-        information = UniqueInformation(network, study.observations.rows.weights)
+        information = UniqueInformation(network, conditional.observations.rows.weights)
         told[:, ~model.blueprint.is_given] = information.of(None)[:, None]
     for feature in progress(np.sort(ranking), "tests"):
-        adjustment = Adjustment(adjusted, feature)
+        partialled = Partialled(nuisance, feature)
         of_swap = of_swaps[feature] if network.has_held_out_rows else np.nan
-        p_values[:, feature], found = study.unique(adjustment, of_swap)
+        p_values[:, feature], found = conditional.unique(partialled, of_swap)
         effects.append(found)
         # With no sign in any test, it tells less than the allowance in an interval around 0.
         is_idle = min(p_values[0, feature], of_swap if network.has_held_out_rows else 0) > _NO_SIGN
-        if information is not None and feature not in study.given and not is_idle:
-            told[:, feature] = information.of(adjustment.imputed)
+        if information is not None and feature not in conditional.given and not is_idle:
+            told[:, feature] = information.of(partialled.imputed)
     coefficients = None if likelihood.link_units is None else Coefficients.joined(effects)
     return p_values, coefficients, told
 

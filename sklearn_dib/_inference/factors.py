@@ -23,7 +23,7 @@ _FALSE_ALARMS = 0.01  # the chance that a feature is adjusted for some column's 
 _ROWS_A_CELL, _LEAST_FREEDOM, _N_CUTS, _MAX_FACTORS = 3, 8, 6, 3
 
 
-class Cells:
+class FactorSearch:
     """The factors among some features.
 
     Levels are ``always`` absorbed, and others if needed. So are the levels of ``minor`` features.

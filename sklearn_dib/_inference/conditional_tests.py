@@ -1,4 +1,4 @@
-"""The regressions of one fit: each feature beside the given ones, and beside all the others."""
+"""The tests of one fit: each feature beside the given ones, and beside all the others."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,11 +7,12 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_dib._inference.adjusted import Adjusted, Adjustment
 from sklearn_dib._inference.contrasts import Contrasts
 from sklearn_dib._inference.even_knots import on_even_knots
 from sklearn_dib._inference.imputation import CrossFitted
+from sklearn_dib._inference.nuisance import Nuisance
 from sklearn_dib._inference.observations import Observations
+from sklearn_dib._inference.partialled import Partialled
 from sklearn_dib._information import Floats
 from sklearn_dib._labels import quote
 from sklearn_dib._path.coefficients import Coefficients
@@ -36,6 +37,8 @@ NETWORK_SHARE = float(_SHARES[-1])
 def joined(pairs: Floats, of_code: Floats | float = np.nan, shares: Floats = _SHARES) -> Floats:
     """Bonferroni's rule with weights, for a feature's three ``pairs`` and that of its code.
 
+        p = min(p_test / share_test)
+
     The share of a test that was not made goes to the others.
     """
     p_values = np.vstack([pairs, np.broadcast_to(of_code, 2)])
@@ -49,7 +52,7 @@ def _basis(table: Table, groups: list[list[int]], feature: int) -> Basis:
     return Basis.of(table, groups[feature])
 
 
-class Study:
+class ConditionalTests:
     """``folds`` has all the table's columns."""
 
     def __init__(self, model: Model, folds: Folds) -> None:
@@ -72,20 +75,20 @@ class Study:
         self.observations = replace(sample, rows=rows)
         self.basis_of = lru_cache(_KEPT_BASES)(partial(_basis, self.table, self.groups))
 
-    def _adjusted(
+    def _nuisance(
         self,
         adjusting: list[int],
         n_sure: int,
         tested: list[int],
         network: CrossFitted | None = None,
-    ) -> Adjusted:
+    ) -> Nuisance:
         parts = self.model.likelihood, self.observations, self.basis_of, self.table
-        return Adjusted(*parts, adjusting, n_sure, tested, network)
+        return Nuisance(*parts, adjusting, n_sure, tested, network)
 
     @cached_property
-    def beside_given(self) -> Adjusted:
+    def beside_given(self) -> Nuisance:
         others = [feature for feature in range(len(self.groups)) if feature not in self.given]
-        return self._adjusted(self.given, len(self.given), others)
+        return self._nuisance(self.given, len(self.given), others)
 
     @cached_property
     def is_serial(self) -> NDArray[np.bool_]:
@@ -99,50 +102,50 @@ class Study:
         """``(2, the table's features)``: the pairs, or NaN for a given feature."""
         found = np.full((2, len(self.groups)), np.nan)
         for feature in progress(self.beside_given.tested, "tests alone"):
-            found[:, feature] = joined(Adjustment(self.beside_given, feature).findings().p_values)
+            found[:, feature] = joined(Partialled(self.beside_given, feature).findings().p_values)
         return found
 
-    def beside_all(self, ranking: Integers, network: CrossFitted | None) -> Adjusted:
+    def beside_all(self, ranking: Integers, network: CrossFitted | None) -> Nuisance:
         """The regressions on the given features and on those in ``ranking``."""
         features = list(dict.fromkeys([*self.given, *ranking.tolist()]))
         # A screen has chosen its features for fitting the target, noise and all.
         is_screened = self.model.blueprint.layout.shape[1] < len(self.groups)
         n_sure = len(self.given if is_screened else features)
-        return self._adjusted(features, n_sure, features, network)
+        return self._nuisance(features, n_sure, features, network)
 
-    def unique(self, adjustment: Adjustment, of_swap: float) -> tuple[Floats, Coefficients]:
+    def unique(self, partialled: Partialled, of_swap: float) -> tuple[Floats, Coefficients]:
         """A feature's two p-values and its effects. Its code counts as far as its swap does."""
-        feature, adjusted = adjustment.feature, adjustment.adjusted
+        feature, nuisance = partialled.feature, partialled.nuisance
         contrasts, columns = None, self.groups[feature]
         if self.model.likelihood.link_units is not None and len(columns) == 1:
             contrasts = Contrasts.of(self.model.table, columns[0], self.every)
         terms = contrasts.terms.at(self.positions) if contrasts and len(contrasts.slots) else None
-        findings, of_code = adjustment.findings(terms), of_swap
-        shares = _SHARES if adjusted.controls.n_products < _MANY_PRODUCTS else _SHARES_IF_MANY
+        findings, of_code = partialled.findings(terms), of_swap
+        shares = _SHARES if nuisance.controls.n_products < _MANY_PRODUCTS else _SHARES_IF_MANY
         if of_swap < NETWORK_SHARE * joined(findings.p_values, 1, shares)[0]:
-            of_code = max(of_swap, adjustment.imputed.p_value())
+            of_code = max(of_swap, partialled.imputed.p_value())
         of_codes = np.array([of_code, np.nan if self.is_serial[feature] else of_code])
         effects = (
-            [] if contrasts is None else self._labelled(adjustment, contrasts, findings.effects)
+            [] if contrasts is None else self._labelled(partialled, contrasts, findings.effects)
         )
         return joined(findings.p_values, of_codes, shares), Coefficients.joined(list(effects))
 
     def _labelled(
-        self, adjustment: Adjustment, contrasts: Contrasts, effects: list[Floats]
+        self, partialled: Partialled, contrasts: Contrasts, effects: list[Floats]
     ) -> Iterator[Coefficients]:
         """In the units of the column and of the target, and with a note for each missing figure."""
         units, note = self.model.likelihood.link_units, None
         assert units is not None
-        for output, found in zip(adjustment.adjusted.columns, effects, strict=False):
+        for output, found in zip(partialled.nuisance.columns, effects, strict=False):
             figures = found[: len(contrasts.slots)]
             with np.errstate(over="ignore"):
                 figures[:, [0, 1, 2, 4]] *= (units[output] / contrasts.units)[:, None]
             if (unknown := np.isnan(figures[:, 0])).any() and note is None:
                 terms = contrasts.terms.at(self.positions)[: len(figures)]
                 note = self._note(
-                    adjustment.determining(np.sqrt(1 + unknown.cumsum()) * unknown @ terms)
+                    partialled.determining(np.sqrt(1 + unknown.cumsum()) * unknown @ terms)
                 )
-            places = np.array([[adjustment.feature, *pair, output] for pair in contrasts.slots])
+            places = np.array([[partialled.feature, *pair, output] for pair in contrasts.slots])
             notes = [note if is_unknown else None for is_unknown in unknown]
             yield Coefficients(places, np.column_stack([figures, contrasts.n_rows]), notes)
 
