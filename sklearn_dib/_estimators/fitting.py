@@ -11,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn_dib._estimators.race import Measured, Race
 from sklearn_dib._information import EMPTY_BITS
 from sklearn_dib._likelihoods.base import Likelihood
-from sklearn_dib._likelihoods.ranks import Ranks
 from sklearn_dib._path.calibration import calibrated
 from sklearn_dib._path.judge import Judge
 from sklearn_dib._path.model import Model, Target
@@ -149,7 +148,7 @@ def _warn_if_untrustworthy(path: Path, sweep: Sweep, automatic: list[Recipe]) ->
 def warn_of_no_signal(model: Model) -> None:
     found = "Nothing in X predicts y better than chance"
     advice = " Check also that X and y are in the same order."
-    if model.likelihood.has_intervals and not isinstance(model.likelihood, Ranks):
+    if model.likelihood.has_intervals and not model.likelihood.has_shape:
         what = "mean" if model.likelihood.quantile_level is None else "quantile"
         found = f"Nothing in X predicts the {what} of y better than chance"
         advice += " For what changes only the spread or shape of y, use loss='distribution'."

@@ -111,14 +111,12 @@ def _fit(
         step, ridge, best = _newton_step(
             objective.likelihood, terms, at, of_loss, coefficients, strength, priors
         )
-        if number in _CHOOSING_ROUNDS:
-            squares[active] = every_scale.flatten()[best]
         gradient = of_loss + ridge * coefficients
-        memory = (_dot(step, last_gradient - gradient) / last_decrement).clamp(
-            0, 2
-        )  # Polak–Ribière
-        if is_endless and number in _CHOOSING_ROUNDS:  # another prior makes another problem
-            memory.zero_()
+        # Polak and Ribière's rule. Another prior makes another problem, which starts afresh.
+        memory = (_dot(step, last_gradient - gradient) / last_decrement).clamp(0, 2)
+        if number in _CHOOSING_ROUNDS:
+            memory *= squares[active] == every_scale.flatten()[best]
+            squares[active] = every_scale.flatten()[best]
         direction = step + memory[:, None, None] * direction
         direction = torch.where(_dot(direction, gradient)[:, None, None] < 0, direction, step)
         last_gradient, last_decrement = gradient, (-_dot(step, gradient)).clamp(min=1e-20)

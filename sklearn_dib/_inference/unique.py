@@ -13,7 +13,6 @@ from torch import Tensor
 
 from sklearn_dib._inference.imputation import CrossFitted, ImputedCode
 from sklearn_dib._information import LN2, Floats
-from sklearn_dib._likelihoods.ranks import Ranks
 from sklearn_dib._likelihoods.tails import quantiles
 
 _GAINS = (0.7, 0.85, 1.0, 1.15, 1.4, 2.0, 4.0)
@@ -29,7 +28,7 @@ class UniqueInformation:
     def __init__(self, network: CrossFitted, weights: Floats) -> None:
         self.network, self.judge, self.weights = network, network.judge, weights
         self.gain, self.losses = self._tempered(torch.cat([s.outputs for s in network.swappers]))
-        strata = _STRATA_OF_RANKS if isinstance(network.likelihood, Ranks) else _STRATA
+        strata = _STRATA_OF_RANKS if network.likelihood.has_shape else _STRATA
         self.shares = np.diff(ndtr(strata), prepend=0, append=1)
 
     def _tempered(self, outputs: Tensor) -> tuple[float, Floats]:

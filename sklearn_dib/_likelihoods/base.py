@@ -38,6 +38,7 @@ class Likelihood:
     has_intervals: ClassVar[bool] = False  # whether the targets are numbers, fully observed
     # What the link is the logarithm of: "odds", "rate" or "hazard". None, if there is no link.
     logarithm_of: ClassVar[str | None] = None
+    has_shape: ClassVar[bool] = False  # whether it predicts a number's whole distribution
     shown_sign: ClassVar[int] = 1  # what figures multiply predictions by
     score_is_skill: ClassVar[bool] = False  # whether ``score`` is also the report's measure
     misfit: ClassVar[float] = 0.01  # the share of the information that its form may lose
@@ -60,6 +61,11 @@ class Likelihood:
     def quantile_level(self) -> float | None:
         """Which quantile is predicted. None for a mean."""
         return None
+
+    @property
+    def noise_growth(self) -> float:
+        """The power of the prediction with which the noise is taken to grow."""
+        return 0.0
 
     @property
     def error_name(self) -> str:

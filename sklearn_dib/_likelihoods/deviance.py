@@ -78,6 +78,10 @@ class Deviance(Likelihood):
         return len(self.mean)
 
     @property
+    def noise_growth(self) -> float:
+        return self.power / 2
+
+    @property
     def error_name(self) -> str:
         return f"{_name(self.power)} deviance"
 

@@ -80,7 +80,7 @@ class Ranks(Likelihood):
     n_targets: int
     most_bits: float
 
-    score_is_skill = True
+    has_shape = score_is_skill = True
     misfit = 0.06  # at a sharp edge
 
     @property

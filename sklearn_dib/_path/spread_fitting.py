@@ -7,7 +7,6 @@ from scipy.special import chdtrc, ndtri
 
 from sklearn_dib._glm.regression import fit_glm
 from sklearn_dib._information import Floats
-from sklearn_dib._likelihoods.deviance import Deviance
 from sklearn_dib._likelihoods.families import Expansion, Family
 from sklearn_dib._likelihoods.tails import quantiles
 from sklearn_dib._likelihoods.ties import natural_bounds, rounding_ranges
@@ -88,7 +87,7 @@ class SpreadFitter:
         self.half = rng.permutation(self.units.max() + 1)[self.units] % 2
         self.split = judge.fold[self.picks] if folds.chains_forward else None
         self.bounds = list(map(natural_bounds, folds.passed_targets.T))
-        self.growth = judge.likelihood.power / 2 if isinstance(judge.likelihood, Deviance) else 0.0
+        self.growth = judge.likelihood.noise_growth
         is_quantile = judge.likelihood.quantile_level is not None
         each = (
             rounding_ranges(column[:, None], folds.rows.weights) if is_quantile else None

@@ -22,8 +22,7 @@ from sklearn_dib._path.unit_means import chosen_without_each
 from sklearn_dib._table.rows import Integers
 
 _TENTHS, _MOST_PARTS = 10, 3
-# A part must save this many times what a parameter does by chance, and this share of the loss.
-_PRICE, _WORTHWHILE = 1.0, 0.002
+_WORTHWHILE = 0.002  # of the loss: a part must save this, on top of what it would by chance
 _MAX_NUMBERS = 2**21  # of the mixed outputs at a time
 
 
@@ -66,7 +65,7 @@ def weigh(judge: Judge, outputs: Tensor) -> tuple[Floats, Floats]:
     )
     by_fold = judge.comparable(np.nan_to_num(by_fold, nan=np.inf, posinf=np.inf))
     least = by_fold.sum(axis=1).min()
-    price = _PRICE * judge.likelihood.noise(least) / judge.means.n_units
+    price = judge.likelihood.noise(least) / judge.means.n_units
     price += _WORTHWHILE * judge.likelihood.reducible(least)
     by_fold += (price + 1e-7) * np.count_nonzero(mixes[:, 1:], axis=1)[:, None] / by_fold.shape[1]
     best, chosen = choices(by_fold, len(judge.folds.train))

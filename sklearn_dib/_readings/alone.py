@@ -15,6 +15,9 @@ from sklearn_dib._readings.summary import ranking
 from sklearn_dib._subsets.regressions import Regressions
 from sklearn_dib._table.rows import Integers
 
+# Rows times outputs. What fewer rows cost a pair, they also cost its features, and that cancels.
+_PAIRS_NUMBERS = 2**17
+
 
 @reading("explained_alone", "_told_alone")
 def read_alone(model: Model, training: Training) -> tuple[Floats, Floats]:
@@ -43,7 +46,7 @@ def overlaps_of(model: Model, training: Training, features: Integers) -> Overlap
 
     Otherwise, what that fit mends of one feature would pass for synergy with the other.
     """
-    regressions = Regressions(model, training)
+    regressions = Regressions(model, training, _PAIRS_NUMBERS)
     chunks = regressions.chunks(features)
     singles = [single for chunk in chunks for single in regressions.singles(chunk)]
     main = np.concatenate([np.empty(0, int), *chunks])

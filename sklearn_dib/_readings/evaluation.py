@@ -1,7 +1,10 @@
 """Every checkpoint, measured on other rows."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from sklearn_dib._information import Floats
 from sklearn_dib._network.member import Member
@@ -11,56 +14,55 @@ from sklearn_dib._path.model import Model
 from sklearn_dib._path.point import Point
 from sklearn_dib._path.telling import Teller
 from sklearn_dib._table.rows import Integers, Rows
+from sklearn_dib._table.table import Positions
+
+
+def _sampled_outputs(model: Model, positions: Positions) -> Iterator[tuple[int, Integers, Tensor]]:
+    """A checkpoint, some of the rows, and their outputs from sampled codes.
+
+    Members take the rows in turn: each keeps within its bits, which their mean would not.
+    """
+    blueprint, generator = model.blueprint, torch.Generator().manual_seed(model.blueprint.seed)
+    for number, features in enumerate(blueprint.layout):
+        members = [Member(blueprint, at[number], torch.float32) for at in model.path.weights]
+        turns = np.arange(number, len(positions), len(blueprint.layout))
+        for rows in (turns[part] for part in blueprint.chunks(len(turns))):
+            shape, some = (blueprint.latent_dim, len(features), len(rows)), positions[rows]
+            noise = torch.randn(shape, generator=generator, dtype=torch.float32)
+            for checkpoint, member in enumerate(members):
+                mean, log_std = member.encode(torch.from_numpy(some))
+                own = noise[:, np.searchsorted(features, member.features)]
+                yield checkpoint, rows, member.decode_sample(mean.addcmul(log_std.exp(), own))
 
 
 def sampled_errors(model: Model, rows: Rows) -> Floats:
-    """Members take the rows in turn: each keeps within its bits, which their mean would not."""
-    blueprint, likelihood = model.blueprint, model.likelihood
-    picks, weights = _repeats_for(rows.weights, 8 * MIN_DRAWS)
-    shares = weights * likelihood.row_weights(rows.targets[picks])
-    shares = shares / shares.sum() if shares.any() else weights / weights.sum()
-    generator, n_members = torch.Generator().manual_seed(blueprint.seed), len(blueprint.layout)
-    losses = [0.0] * len(model.path)
+    likelihood, losses = model.likelihood, [0.0] * len(model.path)
+    if len(rows) < 8 * MIN_DRAWS:
+        rows = rows.take(*_repeats_for(rows.weights, 8 * MIN_DRAWS))
+    shares = rows.weights * likelihood.row_weights(rows.targets)
+    shares = shares / shares.sum() if shares.any() else rows.weights / rows.weights.sum()
     with inference_mode():
-        for number, features in enumerate(blueprint.layout):
-            members = [Member(blueprint, at[number], torch.float32) for at in model.path.weights]
-            turns = np.arange(number, len(picks), n_members)
-            for chunk in (turns[part] for part in blueprint.chunks(len(turns))):
-                positions = torch.tensor(rows.positions[picks[chunk]])
-                encoded = torch.tensor(likelihood.encode(rows.targets[picks[chunk]]))
-                shape = (blueprint.latent_dim, len(features), len(chunk))
-                noise = torch.randn(shape, generator=generator, dtype=torch.float32)
-                for checkpoint, member in enumerate(members):
-                    mean, log_std = member.encode(positions)
-                    places = torch.tensor(np.searchsorted(features, member.features))
-                    outputs = member.decode_sample(mean.addcmul(log_std.exp(), noise[:, places]))
-                    errors = likelihood.error_losses(outputs.double(), encoded)
-                    losses[checkpoint] += shares[chunk] @ errors.numpy()
+        encoded = torch.tensor(likelihood.encode(rows.targets))
+        for checkpoint, some, outputs in _sampled_outputs(model, rows.positions):
+            errors = likelihood.error_losses(outputs.double(), encoded[some])
+            losses[checkpoint] += shares[some] @ errors.numpy()
     return np.array([likelihood.error(np.asarray(loss)) for loss in losses])
 
 
 def sampled_information(model: Model, rows: Rows) -> Floats:
     """What sampled codes tell of these rows' targets, beyond those of the last checkpoint."""
     rows = rows.take(*rows.sample(np.arange(len(rows)), rows.weights, 2 * MIN_DRAWS))
-    blueprint, n_members = model.blueprint, len(model.blueprint.layout)
-    generator = torch.Generator().manual_seed(blueprint.seed)
     with inference_mode():
-        outputs = torch.zeros(len(model.path), len(rows), blueprint.n_outputs, dtype=torch.float32)
-        for found, stored in zip(outputs, model.path.weights, strict=True):
-            for number, weights in enumerate(stored[: len(rows)]):
-                member = Member(blueprint, weights, torch.float32)
-                turns = slice(number, None, n_members)
-                mean, log_std = member.encode(torch.tensor(rows.positions[turns]))
-                noise = torch.randn(mean.shape, generator=generator, dtype=torch.float32)
-                found[turns] = member.decode_sample(mean.addcmul(log_std.exp(), noise))
-        told = Teller(model.likelihood, rows.targets, rows.weights).bits(outputs)
+        shape = len(model.path), len(rows), model.blueprint.n_outputs
+        found = torch.zeros(shape, dtype=torch.float32)
+        for checkpoint, some, outputs in _sampled_outputs(model, rows.positions):
+            found[checkpoint, some] = outputs
+        told = Teller(model.likelihood, rows.targets, rows.weights).bits(found)
     return told - told[-1]
 
 
 def _repeats_for(weights: Floats, n_draws: int) -> tuple[Integers, Floats]:
     """Repeat a small set of rows by weight, so that its sampled error is not mostly luck."""
-    if len(weights) >= n_draws:
-        return np.arange(len(weights)), weights
     repeats = np.maximum(np.round(weights / weights.sum() * n_draws), 1).astype(int)
     picks = np.repeat(np.arange(len(weights)), repeats)
     return picks, (weights / repeats)[picks]

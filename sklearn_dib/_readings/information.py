@@ -13,8 +13,7 @@ from sklearn_dib._path.model import Model, NotStoredError
 from sklearn_dib._path.point import Point
 from sklearn_dib._path.readings import refuse_to_peekers
 from sklearn_dib._path.subsets import Overlaps, Subset
-from sklearn_dib._table.columns import NumberColumn
-from sklearn_dib._table.table import Table
+from sklearn_dib._table.columns import Column, NumberColumn
 
 
 def path_information(model: Model) -> Floats:
@@ -51,18 +50,22 @@ def _told_at(model: Model, losses: Any, stored: Any) -> Floats:
     return _bounded(model, np.nan * losses if stored is None else stored)
 
 
-def entropies(table: Table) -> Floats:
+def entropies(model: Model) -> Floats:
     """Of each feature, as the model reads it: the most that it can tell. Numbers have no most."""
-    each = [
-        np.inf if isinstance(c, NumberColumn) and not np.all(c.pure) else entropy(c.shares, base=2)
-        for c in table.columns
-    ]
-    return np.array([sum(each[c] for c in columns) for columns in table.features.values()])
+    if "entropies" not in model.cache:
+        each = np.array(list(map(_entropy, model.table.columns)))
+        model.cache["entropies"] = np.array([each[c].sum() for c in model.table.features.values()])
+    return model.cache["entropies"]
+
+
+def _entropy(column: Column) -> float:
+    is_continuous = isinstance(column, NumberColumn) and not np.all(column.pure)
+    return np.inf if is_continuous else entropy(column.shares, base=2)
 
 
 def told_by_subset(model: Model, subset: Subset) -> float:
     loss = model.empty_loss - subset.explained[0] * abs(model.empty_loss)
-    most = entropies(model.table)[subset.features].sum()
+    most = entropies(model)[subset.features].sum()
     return float(np.minimum(_told_at(model, loss, subset.told), most))
 
 
@@ -71,7 +74,7 @@ def bits_told_twice(model: Model, overlaps: Overlaps) -> Floats:
     if not model.likelihood.has_information:
         stored = model.readings["told_twice"]
         return np.full(len(overlaps.pairs), np.nan) if stored is None else stored
-    alone, most = model.explained_alone[overlaps.pairs], entropies(model.table)[overlaps.pairs]
+    alone, most = model.explained_alone[overlaps.pairs], entropies(model)[overlaps.pairs]
     both = told_of_target(model, alone.sum(axis=1) - overlaps.overlap[:, 0]).clip(max=most.sum(1))
     return told_of_target(model, alone).clip(max=most).sum(axis=1) - both
 
@@ -139,7 +142,7 @@ def information_path(models: Sequence[Model]) -> pd.DataFrame:
 def information_summary(points: Sequence[Point], models: Sequence[Model]) -> pd.DataFrame:
     models[0].check_readings("information_summary_")
     columns: dict[str, Floats] = {}
-    most = entropies(models[0].table)
+    most = entropies(models[0])
     for name, each in {
         "alone": [model.readings["told_alone"] for model in models],
         "unique": [model.readings["told_uniquely"] for model in models],

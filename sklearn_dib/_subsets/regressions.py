@@ -15,7 +15,6 @@ from torch import Tensor
 
 from sklearn_dib._glm.ridges import Objective, fit_ridges
 from sklearn_dib._information import Floats
-from sklearn_dib._likelihoods.ranks import Ranks
 from sklearn_dib._network.member import Member
 from sklearn_dib._path.judge import Judge, held_out_rows
 from sklearn_dib._path.model import Model
@@ -43,19 +42,17 @@ class Single:
 
 
 class Regressions:
-    """Of one model's members, on their own training rows."""
+    """Of one model's members, on their own training rows, or on ``n_numbers`` over the outputs."""
 
-    def __init__(self, model: Model, training: Training) -> None:
+    def __init__(self, model: Model, training: Training, n_numbers: int = _MAX_NUMBERS) -> None:
         folds, narrow = training.folds, training.narrow
         self.judge = judge = Judge(model.likelihood, narrow, held_out_rows(narrow, capped=True))
         # At the sparse point, codes hold what is real, and little that was fitted by chance.
         coders = training.swept.members_at(model.path.betas[model.sparse()])
         self.table, likelihood = model.table, model.likelihood
         # Under a log link, a slope carried on to one wild value would outweigh all other rows.
-        self.reach = (
-            _LINKED_REACH if likelihood.logarithm_of or isinstance(likelihood, Ranks) else np.inf
-        )
-        most = int(np.clip(_MAX_NUMBERS / likelihood.n_outputs, _MIN_ROWS, _FITTED_ROWS))
+        self.reach = _LINKED_REACH if likelihood.logarithm_of or likelihood.has_shape else np.inf
+        most = int(np.clip(n_numbers / likelihood.n_outputs, _MIN_ROWS, _FITTED_ROWS))
         n_members = len(judge.by_member)
         trained = [
             folds.rows.sample(*folds.trained_on(m), most // n_members) for m in range(n_members)
@@ -71,8 +68,8 @@ class Regressions:
             offsets = _empty_outputs(model, training, number, inputs)
             parts = rows, inputs, trained[number], coders[number], offsets, self.given
             self.members.append(_MemberFits(model, folds, number, *parts))
-            if model.blueprint.given and isinstance(likelihood, Ranks):
-                self.members[-1].reshape_empty()
+            if model.blueprint.given:
+                self.members[-1].refit_constants()
         self.empty = torch.cat([fits.offsets[fits.n_trained :] for fits in self.members])
 
     def chunks(self, features: Integers) -> list[Integers]:
@@ -227,8 +224,8 @@ class _MemberFits:
             Single(*map(torch.clone, parts)) for parts in zip(effects, leads, n_rows, strict=True)
         ]
 
-    def reshape_empty(self) -> None:
-        """Any regression has constants, which must not earn by mending the given model's shape."""
+    def refit_constants(self) -> None:
+        """Any regression has constants, which must not earn by mending the given model's own."""
         terms = torch.zeros(1, 0, len(self.rows), dtype=torch.float32)
         variances, n_rows = terms.new_zeros(2, 1, 0), terms.new_full((1,), self.n_rows)
         self.offsets = self.offsets + self._fit(terms, variances, self.offsets[None], n_rows)[0]
