@@ -109,9 +109,9 @@ class Blueprint:
         """All the members, ready to train."""
         randomness = Randomness(self.seed)
         with self.seeded():
-            return TableBottleneck(
-                self._build_encoder(randomness), self._build_decoder(randomness), randomness
-            )
+            encoder, decoder = self._build_encoder(randomness), self._build_decoder(randomness)
+        decoder.dropout, decoder.randomness = self.dropout, randomness
+        return TableBottleneck(encoder, decoder, randomness)
 
     def feature_network(self, feature: int, randomness: Randomness) -> FeatureNetwork:
         design = self.mlp_encoder if isinstance(self.encoder, str) else self.encoder
@@ -140,17 +140,17 @@ class Blueprint:
                 shape = (n_members, self.n_outputs, n_features * latent)
                 tensors["skip"] = torch.zeros(shape, dtype=torch.float32)
         if not self.bound_outputs:
-            return self.decoder_of(tensors, self.dropout, randomness)
+            return self.decoder_of(tensors)
         constrained = torch.tensor(self.directions[self.layout] != 0)
         bound = torch.tensor(np.isin(np.arange(self.n_outputs), self.bound_outputs))
         kind = MonotoneSum if self.decoder == "additive" else MonotoneDecoder
-        return kind.for_training(tensors, constrained, bound, self.dropout, randomness)
+        return kind.for_training(tensors, constrained, bound, randomness)
 
-    def decoder_of(self, tensors: Tensors, *training: Any) -> Decoder:
+    def decoder_of(self, tensors: Tensors) -> Decoder:
         """One of our own, from its arrays."""
         if self.decoder == "additive":
-            return (MonotoneSum if self.bound_outputs else AdditiveDecoder)(tensors, *training)
-        return (MonotoneDecoder if self.bound_outputs else MLPDecoder)(tensors, *training)
+            return (MonotoneSum if self.bound_outputs else AdditiveDecoder)(tensors)
+        return (MonotoneDecoder if self.bound_outputs else MLPDecoder)(tensors)
 
     def user_decoder(self, n_members: int, fed: torch.Tensor) -> UserDecoder:
         networks = [

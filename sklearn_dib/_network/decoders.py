@@ -57,7 +57,9 @@ class StackedDense(nn.Module):
 class Decoder(nn.Module):
     """What every decoder offers."""
 
-    dropout: float
+    # Only one that is being trained has these.
+    dropout = 0.0
+    randomness: Randomness | None = None
 
     def total(self, codes: Tensor) -> Tensor:
         """``(members, width, rows)``."""
@@ -112,16 +114,13 @@ class Decoder(nn.Module):
 class _Stack(Decoder):
     """Perceptrons side by side."""
 
-    def __init__(
-        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
-    ) -> None:
+    def __init__(self, tensors: Tensors) -> None:
         super().__init__()
         depth = sum(name.startswith("hidden.") for name in tensors) // 2
         self.hidden = nn.ModuleList(StackedDense(tensors, f"hidden.{d}") for d in range(depth))
         self.output = StackedDense(tensors, "output")
         self.layers = [*self.hidden, self.output]
         self.first = "hidden.0" if depth else "output"
-        self.dropout, self.randomness = dropout, randomness
 
     def _last_hidden(self, sums: Tensor, which: slice | None = None) -> Tensor:
         for layer in self.layers[1:-1]:
@@ -144,10 +143,8 @@ class _Stack(Decoder):
 class MLPDecoder(_Stack):
     """A perceptron a member, with a linear ``skip`` from codes to outputs if it is given one."""
 
-    def __init__(
-        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
-    ) -> None:
-        super().__init__(tensors, dropout, randomness)
+    def __init__(self, tensors: Tensors) -> None:
+        super().__init__(tensors)
         self.skip = nn.Parameter(tensors["skip"]) if "skip" in tensors else None
 
     def total(self, codes: Tensor) -> Tensor:
@@ -233,10 +230,8 @@ class AdditiveDecoder(_Stack):
     base: Tensor
     gain: Tensor
 
-    def __init__(
-        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
-    ) -> None:
-        super().__init__(tensors, dropout, randomness)
+    def __init__(self, tensors: Tensors) -> None:
+        super().__init__(tensors)
         self.register_buffer("base", tensors["base"])  # (members, outputs, 1)
         self.register_buffer("gain", tensors["gain"])
 

@@ -47,10 +47,8 @@ class MonotoneDecoder(MLPDecoder):
     constrained: Tensor | None  # (members, 1, inputs)
     bound: Tensor  # (outputs, 1)
 
-    def __init__(
-        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
-    ) -> None:
-        super().__init__(tensors, dropout, randomness)
+    def __init__(self, tensors: Tensors) -> None:
+        super().__init__(tensors)
         self.register_buffer("constrained", None, persistent=False)
         if self.hidden:
             self.planes, self.of_maxima, self.context, self.output_of_rising = (
@@ -60,7 +58,7 @@ class MonotoneDecoder(MLPDecoder):
 
     @classmethod
     def for_training(
-        cls, tensors: Tensors, constrained: Tensor, bound: Tensor, dropout: float, rng: Randomness
+        cls, tensors: Tensors, constrained: Tensor, bound: Tensor, rng: Randomness
     ) -> Self:
         """``constrained`` is ``(members, features)``, and ``bound`` is ``(outputs,)``."""
         n_members, n_outputs, n_last = tensors["output.weight"].shape
@@ -76,7 +74,7 @@ class MonotoneDecoder(MLPDecoder):
             tensors = tensors | {
                 key.replace("output", name): tensor for key, tensor in layer.items()
             }
-        decoder = cls(tensors, dropout, rng)
+        decoder = cls(tensors)
         inputs = constrained.repeat_interleave(n_inputs // constrained.shape[1], dim=1)
         decoder.constrained = inputs[:, None]
         decoder.register_buffer("bound", bound[:, None], persistent=False)
@@ -156,20 +154,18 @@ class MonotoneSum(AdditiveDecoder):
     constrained: Tensor | None  # (members * features, 1, 1)
     bound: Tensor
 
-    def __init__(
-        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
-    ) -> None:
-        super().__init__(tensors, dropout, randomness)
+    def __init__(self, tensors: Tensors) -> None:
+        super().__init__(tensors)
         self.register_buffer("constrained", None, persistent=False)
         self.output_slopes = nn.Parameter(tensors["output_slopes"])  # (count, outputs, latent)
 
     @classmethod
     def for_training(
-        cls, tensors: Tensors, constrained: Tensor, bound: Tensor, dropout: float, rng: Randomness
+        cls, tensors: Tensors, constrained: Tensor, bound: Tensor, rng: Randomness
     ) -> Self:
         count, _, latent = tensors.get("hidden.0.weight", tensors["output.weight"]).shape
         slopes = torch.full((count, len(bound), latent), 0.1, dtype=torch.float32)
-        decoder = cls(tensors | {"output_slopes": slopes}, dropout, rng)
+        decoder = cls(tensors | {"output_slopes": slopes})
         decoder.constrained = constrained.view(-1, 1, 1)
         decoder.register_buffer("bound", bound[:, None], persistent=False)
         return decoder
