@@ -154,7 +154,7 @@ class MLPDecoder(_Stack):
 
     def part(self, feature: int, code: Tensor) -> Tensor:
         inputs = slice(feature * len(code), (feature + 1) * len(code))
-        weights = [self.layers[0].weight, *([] if self.skip is None else [self.skip])]
+        weights = map(self.get_parameter, self._reading_codes)
         return torch.cat([weight[0, :, inputs] for weight in weights]) @ code
 
     def finish(self, total: Tensor) -> Tensor:

@@ -107,11 +107,6 @@ class MonotoneDecoder(MLPDecoder):
             return self.output(codes)
         return torch.cat([self.layers[0](free), self._linear().bmm(codes), self.planes(codes)], 1)
 
-    def part(self, feature: int, code: Tensor) -> Tensor:
-        inputs = slice(feature * len(code), (feature + 1) * len(code))
-        weights = [self.get_parameter(name) for name in self._reading_codes]
-        return torch.cat([weight[0, :, inputs] for weight in weights]) @ code
-
     def finish(self, total: Tensor) -> Tensor:
         if not self.hidden:
             return total
