@@ -20,13 +20,11 @@ from sklearn_dib._network.decoders import (
     MLPDecoder,
     StackedDense,
     Tensors,
-    initial_layers,
 )
 from sklearn_dib._network.randomness import Randomness
 
 _WIDTH = 8  # units of each kind
 SHARPNESS = 5.0  # of a smooth maximum
-_INITIAL_SCALES = {"of_maxima": 0.3, "output_of_rising": 0.5}  # weights of one sign add up fast
 
 
 def _smooth_maxima(planes: Tensor) -> Tensor:
@@ -63,24 +61,20 @@ class MonotoneDecoder(MLPDecoder):
         """``constrained`` is ``(members, features)``, and ``bound`` is ``(outputs,)``."""
         n_members, n_outputs, n_last = tensors["output.weight"].shape
         n_inputs = tensors.get("skip", tensors["output.weight"]).shape[2]
-        shapes = {
-            "planes": (n_inputs, 6 * _WIDTH),
-            "of_maxima": (_WIDTH, 2 * _WIDTH),
-            "context": (n_last, 9 * _WIDTH),
-            "output_of_rising": (3 * _WIDTH, n_outputs),
+        # Inputs, outputs and the scale of the first weights. Those of one sign add up fast.
+        rising = {
+            "planes": (n_inputs, 6 * _WIDTH, 1.0),
+            "of_maxima": (_WIDTH, 2 * _WIDTH, 0.3),
+            "context": (n_last, 9 * _WIDTH, 1.0),
+            "output_of_rising": (3 * _WIDTH, n_outputs, 0.5),
         }
-        for name, sizes in shapes.items() if "skip" in tensors else ():
-            layer = initial_layers(n_members, sizes, rng)
-            tensors = tensors | {
-                key.replace("output", name): tensor for key, tensor in layer.items()
-            }
+        for name, (n_in, n_out, scale) in rising.items() if "skip" in tensors else ():
+            tensors[f"{name}.weight"] = scale * rng.weights(n_members, n_out, n_in, fan_in=n_in)
+            tensors[f"{name}.bias"] = rng.weights(n_members, n_out, 1, fan_in=n_in)
         decoder = cls(tensors)
         inputs = constrained.repeat_interleave(n_inputs // constrained.shape[1], dim=1)
         decoder.constrained = inputs[:, None]
         decoder.register_buffer("bound", bound[:, None], persistent=False)
-        if decoder.hidden:
-            for name, scale in _INITIAL_SCALES.items():
-                decoder.get_parameter(f"{name}.weight").data.mul_(scale)
         return decoder
 
     def _linear(self) -> Tensor:
