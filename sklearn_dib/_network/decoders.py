@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -282,25 +281,21 @@ class UserDecoder(Decoder):
     """A user's module for each member. It always runs in single precision."""
 
     fed: Tensor
+    places: Tensor
 
     def __init__(self, networks: Sequence[nn.Module], fed: Tensor, n_outputs: int) -> None:
         super().__init__()
         self.networks, self.n_outputs = nn.ModuleList(networks), n_outputs
         # (features, latent): which of the module's inputs are codes; the others are zeros.
         self.register_buffer("fed", fed)
+        self.register_buffer("places", fed.flatten().nonzero()[:, 0], persistent=False)
 
     def total(self, codes: Tensor) -> Tensor:
         inputs = codes.new_zeros(len(codes), self.fed.numel(), codes.shape[3])
-        return inputs.index_copy(1, self._places.to(codes.device), codes.flatten(1, 2))
-
-    @property
-    def _places(self) -> Tensor:
-        if not hasattr(self, "_found"):
-            self._found = torch.as_tensor(np.flatnonzero(self.fed.cpu()), device=self.fed.device)
-        return self._found
+        return inputs.index_copy(1, self.places, codes.flatten(1, 2))
 
     def part(self, feature: int, code: Tensor) -> Tensor:
-        places = self._places.view(-1, len(code))[feature]
+        places = self.places.view(-1, len(code))[feature]
         return code.new_zeros(self.fed.numel(), code.shape[1]).index_copy(0, places, code)
 
     def finish(self, total: Tensor) -> Tensor:
