@@ -28,7 +28,7 @@ from sklearn_dib._network.encoders import (
     TableEncoder,
     call_factory,
 )
-from sklearn_dib._network.knots import knot_encoder
+from sklearn_dib._network.knots import KnotTable
 from sklearn_dib._network.monotone import MonotoneDecoder, MonotoneSum
 from sklearn_dib._network.randomness import Randomness
 from sklearn_dib._network.runtime import seeded_globals
@@ -123,7 +123,7 @@ class Blueprint:
         on_knots = self.n_entries[self.layout] > 0
         columns = self.first_columns[self.layout]
         slots = [self.columns[column] for column in columns[on_knots]]
-        knots = knot_encoder(slots, self.latent_dim, randomness) if slots else None
+        knots = KnotTable(slots, self.latent_dim, randomness) if slots else None
         networks = [self.feature_network(feature, randomness) for feature in self.layout[~on_knots]]
         return TableEncoder(knots, networks, columns, on_knots, len(self.columns))
 

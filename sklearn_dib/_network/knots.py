@@ -25,10 +25,11 @@ def interpolate(table: Tensor, below: Tensor, fraction: Tensor) -> Tensor:
 class KnotTable(nn.Module):
     """A vector for each slot of each column, interpolated between knots.
 
-    Maps positions ``(columns, rows)`` to ``(channels, columns, rows)``. Rows come last because
-    element-wise operations are slow on a short last axis. A knot's vector is an offset, plus
-    a slope times its score, plus centred cumulative steps: neighbours move together,
-    yet one step can make a sharp threshold. Unknown entries and constant columns give zeros.
+    Maps positions ``(columns, rows)`` to ``(channels, columns, rows)``: the codes' means, then
+    their log standard deviations. Rows come last because element-wise operations are slow on a
+    short last axis. A knot's vector is an offset, plus a slope times its score, plus centred
+    cumulative steps: neighbours move together, yet one step can make a sharp threshold. Unknown
+    entries and constant columns give zeros.
     """
 
     step_size: Tensor
@@ -39,7 +40,7 @@ class KnotTable(nn.Module):
     starts: Tensor
     directions: Tensor
 
-    def __init__(self, columns: Sequence[Slots], n_channels: int, randomness: Randomness) -> None:
+    def __init__(self, columns: Sequence[Slots], latent_dim: int, randomness: Randomness) -> None:
         super().__init__()
         self.columns, self.is_constrained = list(columns), any(c.direction for c in columns)
         ladders = [column for column in columns if column.varies and column.n_knots]
@@ -62,11 +63,17 @@ class KnotTable(nn.Module):
         }.items():
             self.register_buffer(name, buffer, persistent=False)
 
+        n_channels = 2 * latent_dim
+        slope = randomness.normal(n_channels, len(ladders), 1) * _INITIAL_SPREAD
+        slope = torch.where(self.directions != 0, slope.abs() * self.directions, slope)
+        levels = randomness.normal(n_channels, len(owners)) * _INITIAL_SPREAD
+        slope[latent_dim:] = levels[latent_dim:] = 0
+        offset = float32([0.0] * latent_dim + [INITIAL_LOG_STD] * latent_dim)
         self.steps = nn.Parameter(float32(np.zeros((n_channels, len(ladders), width))))
-        self.slope = nn.Parameter(randomness.normal(n_channels, len(ladders), 1) * _INITIAL_SPREAD)
-        self.offset = nn.Parameter(float32(np.zeros((n_channels, len(ladders), 1))))
-        self.levels = nn.Parameter(randomness.normal(n_channels, len(owners)) * _INITIAL_SPREAD)
-        self.level_offset = nn.Parameter(float32(np.zeros((n_channels, len(columns)))))
+        self.slope = nn.Parameter(slope)
+        self.offset = nn.Parameter(offset[:, None, None].repeat(1, len(ladders), 1))
+        self.levels = nn.Parameter(levels)
+        self.level_offset = nn.Parameter(offset[:, None].repeat(1, len(columns)))
 
     def start_at(self, tables: Sequence[np.ndarray | None]) -> None:
         """Set each column's means to those of a stored ``(channels, entries)``, if it has one."""
@@ -173,15 +180,3 @@ def _lay_out(
             lookup.append(n_ladders * width + len(owners))
             owners.append(index)
     return lookup, starts, owners
-
-
-def knot_encoder(columns: Sequence[Slots], latent_dim: int, randomness: Randomness) -> KnotTable:
-    """A table whose channels are the means, then the log standard deviations, of the codes."""
-    table = KnotTable(columns, 2 * latent_dim, randomness)
-    with torch.no_grad():
-        table.slope[latent_dim:] = table.levels[latent_dim:] = 0
-        table.slope.copy_(
-            torch.where(table.directions != 0, table.slope.abs() * table.directions, table.slope)
-        )
-        table.offset[latent_dim:] = table.level_offset[latent_dim:] = INITIAL_LOG_STD
-    return table

@@ -26,7 +26,7 @@ CONSTANT = Slots(np.zeros(1), np.ones(1))
 )
 def test_the_knot_tables_gradients(columns):
     generator = torch.Generator().manual_seed(0)
-    table = KnotTable(columns, 2, Randomness(0)).double()
+    table = KnotTable(columns, 1, Randomness(0)).double()
     for parameter in table.parameters():
         nn.init.normal_(parameter, generator=generator)
     positions = torch.rand(len(columns), 12, generator=generator, dtype=torch.float64)

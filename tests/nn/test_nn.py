@@ -24,7 +24,7 @@ def test_knot_table_interpolates_and_keeps_columns_apart():
         Slots(np.empty(0), np.full(2, 0.5)),
         Slots(np.arange(5.0), np.full(5, 0.2)),
     ]
-    table = KnotTable(columns, 2, Randomness(0))
+    table = KnotTable(columns, 1, Randomness(0))
     nn.init.normal_(table.steps)
     codes = table(torch.tensor([[1, 0, 4], [2, 0, 4], [1.25, 1, 4], [3, -1, -1]]).T)
     torch.testing.assert_close(codes[:, 0, 2], 0.75 * codes[:, 0, 0] + 0.25 * codes[:, 0, 1])
