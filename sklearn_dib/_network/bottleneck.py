@@ -27,14 +27,6 @@ class TableBottleneck(nn.Module):
         super().__init__()
         self.encoder, self.decoder, self._randomness = encoder, decoder, randomness
 
-    def forward(self, positions: Tensor) -> tuple[Tensor, Tensor]:
-        """Decode sampled codes of ``(members, rows, columns)``.
-
-        Gives the outputs ``(members * rows, outputs)`` and the KL ``(latent, members, features)``.
-        """
-        codes, kl, _ = self.sample(positions)
-        return self.decoder(codes).transpose(1, 2).flatten(0, 1), kl
-
     @torch.no_grad()
     def start_far_from_linear(self) -> None:
         """Scale up the first weights. A nearly linear network has no gradient towards a parity."""

@@ -142,9 +142,7 @@ class StepNet(NeuralNet):
 
     def measure(self, X: Any, y: Tensor) -> dict[str, Any]:
         """The ``loss`` to descend, the prediction ``error`` within it, and ``y_pred``."""
-        prediction = self.module_(X)
-        error = self.criterion_(prediction, y).mean()
-        return {"loss": error, "error": error, "y_pred": prediction}
+        raise NotImplementedError
 
     def _end_epoch(self, rows: DeviceRows) -> None:
         last, first = self.history[-1], self.history[0]

@@ -28,9 +28,6 @@ class LikelihoodLoss(nn.Module):
         super().__init__()
         self.likelihood = likelihood
 
-    def forward(self, outputs: Tensor, encoded: Tensor) -> Tensor:
-        return self.likelihood.losses(outputs, encoded)
-
     def differentiate(self, outputs: Tensor, encoded: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """``(members, outputs, rows)`` by row, their mean loss, and its gradient."""
         by_row = outputs.mT.flatten(0, 1)

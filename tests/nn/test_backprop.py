@@ -68,6 +68,12 @@ def random_batch(likelihood):
     return positions, torch.rand(2, 8, 3, generator=generator)
 
 
+def run(module, positions):
+    """The outputs ``(members * rows, outputs)`` for sampled codes, and their KL."""
+    codes, kl, _ = module.sample(positions)
+    return module.decoder(codes).mT.flatten(0, 1), kl
+
+
 def blueprint_of(decoder, hidden=(5, 4), skip=True):
     columns, layout = [NUMBER, LEVELS, NUMBER], np.array([[0, 1], [0, 1]])
     return Blueprint(columns, [[0, 2], [1]], layout, 3, "knots", decoder, 2, hidden, 0.1, skip, 0)
@@ -79,7 +85,7 @@ def blueprint_of(decoder, hidden=(5, 4), skip=True):
 )
 def test_a_step_has_the_gradients_of_its_loss(likelihood, decoder):
     plain, (positions, targets) = blueprint_of(*decoder).build(), random_batch(likelihood)
-    outputs, kl = plain(positions)
+    outputs, kl = run(plain, positions)
     loss = likelihood.losses(outputs, targets.flatten(0, 1)).mean() + 0.3 * kl.sum() / 2
     loss.backward()
     net = TableNet(blueprint_of(*decoder).build(), LikelihoodLoss(likelihood)).initialize()
@@ -114,7 +120,7 @@ def two_members(decoder):
 def test_a_members_rows_move_no_other_member(decoder):
     positions, outputs = torch.ones(2, 8, 2), []
     for _ in range(2):
-        outputs.append(two_members(decoder)(positions)[0])
+        outputs.append(run(two_members(decoder), positions)[0])
         positions[1] = 2
     assert torch.equal(outputs[0][:8], outputs[1][:8])
     assert decoder == "additive" or not torch.equal(outputs[0][8:], outputs[1][8:])
