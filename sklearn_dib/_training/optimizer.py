@@ -65,20 +65,13 @@ def _refresh(state: State, side: str) -> None:
     trace = covariance.diagonal(dim1=1, dim2=2).sum(dim=1)[:, None, None]
     scaled = (covariance / trace).nan_to_num(0, 0, 0) + 1e-6 * _eye(covariance)
     try:
-        vectors = _eigenvectors(scaled)
+        vectors = torch.linalg.eigh(scaled).eigenvectors
     except torch.linalg.LinAlgError:
         return  # any orthogonal basis is valid, so the old one serves until next time
     change = state[side].mT @ vectors
     for name, turn in (("exp_avg", change), ("exp_avg_sq", change.square())):
         state[name].copy_(_turn(_batched(state[name]), turn, side).view_as(state[name]))
     state[side] = vectors
-
-
-def _eigenvectors(matrices: Tensor) -> Tensor:
-    try:
-        return torch.linalg.eigh(matrices).eigenvectors
-    except NotImplementedError:  # as on Apple's MPS
-        return torch.linalg.eigh(matrices.cpu()).eigenvectors.to(matrices.device)
 
 
 class _Buffer:

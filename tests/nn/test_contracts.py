@@ -40,23 +40,6 @@ def test_the_optimizers_state_round_trips_and_frozen_weights_stay():
     assert frozen.tolist() == [1, 1]
 
 
-def test_a_device_without_eigh_falls_back(monkeypatch):
-    expected, weights = (nn.Parameter(torch.ones(4, 3)) for _ in "ab")
-    descend(rotated(expected), expected, range(10))
-    eigh, calls = torch.linalg.eigh, []
-
-    def every_other(matrices):
-        calls.append(1)
-        if len(calls) % 2:
-            raise NotImplementedError
-        return eigh(matrices)
-
-    monkeypatch.setattr(torch.linalg, "eigh", every_other)
-    descend(rotated(weights), weights, range(10))
-    assert calls
-    torch.testing.assert_close(weights, expected)
-
-
 def test_a_fitted_net_pickles_runs_forward_and_trains_on():
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
