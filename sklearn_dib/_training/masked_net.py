@@ -21,28 +21,10 @@ MASKS_A_STEP = 8
 _AVERAGED_STEPS = 20
 
 
-class _MaskedNet(StepNet):
-    _finds_own_gradients = True
-    beta_: float
-    masks_: Any  # an iterator of (members, features, count)
-    average_: MovingAverage
-
-    def on_batch_end(self, net: StepNet, **_: Any) -> None:
-        self.average_.update(self.step_, _AVERAGED_STEPS)
-
-    @torch.no_grad()
-    def train_step_single(self, batch: Any, **_: Any) -> dict[str, Tensor]:
-        (positions, encoded), masks = batch, next(self.masks_)
-        codes, kl, encoder_backward = self.module_.plain.sample(positions, MOST_LOG_STD)
-        outputs, decoder_backward = self.module_.differentiate(codes, masks)
-        _, error, gradient = self.criterion_.differentiate(outputs, encoded)
-        prices = masks.mean(dim=2).mul_(self.beta_ / len(positions))  # (members, features)
-        encoder_backward(decoder_backward(gradient), prices)
-        return {"loss": error + (prices * kl).sum(), "error": error}
-
-
-class MaskTrainer:
+class MaskTrainer(StepNet):
     """Trains a ``MaskedBottleneck`` in stages, each under its own masks."""
+
+    _finds_own_gradients = True
 
     def __init__(
         self,
@@ -54,10 +36,7 @@ class MaskTrainer:
         beta: float,
         device: torch.device,
     ) -> None:
-        self.blueprint, self.is_given = module.blueprint, module.is_given
-        self.data = folds.rows.positions, likelihood.training_targets(folds.rows.targets)
-        self.weights = training_weights(likelihood, folds)
-        self.net = _MaskedNet(
+        super().__init__(
             module,
             LikelihoodLoss(likelihood),
             lr=learning_rate,
@@ -65,21 +44,36 @@ class MaskTrainer:
             seed=module.blueprint.seed + 1,
             device=device,
             optimizer__param_groups=recipe.parameter_groups("plain."),
-        ).initialize()
-        self.net.beta_, self.net.finished_ = beta, True
-        self.net.average_ = MovingAverage(self.net.module_)
+        )
+        self.data = folds.rows.positions, likelihood.training_targets(folds.rows.targets)
+        self.weights, self.beta = training_weights(likelihood, folds), beta
+        self.initialize()
+        self.finished_ = True  # so each stage adds its own steps
+        self.average_ = MovingAverage(module)
 
     def train(self, masks: NDArray[np.bool_], pace: float = 1.0) -> MaskedBottleneck:
         """One step for each ``MASKS_A_STEP`` of ``(members, count, features)``."""
-        net = self.net
-        every = torch.tensor(masks | self.is_given, dtype=torch.float32, device=net.device).mT
-        net.masks_ = iter(every.split(MASKS_A_STEP, dim=2))
-        net.n_steps, net.pace_ = masks.shape[1] // MASKS_A_STEP, pace
-        with torch.enable_grad():
-            net.partial_fit(*self.data, sample_weight=self.weights)
+        every = torch.tensor(masks | self.module_.is_given, dtype=torch.float32, device=self.device)
+        self.masks_ = iter(every.mT.split(MASKS_A_STEP, dim=2))
+        self.n_steps, self.pace_ = masks.shape[1] // MASKS_A_STEP, pace
+        self.partial_fit(*self.data, sample_weight=self.weights)
         return self.snapshot()
 
     def snapshot(self) -> MaskedBottleneck:
         """A copy of the averaged network, on the CPU."""
-        shared = {id(part): part for part in (self.blueprint, *self.blueprint.columns)}
-        return copy.deepcopy(self.net.average_.with_buffers(), shared).cpu()
+        blueprint = self.module_.blueprint
+        shared = {id(part): part for part in (blueprint, *blueprint.columns)}
+        return copy.deepcopy(self.average_.with_buffers(), shared).cpu()
+
+    @torch.no_grad()
+    def train_step_single(self, batch: Any, **_: Any) -> dict[str, Tensor]:
+        (positions, encoded), masks = batch, next(self.masks_)
+        codes, kl, encoder_backward = self.module_.plain.sample(positions, MOST_LOG_STD)
+        outputs, decoder_backward = self.module_.differentiate(codes, masks)
+        _, error, gradient = self.criterion_.differentiate(outputs, encoded)
+        prices = masks.mean(dim=2).mul_(self.beta / len(positions))  # (members, features)
+        encoder_backward(decoder_backward(gradient), prices)
+        return {"loss": error + (prices * kl).sum(), "error": error}
+
+    def on_batch_end(self, net: StepNet, **_: Any) -> None:
+        self.average_.update(self.step_, _AVERAGED_STEPS)
