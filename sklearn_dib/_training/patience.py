@@ -11,7 +11,6 @@ from sklearn_dib._information import Floats
 from sklearn_dib._training.batches import DeviceRows
 from sklearn_dib._training.callbacks import Checkpoint, Checkpoints, MovingAverage
 from sklearn_dib._training.net import StopTraining
-from sklearn_dib._training.recipe import Recipe
 from sklearn_dib._training.table_net import TableNet
 
 _LOOK_SPACING = 1.15
@@ -97,36 +96,32 @@ class HoldWhileLearning(Callback):
 class EaseOff(Callback):
     """On a nearly noiseless table, what holds back a chance fit would only raise the error.
 
-    So until the charges are in, the ``recipe`` gets bolder as the held-out loss falls. Its knots
+    So until the charges are in, the net's recipe gets bolder as the held-out loss falls. Its knots
     shrink less and, as far as it is allowed, its decoder drops fewer units and learns faster.
     """
 
-    def __init__(
-        self, referee: Referee, checkpoints: Checkpoints, recipe: Recipe, eased: Collection[str]
-    ) -> None:
-        self.referee, self.checkpoints = referee, checkpoints
-        self.recipe, self.eased = recipe, eased
+    def __init__(self, referee: Referee, checkpoints: Checkpoints, eased: Collection[str]) -> None:
+        self.referee, self.checkpoints, self.eased = referee, checkpoints, eased
 
     def on_train_begin(self, net: TableNet, **_: Any) -> None:
-        self.recipe_, self._looked_at = self.recipe, 0
+        self._dropout, self._looked_at = net.recipe.dropout, 0
 
     def on_epoch_end(self, net: TableNet, **_: Any) -> None:
         if net.ramp_ == 1 or net.step_ < max(net.warm_up_steps_ / 2, 1.3 * self._looked_at):
             return
         referee, self._looked_at = self.referee, net.step_
         loss = referee.losses(self.checkpoints.average_.module)[-1].sum()
-        noise = abs(loss / (referee.empty_loss or 1)) + _LUCKY_ROWS / self.recipe.n_rows
-        noisiness = min(self.recipe_.shrink, (2 * noise) ** 2)
-        net.noisiness_ = noisiness
+        noise = abs(loss / (referee.empty_loss or 1)) + _LUCKY_ROWS / net.recipe.n_rows
+        noisiness = min(net.recipe.shrink, (2 * noise) ** 2)
         changes: dict[str, Any] = {"shrink": noisiness}
         if "dropout" in self.eased:
-            dropout = round(20 * self.recipe.dropout * noisiness) / 20
+            dropout = round(20 * self._dropout * noisiness) / 20
             net.module_.decoder.dropout = changes["dropout"] = dropout
         if "rotate" in self.eased and noisiness < _BOLD:
             changes["rotate"] = True
             for group in net.optimizer_.param_groups:
                 group["rotate"] = group.get("is_hidden", False)
-        self.recipe_ = replace(self.recipe_, **changes)
+        net.recipe = replace(net.recipe, **changes)
 
 
 class StopPastTheBest(Callback):

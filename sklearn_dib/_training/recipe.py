@@ -46,7 +46,7 @@ class Recipe:
     rotate: bool  # run Adam on those layers in their gradients' eigenbasis
     warm_up: float
     bends: tuple[tuple[float, float], ...]  # as in ``Schedule``
-    surcharge: float  # as in ``Penalties``
+    surcharge: float  # as in ``TableNet``
     toll: float  # the weight of noise * Σ ln(1 + 2 KL), after the ramp
     # The learning rate of the knots' steps, relative to the slopes', before and after the ramp.
     step_rate: tuple[float, float]
@@ -139,19 +139,20 @@ class Recipe:
             dropout=float(setting("dropout")),
         )
 
+    def step_options(self, ramp: float) -> dict[str, float]:
+        """The optimizer's, for the knots' steps, as the ``ramp`` goes from 0 to 1."""
+        early, late = (KNOT_RATE_FACTOR * rate for rate in self.step_rate)
+        # Adam's step is a batch's mean gradient over its root mean square.
+        n_batches = max(self.n_rows / self.batch_size, 1)
+        by_chance = _STEP_Z_SCORE / math.sqrt(_STEP_Z_SCORE**2 + n_batches)
+        return {"boost": early + ramp * (late - early), "shrink": ramp * by_chance * self.shrink}
+
     def parameter_groups(self, prefix: str = "") -> list[tuple[str, dict[str, Any]]]:
         """All groups share one ``lr``, so that a scheduler which sets it keeps their ratios."""
-        # Adam's step is a batch's mean gradient over its root mean square.
-        by_chance = _STEP_Z_SCORE / math.sqrt(
-            _STEP_Z_SCORE**2 + max(self.n_rows / self.batch_size, 1)
-        )
-        boost = [KNOT_RATE_FACTOR * rate for rate in self.step_rate]
-        shrink = self.shrink * by_chance
-        ramps = {"boost": boost, "shrink": (0.0, shrink)}
         hidden = {"rotate": self.rotate, "is_hidden": True, "weight_decay": self.weight_decay}
         forgetting = {"boost": KNOT_RATE_FACTOR, "weight_decay": 0.1 * (self.warm_up == 1)}
         groups: dict[str, dict[str, Any]] = {
-            "encoder.knots.steps": {"boost": boost[1], "shrink": shrink, "ramps": ramps},
+            "encoder.knots.steps": {"is_steps": True, **self.step_options(1)},
             "encoder.knots.slope": forgetting,
             "encoder.knots.levels": forgetting,
             "encoder.knots.*": {"boost": KNOT_RATE_FACTOR},

@@ -16,11 +16,10 @@ from sklearn_dib._network.blueprint import Blueprint
 from sklearn_dib._network.member import Weights, freeze
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._training.callbacks import Checkpoint, Checkpoints, Progress, RaiseBeta
-from sklearn_dib._training.meters import TableMeter
 from sklearn_dib._training.net import SweepNet
 from sklearn_dib._training.patience import EaseOff, HoldWhileLearning, Referee, StopPastTheBest
 from sklearn_dib._training.recipe import Recipe
-from sklearn_dib._training.table_net import LikelihoodLoss, Penalties, TableNet
+from sklearn_dib._training.table_net import TableNet
 from sklearn_dib._training.tolls import count_tolls
 
 # Evidence comes from a pool of checkpoints, however few of them are kept. Those of a short sweep
@@ -60,7 +59,7 @@ class Sweep:
         self.module.start_far_from_linear()
         if isinstance(self.settings.dropout, str):
             self.module.decoder.dropout = _HELD_DROPOUT
-        self.n_held = self._train(held, 10, [holding])
+        self.n_held = self._train(held, 10, [holding]).step_
         self.module.decoder.dropout = recipe.dropout
         n_climbed = recipe.n_steps - self.n_held
         if is_open:  # what was slow to learn is also slow to give up its bits
@@ -83,32 +82,33 @@ class Sweep:
         )
         # Beside a rival, a classifier does more good as the one that stays cautious.
         is_cautious = has_rival and self.likelihood.logarithm_of == "odds"
-        easing = EaseOff(referee, checkpoints, self.recipe, [] if is_cautious else eased)
+        easing = EaseOff(referee, checkpoints, [] if is_cautious else eased)
         raising = RaiseBeta(recipe.schedule, until_empty=isinstance(settings.beta_range, str))
         # An epoch offers one checkpoint: often enough to choose from, but not at every step.
         spacing = recipe.n_steps / max(checkpoints.n_checkpoints, _OFFERS)
         steps_per_epoch = int(max(np.clip(spacing, 5, 10), spacing / 10))
-        self._train(recipe, steps_per_epoch, [raising, checkpoints, easing, *stopping])
-        self.recipe = easing.recipe_
+        net = self._train(recipe, steps_per_epoch, [raising, checkpoints, easing, *stopping])
+        last = net.recipe  # as far as it was eased
+        self.recipe = replace(
+            self.recipe, shrink=last.shrink, dropout=last.dropout, rotate=last.rotate
+        )
         self.stopped_early = any(callback.stopped_ for callback in stopping)
         return checkpoints.saved_
 
-    def _train(self, recipe: Recipe, steps_per_epoch: int, callbacks: list[Any]) -> int:
-        """Gives the steps that were taken."""
+    def _train(self, recipe: Recipe, steps_per_epoch: int, callbacks: list[Any]) -> TableNet:
         settings, blueprint, likelihood = self.settings, self.blueprint, self.likelihood
-        tolls = recipe.toll * count_tolls(blueprint, likelihood, self.folds)
         net = TableNet(
             self.module,
-            LikelihoodLoss(likelihood),
-            meter=partial(TableMeter, blueprint=blueprint, predicting=self.folds.predicting),
-            n_steps=recipe.n_steps,
+            likelihood,
+            recipe,
+            blueprint,
+            recipe.toll * count_tolls(blueprint, likelihood, self.folds),
+            self.folds.predicting,
             steps_per_epoch=steps_per_epoch,
             lr=settings.learning_rate,
-            batch_size=recipe.batch_size,
             seed=blueprint.seed + self.n_held,
             device=self.device,
             callbacks=[
-                Penalties(recipe, tolls, blueprint.is_given[blueprint.layout]),
                 *callbacks,
                 *[Progress(partial(_describe, likelihood=likelihood))] * bool(settings.verbose),
                 *copy.deepcopy(list(settings.skorch_callbacks or [])),
@@ -117,11 +117,9 @@ class Sweep:
             optimizer__param_groups=recipe.parameter_groups(),
         )
         rows, weights = self.folds.rows, training_weights(likelihood, self.folds)
+        encoded = likelihood.training_targets(rows.targets)
         with torch.enable_grad():
-            net.fit(
-                rows.positions, likelihood.training_targets(rows.targets), sample_weight=weights
-            )
-        return int(net.step_)
+            return net.fit(rows.positions, encoded, sample_weight=weights)
 
     def frozen(self, saved: list[Checkpoint]) -> Iterator[tuple[list[Weights], Floats]]:
         """The members' weights and bits at each checkpoint, which is let go as it is read."""

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from skorch.callbacks import Callback
 from torch import Tensor, nn
 
 from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
+from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._network.bottleneck import TableBottleneck
+from sklearn_dib._network.layers import float32
 from sklearn_dib._training.batches import DeviceRows
-from sklearn_dib._training.meters import BitMeter
+from sklearn_dib._training.meters import TableMeter
 from sklearn_dib._training.net import SweepNet
 from sklearn_dib._training.recipe import Recipe
 
@@ -37,24 +38,47 @@ class LikelihoodLoss(nn.Module):
 
 
 class TableNet(SweepNet):
-    """Trains all members at once, with a price for each dimension of each of their codes."""
+    """Trains all members at once, with a price for each dimension of each of their codes.
+
+    Early on, a nat costs a surcharge in every dimension of a code but the first, which then takes
+    what matters most. Otherwise a feature's values can settle on a curve through several
+    dimensions, which cannot unbend when bits get dear. Later, the ``tolls`` of the
+    ``(members, features)`` ramp up, and so does the shrinkage of the knots' steps.
+    """
 
     _finds_own_gradients = True
+    surcharge_ = ramp_ = 0.0
 
-    def __init__(self, *args: Any, meter: Any = None, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.meter = meter
+    def __init__(
+        self,
+        module: TableBottleneck,
+        likelihood: Likelihood,
+        recipe: Recipe,
+        blueprint: Blueprint,
+        tolls: Floats,
+        predicting: slice,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(module, LikelihoodLoss(likelihood), **kwargs)
+        self.n_steps, self.batch_size = recipe.n_steps, recipe.batch_size
+        self.recipe, self.schedule = recipe, recipe.schedule
+        self.blueprint, self.predicting = blueprint, predicting
+        self.tolls = float32(tolls).to(self.device)
+        # Given features pay only the beta that keeps them from memorising.
+        ceilings = np.where(blueprint.is_given[blueprint.layout], self.schedule.start, np.inf)
+        self.ceilings = float32(ceilings).to(self.device) if blueprint.given else None
 
-    def _bit_meter(self, rows: DeviceRows) -> BitMeter:
-        return self.meter(rows)
+    def _bit_meter(self, rows: DeviceRows) -> TableMeter:
+        return TableMeter(rows, self.blueprint, self.predicting)
 
-    def initialize(self) -> "TableNet":
-        super().initialize()
-        self.surcharge_ = self.ramp_ = 0.0
-        self.noisiness_ = 1.0  # scales the shrinkage
-        self.tolls_ = torch.zeros(())  # (members, features)
-        self.ceilings_: Tensor | None = None  # on beta, likewise
-        return self
+    def on_batch_begin(self, net: SweepNet, **_: Any) -> None:
+        end = _SURCHARGED_SHARE * self.schedule.warm_up * self.n_steps
+        self.surcharge_ = self.recipe.surcharge * min(max(10 * (1 - self.step_ / end), 0), 1)
+        climbed = self.schedule.climbed(self.step_, self.n_steps)
+        self.ramp_ = min(max((climbed - _RAMP[0]) / (_RAMP[1] - _RAMP[0]), 0), 1)
+        for group in self.optimizer_.param_groups:
+            if group.get("is_steps"):
+                group.update(self.recipe.step_options(self.ramp_))
 
     @torch.no_grad()
     def train_step_single(self, batch: Any, **_: Any) -> dict[str, Tensor]:
@@ -69,40 +93,11 @@ class TableNet(SweepNet):
     def _prices(self, kl: Tensor, error: Tensor) -> Tensor:
         """What one more nat costs, ``(latent, members, features)``."""
         prices = torch.full_like(kl, self.beta_)
-        if self.ceilings_ is not None:
-            prices = prices.minimum(self.ceilings_)
+        if self.ceilings is not None:
+            prices = prices.minimum(self.ceilings)
         if self.surcharge_:
             prices[1:] += self.surcharge_
         if self.ramp_:  # the slope of toll * noise * ln(1 + 2 KL)
             noise = self.criterion_.likelihood.noise(error)
-            prices.addcdiv_(self.tolls_ * noise, kl.sum(dim=0).add_(0.5), value=self.ramp_)
+            prices.addcdiv_(self.tolls * noise, kl.sum(dim=0).add_(0.5), value=self.ramp_)
         return prices
-
-
-class Penalties(Callback):
-    """Sets what a ``TableNet`` pays besides beta, and its optimizer's ``ramps``.
-
-    Early on, a nat costs a surcharge in every dimension of a code but the first, which then takes
-    what matters most. Otherwise a feature's values can settle on a curve through several
-    dimensions, which cannot unbend when bits get dear.
-    """
-
-    def __init__(self, recipe: Recipe, tolls: Floats, given: NDArray[np.bool_]) -> None:
-        self.recipe, self.tolls, self.given = recipe, tolls, given
-
-    def on_train_begin(self, net: TableNet, **_: Any) -> None:
-        net.tolls_ = torch.tensor(self.tolls, dtype=torch.float32, device=net.device)
-        if self.given.any():  # they pay only what keeps them from memorising
-            ceilings = np.where(self.given, self.recipe.beta_range[0], np.inf)
-            net.ceilings_ = torch.tensor(ceilings, dtype=torch.float32, device=net.device)
-        self.schedule_ = self.recipe.schedule
-
-    def on_batch_begin(self, net: TableNet, **_: Any) -> None:
-        end = _SURCHARGED_SHARE * self.recipe.warm_up * net.n_steps
-        net.surcharge_ = self.recipe.surcharge * min(max(10 * (1 - net.step_ / end), 0), 1)
-        climbed = self.schedule_.climbed(net.step_, net.n_steps)
-        net.ramp_ = min(max((climbed - _RAMP[0]) / (_RAMP[1] - _RAMP[0]), 0), 1)
-        for group in net.optimizer_.param_groups:
-            for name, (early, late) in group.get("ramps", {}).items():
-                group[name] = early + net.ramp_ * (late - early)
-                group[name] *= net.noisiness_ if name == "shrink" else 1

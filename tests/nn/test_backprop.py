@@ -13,7 +13,8 @@ from sklearn_dib._network.knots import KnotTable
 from sklearn_dib._network.masked import MaskedBottleneck
 from sklearn_dib._network.randomness import Randomness
 from sklearn_dib._slots import Slots
-from sklearn_dib._training.table_net import LikelihoodLoss, TableNet
+from sklearn_dib._training.recipe import Recipe
+from sklearn_dib._training.table_net import TableNet
 
 NUMBER = Slots(np.arange(5.0), np.array([0.125, 0.25, 0.25, 0.125, 0.25]))
 NUMBER_WITH_GAPS = Slots(np.arange(2.0), np.array([0.25, 0.25, 0.5]))
@@ -74,6 +75,12 @@ def run(module, positions):
     return module.decoder(codes).mT.flatten(0, 1), kl
 
 
+def net_of(blueprint, likelihood, **options):
+    recipe = Recipe("any", 10, 8, (1e-3, 1), (), 0, True, False, 0.1, (), 0, 1, (1, 1), 1, 8)
+    parts = blueprint.build(), likelihood, recipe, blueprint, np.ones((2, 2)), slice(None)
+    return TableNet(*parts, **options).initialize()
+
+
 def blueprint_of(decoder, hidden=(5, 4), skip=True):
     columns, layout = [NUMBER, LEVELS, NUMBER], np.array([[0, 1], [0, 1]])
     return Blueprint(columns, [[0, 2], [1]], layout, 3, "knots", decoder, 2, hidden, 0.1, skip, 0)
@@ -88,7 +95,7 @@ def test_a_step_has_the_gradients_of_its_loss(likelihood, decoder):
     outputs, kl = run(plain, positions)
     loss = likelihood.losses(outputs, targets.flatten(0, 1)).mean() + 0.3 * kl.sum() / 2
     loss.backward()
-    net = TableNet(blueprint_of(*decoder).build(), LikelihoodLoss(likelihood)).initialize()
+    net = net_of(blueprint_of(*decoder), likelihood)
     net.beta_ = 0.3
     torch.testing.assert_close(net.train_step_single((positions, targets))["loss"], loss)
     torch.testing.assert_close(gradients_of(net.module_), gradients_of(plain))
@@ -113,14 +120,14 @@ def test_the_gradients_under_masks(decoder):
 def two_members(decoder):
     layout = np.array([[0, 1], [0, 1]])
     shape = ([NUMBER, LEVELS], [[0], [1]], layout, 3, "knots", decoder, 2, (5,), 0.1, True, 0)
-    return Blueprint(*shape).build()
+    return Blueprint(*shape)
 
 
 @pytest.mark.parametrize("decoder", ["mlp", "additive", nn.Linear])
 def test_a_members_rows_move_no_other_member(decoder):
     positions, outputs = torch.ones(2, 8, 2), []
     for _ in range(2):
-        outputs.append(run(two_members(decoder), positions)[0])
+        outputs.append(run(two_members(decoder).build(), positions)[0])
         positions[1] = 2
     assert torch.equal(outputs[0][:8], outputs[1][:8])
     assert decoder == "additive" or not torch.equal(outputs[0][8:], outputs[1][8:])
@@ -131,8 +138,8 @@ def test_a_members_rows_move_no_other_member(decoder):
 def test_a_step_stays_on_its_device_and_reads_nothing_back(likelihood, decoder):
     """Tensors on torch's "meta" device have no values, so any read by the host raises."""
     groups = {"optimizer__param_groups": [("decoder.hidden.*", {"rotate": True})]}
-    net = TableNet(two_members(decoder), LikelihoodLoss(likelihood), device="meta", **groups)
-    net.initialize().ramp_, net.tolls_ = 1.0, torch.ones(2, 2, device="meta")
+    net = net_of(two_members(decoder), likelihood, device="meta", **groups)
+    net.ramp_ = 1.0
     targets = torch.zeros(2, 8).long() if isinstance(likelihood, Classes) else torch.zeros(2, 8, 3)
     step = net.train_step((torch.zeros(2, 8, 2, device="meta"), targets.to("meta")))
     assert step["loss"].is_meta
