@@ -147,10 +147,12 @@ class Recipe:
         by_chance = _STEP_Z_SCORE / math.sqrt(_STEP_Z_SCORE**2 + n_batches)
         return {"boost": early + ramp * (late - early), "shrink": ramp * by_chance * self.shrink}
 
-    def parameter_groups(self, prefix: str = "") -> list[tuple[str, dict[str, Any]]]:
+    def parameter_groups(
+        self, prefix: str = "", knot_decay: float = 0.0
+    ) -> list[tuple[str, dict[str, Any]]]:
         """All groups share one ``lr``, so that a scheduler which sets it keeps their ratios."""
         hidden = {"rotate": self.rotate, "is_hidden": True, "weight_decay": self.weight_decay}
-        forgetting = {"boost": KNOT_RATE_FACTOR, "weight_decay": 0.1 * (self.warm_up == 1)}
+        forgetting = {"boost": KNOT_RATE_FACTOR, "weight_decay": knot_decay}
         groups: dict[str, dict[str, Any]] = {
             "encoder.knots.steps": {"is_steps": True, **self.step_options(1)},
             "encoder.knots.slope": forgetting,

@@ -26,7 +26,7 @@ from sklearn_dib._training.tolls import count_tolls
 # would repeat each other, so its pool is smaller.
 _POOL, _FULL_POOL_STEPS, _LEAST_POOL_SHARE = 80, 1_200, 0.4
 _POOL_UNTIL_BEST = 20
-_HELD_DROPOUT = 0.03
+_HELD_DROPOUT, _HELD_KNOT_DECAY = 0.03, 0.1
 _SLOW_START = ((0.25, 0.3), (0.55, 0.5))  # idle features must shed what a long hold gave them
 _OFFERS = 128  # to the pool, so that a checkpoint lies within 15% of any usual budget
 
@@ -59,7 +59,7 @@ class Sweep:
         self.module.start_far_from_linear()
         if isinstance(self.settings.dropout, str):
             self.module.decoder.dropout = _HELD_DROPOUT
-        self.n_held = self._train(held, 10, [holding]).step_
+        self.n_held = self._train(held, 10, [holding], _HELD_KNOT_DECAY).step_
         self.module.decoder.dropout = recipe.dropout
         n_climbed = recipe.n_steps - self.n_held
         if is_open:  # what was slow to learn is also slow to give up its bits
@@ -95,7 +95,9 @@ class Sweep:
         self.stopped_early = any(callback.stopped_ for callback in stopping)
         return checkpoints.saved_
 
-    def _train(self, recipe: Recipe, steps_per_epoch: int, callbacks: list[Any]) -> TableNet:
+    def _train(
+        self, recipe: Recipe, steps_per_epoch: int, callbacks: list[Any], knot_decay: float = 0.0
+    ) -> TableNet:
         settings, blueprint, likelihood = self.settings, self.blueprint, self.likelihood
         net = TableNet(
             self.module,
@@ -114,7 +116,7 @@ class Sweep:
                 *copy.deepcopy(list(settings.skorch_callbacks or [])),
                 *self.relays,
             ],
-            optimizer__param_groups=recipe.parameter_groups(),
+            optimizer__param_groups=recipe.parameter_groups(knot_decay=knot_decay),
         )
         rows, weights = self.folds.rows, training_weights(likelihood, self.folds)
         encoded = likelihood.training_targets(rows.targets)
