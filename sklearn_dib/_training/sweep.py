@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._limits import MAX_BATCH_NUMBERS, MAX_CHECKPOINT_BYTES, check_limit
 from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._network.bottleneck import TableBottleneck
 from sklearn_dib._network.member import Weights, freeze
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._training.callbacks import Checkpoint, Checkpoints, Progress, RaiseBeta
@@ -123,14 +124,17 @@ class Sweep:
         with torch.enable_grad():
             return net.fit(rows.positions, encoded, sample_weight=weights)
 
+    @cached_property
+    def _reader(self) -> TableBottleneck:
+        """Takes the checkpoints, on the CPU, since our own module may go on training."""
+        return self.blueprint.build().eval()
+
     def frozen(self, saved: list[Checkpoint]) -> Iterator[tuple[list[Weights], Floats]]:
         """The members' weights and bits at each checkpoint, which is let go as it is read."""
-        shared = {id(part): part for part in (self.module._randomness, *self.blueprint.columns)}
-        module = copy.deepcopy(self.module, shared).cpu().eval()
         while saved:
             checkpoint = saved.pop(0)
-            module.load_state_dict(checkpoint.state)
-            yield freeze(module, self.blueprint, checkpoint.feature_bits)
+            self._reader.load_state_dict(checkpoint.state)
+            yield freeze(self._reader, self.blueprint, checkpoint.feature_bits)
 
 
 def training_weights(likelihood: Likelihood, folds: Folds) -> Floats:
