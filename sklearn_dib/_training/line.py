@@ -126,23 +126,22 @@ class Line:
     def weights(self, coefficients: Tensor) -> list[Weights]:
         """Of each member. They share one table of codes if all columns are plain numbers."""
         _, axes, centre = self._components
-        varying = [c for c, column in enumerate(self.columns) if len(column.shares) > 1]
+        varying = np.flatnonzero([len(column.shares) > 1 for column in self.columns])
         has_levels = self.starts[-1] > len(self.columns)
         latent = min(self.latent_dim, self.likelihood.n_free) if has_levels else 1
         goes_on = self.likelihood.logarithm_of != "rate"  # a rate would grow exponentially
         members: list[Weights] = []
         for own in coefficients:
             slopes = (axes @ own[1:]).numpy()  # (terms, outputs)
-            parts = [self._code(column, slopes, latent) for column in varying]
-            means = np.hstack([np.zeros((latent, 0)), *(code for code, _ in parts)])
-            table = np.vstack([means, 0 * means]).astype(np.float32)
+            parts = [self._code(column, slopes, latent) for column in varying.tolist()]
+            if has_levels or not members:
+                means = np.hstack([np.zeros((latent, 0)), *(code for code, _ in parts)])
+                table = np.vstack([means, 0 * means]).astype(np.float32)
             weight = np.vstack([slopes[:0], *(reading for _, reading in parts)])
             bias = own[0].numpy() - centre @ slopes
             decoder = {"output.weight": weight.T[None], "output.bias": bias[None, :, None]}
             decoder = {name: values.astype(np.float32) for name, values in decoder.items()}
-            shared = table if has_levels or not members else members[0].table
-            features = np.array(varying, dtype=np.intp)
-            members.append(Weights(features, shared, [], decoder, extrapolates=goes_on))
+            members.append(Weights(varying, table, [], decoder, extrapolates=goes_on))
         return members
 
     def _code(self, column: int, slopes: Floats, latent: int) -> tuple[Floats, Floats]:
