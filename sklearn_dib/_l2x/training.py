@@ -44,42 +44,51 @@ class Task:
     hand_over: Callable[[], Any] = lambda: None
 
 
-class _Stage(nn.Module):
-    """One way to train. Maps row numbers and answers to a loss, and the error within it."""
+class _Stage(StepNet):
+    """One way to train, on row numbers and answers.
 
-    def __init__(self, task: Task, k: int, generator: torch.Generator) -> None:
-        super().__init__()
-        self.predictor, self.selector = task.predictor, task.selector
+    The learning rate falls to zero over the second half of the steps.
+    """
+
+    def __init__(
+        self, trained: nn.Module, task: Task, k: int, generator: torch.Generator, **kwargs: Any
+    ) -> None:
+        super().__init__(trained, nn.Identity, **kwargs)  # a stage computes its own loss
         self.task, self.k, self.generator = task, k, generator
-        self.progress = 0.0
 
     def errors(self, batch: Any, mask: Tensor, answers: Tensor) -> Tensor:
         """How far the predictor is from the black box, ``(..., rows)``."""
-        outputs = self.predictor(batch, mask)
+        outputs = self.task.predictor(batch, mask)
         if self.task.classifies:
             # A softmax along a short last axis is slow.
             return -(outputs.mT.contiguous().log_softmax(dim=-2) * answers.T).sum(dim=-2)
         return (outputs - answers).square().mean(dim=-1)
 
+    def on_batch_begin(self, net: StepNet, **_: Any) -> None:
+        self.progress_ = self.step_ / self.n_steps
+        self.pace_ = min(1.0, 2 * (1 - self.progress_))
+        # Shrinking from the start would erase an input before the selector finds its use.
+        for group in self.optimizer_.param_groups:
+            group["shrink"] = group.get("late_shrink", 0) * min(2 * self.progress_, 1) ** 2
+
 
 class _RandomMasks(_Stage):
     """Trains the predictor alone."""
 
-    def forward(self, rows: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
+    def measure(self, rows: Tensor, answers: Tensor) -> dict[str, Any]:
         batch = self.task.gather(rows)
-        mask = batch.random_subset(self.k, self.generator)
-        error = self.errors(batch, mask, answers).mean()
-        return error, error
+        error = self.errors(batch, batch.random_subset(self.k, self.generator), answers).mean()
+        return {"loss": error, "error": error}
 
 
 class _RelaxedSubsets(_Stage):
     """Trains through soft masks, as the paper does."""
 
-    def forward(self, rows: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
+    def measure(self, rows: Tensor, answers: Tensor) -> dict[str, Any]:
         batch = self.task.gather(rows)
-        mask = batch.relaxed_subset(self.selector(batch), self.k, self.generator)
+        mask = batch.relaxed_subset(self.task.selector(batch), self.k, self.generator)
         error = self.errors(batch, mask, answers).mean()
-        return error, error
+        return {"loss": error, "error": error}
 
 
 class _SampledSubsets(_Stage):
@@ -88,36 +97,17 @@ class _SampledSubsets(_Stage):
     Soft masks spend several of their draws on one dominant unit, and leave the rest unranked.
     """
 
-    def forward(self, rows: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
+    def measure(self, rows: Tensor, answers: Tensor) -> dict[str, Any]:
         batch = self.task.gather(rows)
-        scores = self.selector(batch)
+        scores = self.task.selector(batch)
         masks, log_probabilities = sampled_subsets(scores, self.k, N_SUBSETS, self.generator)
         with torch.no_grad():
             errors = self.errors(batch, masks, answers)
         loss = ((errors - errors.mean(dim=0)) * log_probabilities).mean()
         usual = scores.mean(dim=0)
         loss = loss + ROW_PENALTY * (scores - usual).var(dim=1, correction=0).mean()
-        loss = loss + np.interp(self.progress, (0, 0.6), USUAL_PENALTY) * usual.var(correction=0)
-        return loss, errors.mean()
-
-
-class _StageNet(StepNet):
-    """Its learning rate falls to zero over the second half of the steps."""
-
-    def measure(self, X: Any, y: Tensor) -> dict[str, Any]:
-        loss, error = self.module_(X, y)
-        return {"loss": loss, "error": error}
-
-    def on_batch_begin(self, net: StepNet, **kwargs: Any) -> None:
-        super().on_batch_begin(net, **kwargs)
-        self.module_.progress = self.step_ / self.n_steps
-        self.pace_ = min(1.0, 2 * (1 - self.module_.progress))
-        # Shrinking from the start would erase an input before the selector finds its use.
-        for group in self.optimizer_.param_groups:
-            group["shrink"] = group.get("late_shrink", 0) * min(2 * self.module_.progress, 1) ** 2
-
-    def get_all_learnable_params(self) -> Any:
-        return ((n, p) for n, p in super().get_all_learnable_params() if p.requires_grad)
+        loss = loss + np.interp(self.progress_, (0, 0.6), USUAL_PENALTY) * usual.var(correction=0)
+        return {"loss": loss, "error": errors.mean()}
 
 
 def train_selector(
@@ -125,13 +115,16 @@ def train_selector(
 ) -> State:
     """Run the objective that ``settings``, an explainer, names. Gives the selector's weights."""
     generator = torch.Generator(device).manual_seed(seed)
+    trained = nn.ModuleDict({"predictor": task.predictor, "selector": task.selector})
 
     def train(stage: type[_Stage], name: str) -> None:
         progress = Progress(lambda net: f"{name}, loss={net.history[-1, 'train_error']:.4g}")
         rate = settings.learning_rate
-        net = _StageNet(
-            stage(task, settings.k, generator),
-            nn.Identity,  # a stage computes its own loss
+        net = stage(
+            trained,
+            task,
+            settings.k,
+            generator,
             n_steps=n_steps,
             lr=rate,
             batch_size=int(settings.batch_size),
@@ -154,7 +147,7 @@ def train_selector(
     else:
         train(_RandomMasks, "predictor")
         # Frozen, it cannot learn to read the answer from which units were chosen.
-        task.predictor.requires_grad_(False)
+        trained.pop("predictor").requires_grad_(False)
         task.hand_over()
         train(_SampledSubsets if task.few_units else _RelaxedSubsets, "selector")
     return {name: weights.cpu().numpy() for name, weights in task.selector.state_dict().items()}
