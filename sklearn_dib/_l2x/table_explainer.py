@@ -137,20 +137,22 @@ class L2XExplainer(OneToOneFeatureMixin, BaseExplainer):
         pairs = zip(self._table.columns, data.items(), strict=True)
         self._fills = [fill_value(column, values) for column, (_, values) in pairs]
         self._slots = self._table.slots(spaced=True)
-        slots, units = self._slots, list(self._table.features.values())
+        n_units = len(table.features)
+        [unit_of_column] = spread_to_columns(np.arange(n_units)[None], table.features)
         with training_mode(device):
             randomness = Randomness(self._seed)
             positions = torch.as_tensor(places, device=device)
-            selector = TableSelector(slots, len(units), self._hidden, randomness)
-            sizes, sees_mask = (*self._hidden, answers.shape[1]), self.objective == "random_mask"
+            selector = TableSelector(self._slots, n_units, self._hidden, randomness)
+            sizes = (*self._hidden, answers.shape[1])
+            n_flags = n_units if self.objective == "random_mask" else 0
             task = Task(
                 selector,
-                TablePredictor(slots, units, sizes, sees_mask, randomness),
-                lambda batch: TableBatch(selector.inputs(positions[batch]), len(units)),
+                TablePredictor(unit_of_column[selector.inputs.sources], n_flags, sizes, randomness),
+                lambda batch: TableBatch(selector.inputs(positions[batch]), n_units),
                 rows.targets,
                 rows.weights,
                 is_classifier(self.estimator_),
-                few_units=len(units) <= _FEW_UNITS,
+                few_units=n_units <= _FEW_UNITS,
             )
             n_steps = self._steps(len(data), _MAX_STEPS)
             self._selector_state = train_selector(task, self, n_steps, device, self._seed)

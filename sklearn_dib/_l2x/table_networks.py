@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,6 +11,7 @@ from sklearn_dib._network.encoders import ColumnInputs
 from sklearn_dib._network.layers import MLP
 from sklearn_dib._network.randomness import Randomness
 from sklearn_dib._slots import Slots
+from sklearn_dib._table.rows import Integers
 
 
 class TableBatch(NamedTuple):
@@ -55,20 +55,13 @@ class TablePredictor(nn.Module):
     unit_of_input: Tensor
 
     def __init__(
-        self,
-        columns: Sequence[Slots],
-        units: Sequence[list[int]],
-        sizes: Sequence[int],
-        sees_mask: bool,
-        randomness: Randomness,
+        self, unit_of_input: Integers, n_flags: int, sizes: Sequence[int], randomness: Randomness
     ) -> None:
+        """``n_flags`` is the number of units if it sees the mask, and otherwise 0."""
         super().__init__()
-        inputs, self.sees_mask = ColumnInputs(columns), sees_mask
-        unit_of_column = np.empty(len(columns), dtype=np.int64)
-        for unit, members in enumerate(units):
-            unit_of_column[members] = unit
-        self.register_buffer("unit_of_input", torch.tensor(unit_of_column[inputs.sources]))
-        self.network = MLP((inputs.n_inputs + sees_mask * len(units), *sizes), randomness)
+        self.sees_mask = n_flags > 0
+        self.register_buffer("unit_of_input", torch.tensor(unit_of_input))
+        self.network = MLP((len(unit_of_input) + n_flags, *sizes), randomness)
 
     def forward(self, batch: TableBatch, mask: Tensor) -> Tensor:
         kept = batch.inputs * mask[..., self.unit_of_input]
