@@ -84,10 +84,6 @@ class NumberColumn:
         missing_slot = len(self.knots) if self.has_missing else UNKNOWN
         return np.where(np.isnan(numbers), missing_slot, np.searchsorted(self.cell_edges, numbers))
 
-    def shown_places(self, column: pd.Series) -> NDArray[np.intp]:
-        """The shown value whose run of cells holds each value, or -1."""
-        return np.append(self.shown_of_slots(), -1)[self.slots(column)]
-
     def shown_of_slots(self) -> NDArray[np.intp]:
         """The shown value that stands for each slot."""
         starts = np.append(self._runs()[0], len(self.knots))
@@ -187,9 +183,6 @@ class LevelColumn:
 
     def slots(self, column: pd.Series) -> NDArray[np.intp]:
         return self.positions(column).astype(np.intp)
-
-    def shown_places(self, column: pd.Series) -> NDArray[np.intp]:
-        return self.place_among(self.shown(), self.positions(column))
 
     def shown_of_slots(self) -> NDArray[np.intp]:
         return self.place_among(self.shown(), np.arange(float(len(self.shares))))

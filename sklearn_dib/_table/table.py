@@ -135,9 +135,11 @@ class Table:
 
     def places_in(self, frame: pd.DataFrame, feature: Hashable) -> NDArray[np.intp]:
         """The shown value that stands for each row, or -1. For a group, its nearest sample row."""
-        members, shown = self.features[feature], self.shown(feature)
+        members = self.features[feature]
         if len(members) == 1:
-            return self.columns[members[0]].shown_places(frame.iloc[:, members[0]])
+            column = self.columns[members[0]]
+            return np.append(column.shown_of_slots(), -1)[column.slots(frame.iloc[:, members[0]])]
+        shown = self.shown(feature)
         positions = positions_of([self.columns[m] for m in members], frame.iloc[:, members])
         spread = shown.positions.std(axis=0) + 1e-9
         return KDTree(shown.positions / spread).query(positions / spread)[1]
