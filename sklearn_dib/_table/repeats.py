@@ -51,7 +51,8 @@ def judge_repeats(
                 "With weight_kind='frequency' the weights count observations, so they must be "
                 "whole numbers. For other weights, use weight_kind='sampling'."
             )
-        return Repeats(rows.weight, _few_patterns_recur(rows, rows.weight, columns), counted=True)
+        recur = _patterns_recur(rows, rows.weight, columns)
+        return Repeats(rows.weight, recur and _are_few(rows, rows.weight, columns), counted=True)
     if kind == "auto" and whole:
         as_counts = _count_copies(rows, targets, columns, counted=True)
         if (weights == 1).all() or _are_counts(rows, targets, weights, as_counts):
@@ -66,7 +67,7 @@ def _count_copies(
     copies, one_each = rows.weight if counted else rows.count, np.ones(len(rows.weight))
     if not _patterns_recur(rows, copies, columns):
         return Repeats(one_each, False, counted)
-    closed = _few_patterns_recur(rows, copies, columns)
+    closed = _are_few(rows, copies, columns)
     # A continuous target recurs by chance only where a few patterns fix it exactly.
     continuous = (len(copies) > rows.n_patterns or not closed) and _is_continuous(targets)
     return Repeats(one_each if continuous else copies, closed, counted)
@@ -117,13 +118,11 @@ def _patterns_recur(rows: MergedRows, copies: Floats, columns: Sequence[RawColum
     )
 
 
-def _few_patterns_recur(rows: MergedRows, copies: Floats, columns: Sequence[RawColumn]) -> bool:
+def _are_few(rows: MergedRows, copies: Floats, columns: Sequence[RawColumn]) -> bool:
     most_levels = max((len(c.levels) for c in columns if isinstance(c, RawLevels)), default=0)
     few = rows.n_patterns <= max(_FEW_PATTERNS, 2 * most_levels)
     # Thousands of rare levels are pooled, and are more likely to be patients than products.
     few &= rows.n_patterns <= max(_MANY_PATTERNS, copies.sum() / COMMON_ROWS)
-    if not _patterns_recur(rows, copies, columns):
-        return False
     # A survey's answers may form many patterns. If targets differ within them, they are no copies.
     is_noisy = len(copies) > _TARGETS_A_PATTERN * rows.n_patterns
     return few or (is_noisy and all(column.ranks().max() < _FEW_ANSWERS for column in columns))
