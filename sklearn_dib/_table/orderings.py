@@ -114,6 +114,10 @@ class _Sequence:
         return values
 
     @cached_property
+    def n_values(self) -> Integers:
+        return np.array([len(pd.unique(column)) for column in self.values[: self.n_columns]])
+
+    @cached_property
     def has_levels(self) -> NDArray[np.bool_]:
         of_columns = [isinstance(column, LevelColumn) for column in self.table.columns]
         return np.append(of_columns, [self.has_classes] * (len(self.values) - self.n_columns))
@@ -229,7 +233,7 @@ class _Sequence:
         if self.is_sorted_by_target:  # then the order of equal values is no time
             rng = np.random.default_rng(0)
             rows, ties, kept = rng.permutation(np.sort(rows)), rng.permutation(ties), []
-        counts = np.array([len(pd.unique(column)) for column in self.values[: self.n_columns]])
+        counts = self.n_values
         many = np.flatnonzero(counts >= _FEW)
         coarse = many[_MOST * counts[many] <= len(ties)]
         # A unit and a time tell the rows of a panel apart, and have no more values than that takes.
@@ -261,8 +265,7 @@ class _Sequence:
 
     def sorted_by_clump(self) -> Iterator["_Sequence"]:
         """If the measurements form many tight clumps, as when each patient was measured often."""
-        columns = self.values[: self.n_columns]
-        fine = np.flatnonzero([2 * len(pd.unique(column)) > len(column) for column in columns])
+        fine = np.flatnonzero(2 * self.n_values > len(self.checked))
         if len(fine := fine[~self.has_levels[fine]]) < 2:
             return
         points = self.folds.rows.positions[:, fine[:_FEW]].astype(float)
