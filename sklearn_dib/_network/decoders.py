@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -57,7 +56,9 @@ class StackedDense(nn.Module):
 class Decoder(nn.Module):
     """What every decoder offers."""
 
-    dropout: float
+    # Only one that is being trained has these.
+    dropout = 0.0
+    randomness: Randomness | None = None
 
     def total(self, codes: Tensor) -> Tensor:
         """``(members, width, rows)``."""
@@ -112,16 +113,13 @@ class Decoder(nn.Module):
 class _Stack(Decoder):
     """Perceptrons side by side."""
 
-    def __init__(
-        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
-    ) -> None:
+    def __init__(self, tensors: Tensors) -> None:
         super().__init__()
         depth = sum(name.startswith("hidden.") for name in tensors) // 2
         self.hidden = nn.ModuleList(StackedDense(tensors, f"hidden.{d}") for d in range(depth))
         self.output = StackedDense(tensors, "output")
         self.layers = [*self.hidden, self.output]
         self.first = "hidden.0" if depth else "output"
-        self.dropout, self.randomness = dropout, randomness
 
     def _last_hidden(self, sums: Tensor, which: slice | None = None) -> Tensor:
         for layer in self.layers[1:-1]:
@@ -144,10 +142,8 @@ class _Stack(Decoder):
 class MLPDecoder(_Stack):
     """A perceptron a member, with a linear ``skip`` from codes to outputs if it is given one."""
 
-    def __init__(
-        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
-    ) -> None:
-        super().__init__(tensors, dropout, randomness)
+    def __init__(self, tensors: Tensors) -> None:
+        super().__init__(tensors)
         self.skip = nn.Parameter(tensors["skip"]) if "skip" in tensors else None
 
     def total(self, codes: Tensor) -> Tensor:
@@ -157,7 +153,7 @@ class MLPDecoder(_Stack):
 
     def part(self, feature: int, code: Tensor) -> Tensor:
         inputs = slice(feature * len(code), (feature + 1) * len(code))
-        weights = [self.layers[0].weight, *([] if self.skip is None else [self.skip])]
+        weights = map(self.get_parameter, self._reading_codes)
         return torch.cat([weight[0, :, inputs] for weight in weights]) @ code
 
     def finish(self, total: Tensor) -> Tensor:
@@ -233,10 +229,8 @@ class AdditiveDecoder(_Stack):
     base: Tensor
     gain: Tensor
 
-    def __init__(
-        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
-    ) -> None:
-        super().__init__(tensors, dropout, randomness)
+    def __init__(self, tensors: Tensors) -> None:
+        super().__init__(tensors)
         self.register_buffer("base", tensors["base"])  # (members, outputs, 1)
         self.register_buffer("gain", tensors["gain"])
 
@@ -287,25 +281,21 @@ class UserDecoder(Decoder):
     """A user's module for each member. It always runs in single precision."""
 
     fed: Tensor
+    places: Tensor
 
     def __init__(self, networks: Sequence[nn.Module], fed: Tensor, n_outputs: int) -> None:
         super().__init__()
         self.networks, self.n_outputs = nn.ModuleList(networks), n_outputs
         # (features, latent): which of the module's inputs are codes; the others are zeros.
         self.register_buffer("fed", fed)
+        self.register_buffer("places", fed.flatten().nonzero()[:, 0], persistent=False)
 
     def total(self, codes: Tensor) -> Tensor:
         inputs = codes.new_zeros(len(codes), self.fed.numel(), codes.shape[3])
-        return inputs.index_copy(1, self._places.to(codes.device), codes.flatten(1, 2))
-
-    @property
-    def _places(self) -> Tensor:
-        if not hasattr(self, "_found"):
-            self._found = torch.as_tensor(np.flatnonzero(self.fed.cpu()), device=self.fed.device)
-        return self._found
+        return inputs.index_copy(1, self.places, codes.flatten(1, 2))
 
     def part(self, feature: int, code: Tensor) -> Tensor:
-        places = self._places.view(-1, len(code))[feature]
+        places = self.places.view(-1, len(code))[feature]
         return code.new_zeros(self.fed.numel(), code.shape[1]).index_copy(0, places, code)
 
     def finish(self, total: Tensor) -> Tensor:

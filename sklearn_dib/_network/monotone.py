@@ -20,13 +20,11 @@ from sklearn_dib._network.decoders import (
     MLPDecoder,
     StackedDense,
     Tensors,
-    initial_layers,
 )
 from sklearn_dib._network.randomness import Randomness
 
 _WIDTH = 8  # units of each kind
 SHARPNESS = 5.0  # of a smooth maximum
-_INITIAL_SCALES = {"of_maxima": 0.3, "output_of_rising": 0.5}  # weights of one sign add up fast
 
 
 def _smooth_maxima(planes: Tensor) -> Tensor:
@@ -47,10 +45,8 @@ class MonotoneDecoder(MLPDecoder):
     constrained: Tensor | None  # (members, 1, inputs)
     bound: Tensor  # (outputs, 1)
 
-    def __init__(
-        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
-    ) -> None:
-        super().__init__(tensors, dropout, randomness)
+    def __init__(self, tensors: Tensors) -> None:
+        super().__init__(tensors)
         self.register_buffer("constrained", None, persistent=False)
         if self.hidden:
             self.planes, self.of_maxima, self.context, self.output_of_rising = (
@@ -60,29 +56,25 @@ class MonotoneDecoder(MLPDecoder):
 
     @classmethod
     def for_training(
-        cls, tensors: Tensors, constrained: Tensor, bound: Tensor, dropout: float, rng: Randomness
+        cls, tensors: Tensors, constrained: Tensor, bound: Tensor, rng: Randomness
     ) -> Self:
         """``constrained`` is ``(members, features)``, and ``bound`` is ``(outputs,)``."""
         n_members, n_outputs, n_last = tensors["output.weight"].shape
         n_inputs = tensors.get("skip", tensors["output.weight"]).shape[2]
-        shapes = {
-            "planes": (n_inputs, 6 * _WIDTH),
-            "of_maxima": (_WIDTH, 2 * _WIDTH),
-            "context": (n_last, 9 * _WIDTH),
-            "output_of_rising": (3 * _WIDTH, n_outputs),
+        # Inputs, outputs and the scale of the first weights. Those of one sign add up fast.
+        rising = {
+            "planes": (n_inputs, 6 * _WIDTH, 1.0),
+            "of_maxima": (_WIDTH, 2 * _WIDTH, 0.3),
+            "context": (n_last, 9 * _WIDTH, 1.0),
+            "output_of_rising": (3 * _WIDTH, n_outputs, 0.5),
         }
-        for name, sizes in shapes.items() if "skip" in tensors else ():
-            layer = initial_layers(n_members, sizes, rng)
-            tensors = tensors | {
-                key.replace("output", name): tensor for key, tensor in layer.items()
-            }
-        decoder = cls(tensors, dropout, rng)
+        for name, (n_in, n_out, scale) in rising.items() if "skip" in tensors else ():
+            tensors[f"{name}.weight"] = scale * rng.weights(n_members, n_out, n_in, fan_in=n_in)
+            tensors[f"{name}.bias"] = rng.weights(n_members, n_out, 1, fan_in=n_in)
+        decoder = cls(tensors)
         inputs = constrained.repeat_interleave(n_inputs // constrained.shape[1], dim=1)
         decoder.constrained = inputs[:, None]
         decoder.register_buffer("bound", bound[:, None], persistent=False)
-        if decoder.hidden:
-            for name, scale in _INITIAL_SCALES.items():
-                decoder.get_parameter(f"{name}.weight").data.mul_(scale)
         return decoder
 
     def _linear(self) -> Tensor:
@@ -108,11 +100,6 @@ class MonotoneDecoder(MLPDecoder):
         if not self.hidden:
             return self.output(codes)
         return torch.cat([self.layers[0](free), self._linear().bmm(codes), self.planes(codes)], 1)
-
-    def part(self, feature: int, code: Tensor) -> Tensor:
-        inputs = slice(feature * len(code), (feature + 1) * len(code))
-        weights = [self.get_parameter(name) for name in self._reading_codes]
-        return torch.cat([weight[0, :, inputs] for weight in weights]) @ code
 
     def finish(self, total: Tensor) -> Tensor:
         if not self.hidden:
@@ -156,20 +143,18 @@ class MonotoneSum(AdditiveDecoder):
     constrained: Tensor | None  # (members * features, 1, 1)
     bound: Tensor
 
-    def __init__(
-        self, tensors: Tensors, dropout: float = 0.0, randomness: Randomness | None = None
-    ) -> None:
-        super().__init__(tensors, dropout, randomness)
+    def __init__(self, tensors: Tensors) -> None:
+        super().__init__(tensors)
         self.register_buffer("constrained", None, persistent=False)
         self.output_slopes = nn.Parameter(tensors["output_slopes"])  # (count, outputs, latent)
 
     @classmethod
     def for_training(
-        cls, tensors: Tensors, constrained: Tensor, bound: Tensor, dropout: float, rng: Randomness
+        cls, tensors: Tensors, constrained: Tensor, bound: Tensor, rng: Randomness
     ) -> Self:
         count, _, latent = tensors.get("hidden.0.weight", tensors["output.weight"]).shape
         slopes = torch.full((count, len(bound), latent), 0.1, dtype=torch.float32)
-        decoder = cls(tensors | {"output_slopes": slopes}, dropout, rng)
+        decoder = cls(tensors | {"output_slopes": slopes})
         decoder.constrained = constrained.view(-1, 1, 1)
         decoder.register_buffer("bound", bound[:, None], persistent=False)
         return decoder

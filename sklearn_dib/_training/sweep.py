@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,21 +13,21 @@ from sklearn_dib._information import Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._limits import MAX_BATCH_NUMBERS, MAX_CHECKPOINT_BYTES, check_limit
 from sklearn_dib._network.blueprint import Blueprint
+from sklearn_dib._network.bottleneck import TableBottleneck
 from sklearn_dib._network.member import Weights, freeze
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._training.callbacks import Checkpoint, Checkpoints, Progress, RaiseBeta
-from sklearn_dib._training.meters import TableMeter
 from sklearn_dib._training.net import SweepNet
 from sklearn_dib._training.patience import EaseOff, HoldWhileLearning, Referee, StopPastTheBest
 from sklearn_dib._training.recipe import Recipe
-from sklearn_dib._training.table_net import LikelihoodLoss, Penalties, TableNet
+from sklearn_dib._training.table_net import TableNet
 from sklearn_dib._training.tolls import count_tolls
 
 # Evidence comes from a pool of checkpoints, however few of them are kept. Those of a short sweep
 # would repeat each other, so its pool is smaller.
 _POOL, _FULL_POOL_STEPS, _LEAST_POOL_SHARE = 80, 1_200, 0.4
 _POOL_UNTIL_BEST = 20
-_HELD_DROPOUT = 0.03
+_HELD_DROPOUT, _HELD_KNOT_DECAY = 0.03, 0.1
 _SLOW_START = ((0.25, 0.3), (0.55, 0.5))  # idle features must shed what a long hold gave them
 _OFFERS = 128  # to the pool, so that a checkpoint lies within 15% of any usual budget
 
@@ -60,7 +60,7 @@ class Sweep:
         self.module.start_far_from_linear()
         if isinstance(self.settings.dropout, str):
             self.module.decoder.dropout = _HELD_DROPOUT
-        self.n_held = self._train(held, 10, [holding])
+        self.n_held = self._train(held, 10, [holding], _HELD_KNOT_DECAY).step_
         self.module.decoder.dropout = recipe.dropout
         n_climbed = recipe.n_steps - self.n_held
         if is_open:  # what was slow to learn is also slow to give up its bits
@@ -83,54 +83,58 @@ class Sweep:
         )
         # Beside a rival, a classifier does more good as the one that stays cautious.
         is_cautious = has_rival and self.likelihood.logarithm_of == "odds"
-        easing = EaseOff(referee, checkpoints, self.recipe, [] if is_cautious else eased)
+        easing = EaseOff(referee, checkpoints, [] if is_cautious else eased)
         raising = RaiseBeta(recipe.schedule, until_empty=isinstance(settings.beta_range, str))
         # An epoch offers one checkpoint: often enough to choose from, but not at every step.
         spacing = recipe.n_steps / max(checkpoints.n_checkpoints, _OFFERS)
         steps_per_epoch = int(max(np.clip(spacing, 5, 10), spacing / 10))
-        self._train(recipe, steps_per_epoch, [raising, checkpoints, easing, *stopping])
-        self.recipe = easing.recipe_
+        net = self._train(recipe, steps_per_epoch, [raising, checkpoints, easing, *stopping])
+        last = net.recipe  # as far as it was eased
+        self.recipe = replace(
+            self.recipe, shrink=last.shrink, dropout=last.dropout, rotate=last.rotate
+        )
         self.stopped_early = any(callback.stopped_ for callback in stopping)
         return checkpoints.saved_
 
-    def _train(self, recipe: Recipe, steps_per_epoch: int, callbacks: list[Any]) -> int:
-        """Gives the steps that were taken."""
+    def _train(
+        self, recipe: Recipe, steps_per_epoch: int, callbacks: list[Any], knot_decay: float = 0.0
+    ) -> TableNet:
         settings, blueprint, likelihood = self.settings, self.blueprint, self.likelihood
-        tolls = recipe.toll * count_tolls(blueprint, likelihood, self.folds)
         net = TableNet(
             self.module,
-            LikelihoodLoss(likelihood),
-            meter=partial(TableMeter, blueprint=blueprint, predicting=self.folds.predicting),
-            n_steps=recipe.n_steps,
+            likelihood,
+            recipe,
+            blueprint,
+            recipe.toll * count_tolls(blueprint, likelihood, self.folds),
+            self.folds.predicting,
             steps_per_epoch=steps_per_epoch,
             lr=settings.learning_rate,
-            batch_size=recipe.batch_size,
             seed=blueprint.seed + self.n_held,
             device=self.device,
             callbacks=[
-                Penalties(recipe, tolls, blueprint.is_given[blueprint.layout]),
                 *callbacks,
                 *[Progress(partial(_describe, likelihood=likelihood))] * bool(settings.verbose),
                 *copy.deepcopy(list(settings.skorch_callbacks or [])),
                 *self.relays,
             ],
-            optimizer__param_groups=recipe.parameter_groups(),
+            optimizer__param_groups=recipe.parameter_groups(knot_decay=knot_decay),
         )
         rows, weights = self.folds.rows, training_weights(likelihood, self.folds)
+        encoded = likelihood.training_targets(rows.targets)
         with torch.enable_grad():
-            net.fit(
-                rows.positions, likelihood.training_targets(rows.targets), sample_weight=weights
-            )
-        return int(net.step_)
+            return net.fit(rows.positions, encoded, sample_weight=weights)
+
+    @cached_property
+    def _reader(self) -> TableBottleneck:
+        """Takes the checkpoints, on the CPU, since our own module may go on training."""
+        return self.blueprint.build().eval()
 
     def frozen(self, saved: list[Checkpoint]) -> Iterator[tuple[list[Weights], Floats]]:
         """The members' weights and bits at each checkpoint, which is let go as it is read."""
-        shared = {id(part): part for part in (self.module._randomness, *self.blueprint.columns)}
-        module = copy.deepcopy(self.module, shared).cpu().eval()
         while saved:
             checkpoint = saved.pop(0)
-            module.load_state_dict(checkpoint.state)
-            yield freeze(module, self.blueprint, checkpoint.feature_bits)
+            self._reader.load_state_dict(checkpoint.state)
+            yield freeze(self._reader, self.blueprint, checkpoint.feature_bits)
 
 
 def training_weights(likelihood: Likelihood, folds: Folds) -> Floats:
