@@ -18,7 +18,7 @@ MOST_LEVELS = 12  # that a condition names: about what a reader takes in, and an
 
 
 @dataclass(frozen=True)
-class Ranges:
+class Thresholds:
     """A condition on a number, a date or a duration. A value at a cut belongs below it."""
 
     column: int
@@ -55,7 +55,7 @@ class Levels:
         return np.where(values.isna(), self.missing, self.covers(column.slots(values)))
 
 
-Condition = Ranges | Levels
+Condition = Thresholds | Levels
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from sklearn_dib._cards.card import MOST_LEVELS, Answers, Condition, Levels, Ranges
+from sklearn_dib._cards.card import MOST_LEVELS, Answers, Condition, Levels, Thresholds
 from sklearn_dib._cards.cuts import as_positions, candidate_cuts
 from sklearn_dib._information import Floats
 from sklearn_dib._table.columns import Column, NumberColumn
@@ -41,7 +41,7 @@ class Question(NamedTuple):
 Line = tuple[Question, ...]  # on different columns, which rise
 
 
-class Cells:
+class ColumnCells:
     """The cells of one of the table's columns. ``number`` is its place there.
 
     ``values`` are the column's, as they were passed, and ``rows`` give the cells their shares.
@@ -120,7 +120,7 @@ class Cells:
         if isinstance(column, NumberColumn):
             present = inside[: self.n_present]
             cuts = self.cuts[present[1:] != present[:-1]]
-            return Ranges(self.number, cuts, bool(present[0]), missing)
+            return Thresholds(self.number, cuts, bool(present[0]), missing)
         named = inside[: len(column.levels)]
         most = len(named) * 2 / 3 if column.direction else min(len(named) * 2 / 3, MOST_LEVELS)
         negated = bool(inside[len(named)] if column.has_rare else named.sum() > most)
@@ -143,7 +143,11 @@ class Grid:
     """
 
     def __init__(
-        self, cells: list[Cells], positions: NDArray[np.float32], prices: Floats, inflations: Floats
+        self,
+        cells: list[ColumnCells],
+        positions: NDArray[np.float32],
+        prices: Floats,
+        inflations: Floats,
     ) -> None:
         self.cells, self.prices, self.inflations = cells, prices, inflations
         self.n_rows, self.is_constrained = len(positions), any(c.column.direction for c in cells)

@@ -8,11 +8,11 @@ import pandas as pd
 from scipy.stats import entropy
 
 from sklearn_dib._cards.card import Card
-from sklearn_dib._cards.cells import Cells, Grid, Line, Question
+from sklearn_dib._cards.cells import ColumnCells, Grid, Line, Question
 from sklearn_dib._cards.link import Link
-from sklearn_dib._cards.objective import Fit, Objective
+from sklearn_dib._cards.objective import CardFit, CardObjective
 from sklearn_dib._cards.points import LUCK, Points, whole_points
-from sklearn_dib._cards.search import Rules, Search
+from sklearn_dib._cards.search import CardSearch, Rules
 from sklearn_dib._cards.teacher import Teacher
 from sklearn_dib._information import Floats
 from sklearn_dib._limits import MIN_STORED_ROWS
@@ -68,7 +68,7 @@ class CardFinder:
         trained = np.flatnonzero(folds.train.any(axis=0))
         rows, columns = folds.rows.take(trained, folds.rows.weights[trained]), model.table.columns
         self.cells = cache(
-            lambda at: Cells(columns[at], at, frame.iloc[:, at], rows, self.least_share)
+            lambda at: ColumnCells(columns[at], at, frame.iloc[:, at], rows, self.least_share)
         )
         self.feature_of = np.empty(len(model.table.columns), dtype=np.intp)
         for feature, group in enumerate(model.table.features.values()):
@@ -91,7 +91,7 @@ class CardFinder:
         """From 0 lines up, of the ``allowed`` features. The teacher may only point the way."""
         rows, n_observations = self.training_rows(members)
         taught = self.model.likelihood.linear_outputs(teacher.outputs(rows))
-        objective = Objective(self.link, rows, n_observations, taught)
+        objective = CardObjective(self.link, rows, n_observations, taught)
         objective = objective if predicts else objective.untaught()
         grid = self._grid(rows, teacher.areas, allowed, members)
         columns = [cells.number for cells in grid.cells]
@@ -104,10 +104,10 @@ class CardFinder:
             self.least_rows,
         )
         codes, shares = teacher.codes(rows), rows.weights / rows.weights.sum()
-        found = Search(grid, objective, rules, codes).run(self.max_lines)
+        found = CardSearch(grid, objective, rules, codes).run(self.max_lines)
         if predicts and (better := _outdoes_teacher(objective, grid, *found[-1])) is not None:
-            objective = Objective(self.link, rows, n_observations, better)
-            found = Search(grid, objective, rules, codes).run(self.max_lines)
+            objective = CardObjective(self.link, rows, n_observations, better)
+            found = CardSearch(grid, objective, rules, codes).run(self.max_lines)
         drafts = [
             Draft(grid, lines, whole_points(objective, fit, grid.signs(lines)), shares)
             for lines, fit in found
@@ -144,7 +144,7 @@ class CardFinder:
         rows, n_observations = self.training_rows(self.folds.predicting)
         likelihood, grid = self.link.likelihood, drafts[0].grid
         nothing = np.zeros((len(rows), likelihood.n_outputs))
-        objective = Objective(self.link, rows, n_observations, nothing).untaught()
+        objective = CardObjective(self.link, rows, n_observations, nothing).untaught()
         empty, n_free = objective.empty(), self.link.n_free
         losses, prices = [], []
         for draft in drafts:
@@ -196,7 +196,7 @@ class CardFinder:
 
 
 def _outdoes_teacher(
-    objective: Objective, grid: Grid, lines: list[Line], fit: Fit
+    objective: CardObjective, grid: Grid, lines: list[Line], fit: CardFit
 ) -> Floats | None:
     """The outputs of these lines, if they fit the labels better than the teacher, beyond luck.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_dib._cards.card import Answers, Card, Ranges
+from sklearn_dib._cards.card import Answers, Card, Thresholds
 from sklearn_dib._table.rows import Integers
 
 _MOST_TOTALS = 80  # with a card of ten lines, they fill a sheet
@@ -42,7 +42,7 @@ def _possible_totals(card: Card, columns: Sequence[Any]) -> Integers:
 
 def _every_answer(conditions: Sequence[Any], column: Any) -> Answers:
     """``(conditions, cases)``, for values of every kind: new and missing ones too."""
-    if isinstance(conditions[0], Ranges):
+    if isinstance(conditions[0], Thresholds):
         cases = np.concatenate([*(condition.cuts for condition in conditions), [np.inf]])
     else:
         cases = np.arange(-1, len(column.levels))

@@ -23,7 +23,7 @@ _SETTLED = 0.1  # of what a useless line saves by chance
 
 
 @dataclass(frozen=True)
-class Fit:
+class CardFit:
     """Lines with real-valued coefficients, and the loss to second order around them."""
 
     design: Floats  # (rows, 1 + lines): a constant, then where each line holds
@@ -49,7 +49,7 @@ class Fit:
         return np.stack([(answers * line) @ hessian for line in lines]).T
 
 
-class Objective:
+class CardObjective:
     """The mean loss of some rows, with less noise where a teacher has predicted them.
 
     The gradient of a row's loss at the teacher's prediction is mostly that row's noise. A share of
@@ -72,7 +72,7 @@ class Objective:
         noise -= np.outer(self.shares, noise.sum(axis=0))  # the labels alone set the level
         self.correction = _TAUGHT * self.doubt * noise
 
-    def untaught(self) -> "Objective":
+    def untaught(self) -> "CardObjective":
         plain = copy.copy(self)
         plain.correction = 0 * self.correction
         return plain
@@ -86,7 +86,7 @@ class Objective:
             losses, gradient = (part.numpy() for part in found)
         return float(self.shares @ losses.mean(axis=1)), -self.shares[:, None] * gradient
 
-    def at(self, design: Floats, coefficients: Floats, base: Floats) -> Fit:
+    def at(self, design: Floats, coefficients: Floats, base: Floats) -> CardFit:
         sums = design @ coefficients
         outputs = self.link.outputs(sums, base)
         loss, residuals = self._measure(outputs)
@@ -99,7 +99,7 @@ class Objective:
         noise = spread / 2 * len(design) / self.n_observations
         residuals[:, self.link.moved] -= self.correction
         loss += float((self.correction * sums).sum())
-        return Fit(design, coefficients, base, loss, residuals, hessian, max(noise, 1e-12))
+        return CardFit(design, coefficients, base, loss, residuals, hessian, max(noise, 1e-12))
 
     def _hessian(self, outputs: Floats, sums: Floats, loss: float, squares: Floats) -> Floats:
         """The Hessian's diagonal in the columns of points."""
@@ -113,7 +113,7 @@ class Objective:
             return np.broadcast_to(usual.clip(1e-3, 1e3), sums.shape)
         return np.broadcast_to(hessian.numpy()[:, :n_columns].clip(min=1e-9), sums.shape)
 
-    def empty(self) -> Fit:
+    def empty(self) -> CardFit:
         constant, coefficients = np.ones((len(self.shares), 1)), np.zeros((1, len(self.link.moved)))
         return self.minimise(
             self.at(constant, coefficients, np.zeros(self.likelihood.n_outputs)), 0.0
@@ -125,34 +125,34 @@ class Objective:
         return 2 * noise
 
     @staticmethod
-    def penalised(fit: Fit, ridge: float) -> float:
+    def penalised(fit: CardFit, ridge: float) -> float:
         return fit.loss + ridge * float(np.square(fit.coefficients[1:]).sum()) / 2
 
-    def minimise(self, fit: Fit, ridge: float, signs: Floats | None = None) -> Fit:
+    def minimise(self, fit: CardFit, ridge: float, signs: Floats | None = None) -> CardFit:
         """Lines keep to their ``signs``, unless 0."""
         strengths = ridge * (np.arange(len(fit.coefficients)) > 0) + 1e-12
         return minimise(self, Ridge(strengths, None if signs is None else np.append(0, signs)), fit)
 
-    def with_best_constant(self, fit: Fit) -> Fit:
+    def with_best_constant(self, fit: CardFit) -> CardFit:
         """The lines' coefficients stay as they are."""
         return minimise(_ConstantAlone(self), Ridge(np.zeros(len(fit.coefficients))), fit)
 
-    def derivatives(self, at: Fit) -> tuple[Floats, Floats]:
+    def derivatives(self, at: CardFit) -> tuple[Floats, Floats]:
         return at.design.T @ at.residuals[:, self.link.moved], at.gram
 
-    def moved(self, at: Fit, step: Floats, length: float) -> Fit:
+    def moved(self, at: CardFit, step: Floats, length: float) -> CardFit:
         if self.link.name == "softmax":  # every class moves at once, each as if alone
             step = (step - step.mean(axis=1, keepdims=True)) * (1 - 1 / step.shape[1])
         base = at.base + length * self._baseline_step(at)
         return self.at(at.design, at.coefficients + length * step, base)
 
-    def is_settled(self, at: Fit, saving: float, is_made: bool) -> bool:
+    def is_settled(self, at: CardFit, saving: float, is_made: bool) -> bool:
         if is_made:
             return saving == 0
         saving += self._baseline_step(at) @ at.residuals.sum(axis=0) / 2
         return not saving > _SETTLED * at.noise * len(self.link.moved)
 
-    def _baseline_step(self, fit: Fit) -> Floats:
+    def _baseline_step(self, fit: CardFit) -> Floats:
         """The Kaplan–Meier hazard falls as frail rows leave, so one row's needs another shape."""
         step = np.zeros_like(fit.base)
         if self.link.has_baseline:
@@ -165,11 +165,11 @@ class Objective:
 class _ConstantAlone:
     """An objective under which only the first coefficient has a gradient."""
 
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: CardObjective) -> None:
         self.objective, self.moved = objective, objective.moved
         self.is_settled = objective.is_settled
 
-    def derivatives(self, at: Fit) -> tuple[Floats, Floats]:
+    def derivatives(self, at: CardFit) -> tuple[Floats, Floats]:
         scores, gram = self.objective.derivatives(at)
         scores[1:] = 0
         return scores, gram * np.eye(len(scores))

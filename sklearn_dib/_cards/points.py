@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sklearn_dib._cards.objective import Fit, Objective
+from sklearn_dib._cards.objective import CardFit, CardObjective
 from sklearn_dib._information import Floats
 from sklearn_dib._table.rows import Integers
 
@@ -25,7 +25,7 @@ class Points:
     base: Floats
 
 
-def whole_points(objective: Objective, fit: Fit, signs: Floats) -> Points:
+def whole_points(objective: CardObjective, fit: CardFit, signs: Floats) -> Points:
     """The smallest points that predict nearly as well as the coefficients. No line gets none.
 
     ``signs`` has the one that a constraint allows each line, or 0.
@@ -56,7 +56,7 @@ def whole_points(objective: Objective, fit: Fit, signs: Floats) -> Points:
 
 
 def _checked_scale(
-    objective: Objective, fit: Fit, points: Integers, scale: float, gram: Floats
+    objective: CardObjective, fit: CardFit, points: Integers, scale: float, gram: Floats
 ) -> float:
     """The teacher's scale, unless the labels ask for less, or for more than luck can explain."""
     size = np.einsum("lk,klm,mk->", points, gram, points) + 1e-300

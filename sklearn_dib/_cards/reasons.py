@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sklearn_dib._cards.card import Card, Condition, Ranges
+from sklearn_dib._cards.card import Card, Condition, Thresholds
 from sklearn_dib._cards.wording import fact_text
 from sklearn_dib._information import Floats
 
@@ -41,7 +41,7 @@ def strongest_reasons(
 
 def _locate(conditions: Sequence[Any], column: Any, values: pd.Series) -> tuple[Floats, Floats]:
     """Each value's number or slot, and a key that values share only if they share their facts."""
-    if isinstance(conditions[0], Ranges):
+    if isinstance(conditions[0], Thresholds):
         places = column.scale.to_numbers(values, column.name)
         cuts = np.unique(np.concatenate([condition.cuts for condition in conditions]))
         cells = 2 * np.searchsorted(cuts, places) + np.isin(places, column.knots)

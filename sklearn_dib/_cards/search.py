@@ -27,7 +27,7 @@ from itertools import product
 import numpy as np
 
 from sklearn_dib._cards.cells import Grid, Line
-from sklearn_dib._cards.objective import Fit, Objective
+from sklearn_dib._cards.objective import CardFit, CardObjective
 from sklearn_dib._cards.proposals import Proposer
 from sklearn_dib._information import Floats
 from sklearn_dib._table.rows import Integers
@@ -54,10 +54,10 @@ class Rules:
     least_rows: float
 
 
-class Search:
+class CardSearch:
     """``codes`` is ``(count, rows)``: what the teacher's main features tell it."""
 
-    def __init__(self, grid: Grid, objective: Objective, rules: Rules, codes: Floats) -> None:
+    def __init__(self, grid: Grid, objective: CardObjective, rules: Rules, codes: Floats) -> None:
         self.grid, self.objective, self.rules = grid, objective, rules
         self.lines: list[Line] = []
         self.pair_prices: dict[int, float] = {}  # by the card's size
@@ -69,7 +69,7 @@ class Search:
         self.proposer = Proposer(grid, least_rows) if grid.cells else None
         self.hints = self._hints(codes) if grid.cells and rules.pairs and len(codes) else []
 
-    def run(self, max_lines: int) -> list[tuple[list[Line], Fit]]:
+    def run(self, max_lines: int) -> list[tuple[list[Line], CardFit]]:
         """Each size from 0 up, until no line is worth its price."""
         best = [(self.lines, self.fit)]
         while self.proposer and len(self.lines) < max_lines:
@@ -112,7 +112,7 @@ class Search:
             if not self._swap(_Pool(self, self._replacements() + runners_up * (sweep == 0))):
                 break
 
-    def _come_down(self, best: list[tuple[list[Line], Fit]]) -> None:
+    def _come_down(self, best: list[tuple[list[Line], CardFit]]) -> None:
         """An early pair may only stand in for two plain lines, and no single swap mends that.
 
         So every pair's halves join the card, and the lines that then matter least go first.
@@ -271,7 +271,7 @@ class Search:
         nats = self.nat * sum(map(self.grid.price, line)) + _LINE_NATS * self.n_free * len(line)
         return self.noise * nats + self.pair_prices.get(len(self.lines), 0) * (len(line) - 1)
 
-    def _cost(self, lines: list[Line], fit: Fit) -> float:
+    def _cost(self, lines: list[Line], fit: CardFit) -> float:
         return self.objective.penalised(fit, self.ridge) + sum(map(self.price, lines))
 
     def _swap(self, pool: "_Pool") -> int:
@@ -298,7 +298,7 @@ class Search:
                 return True
         return False
 
-    def _refit(self, lines: list[Line]) -> Fit:
+    def _refit(self, lines: list[Line]) -> CardFit:
         """It starts from the allowed coefficients that come closest to today's sums."""
         fit, objective, signs = self.fit, self.objective, self.grid.signs(lines)
         known = dict(zip([(), *self.lines], fit.design.T, strict=True))
@@ -313,7 +313,7 @@ class Search:
         return objective.minimise(start, self.ridge, signs=signs)
 
 
-def _n_idle(fit: Fit) -> int:
+def _n_idle(fit: CardFit) -> int:
     """The lines that constraints hold at 0 for every target."""
     return int(np.count_nonzero(~fit.coefficients[1:].any(axis=1)))
 
@@ -326,7 +326,7 @@ def _turned(line: Line) -> Iterator[Line]:
 class _Pool:
     """Candidate lines, and what each would gain with all the card's coefficients refitted."""
 
-    def __init__(self, search: Search, lines: list[Line]) -> None:
+    def __init__(self, search: CardSearch, lines: list[Line]) -> None:
         self.search, lines = search, list(dict.fromkeys(lines))
         grid, shares = search.grid, search.objective.shares.astype(np.float32)
         answers = np.reshape([grid.answers(line) for line in lines], (-1, grid.n_rows))

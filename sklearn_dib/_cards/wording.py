@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_dib._cards.card import MOST_LEVELS, Condition, Levels, Ranges
+from sklearn_dib._cards.card import MOST_LEVELS, Condition, Levels, Thresholds
 
 # Text with one of these could be taken for part of the sentence around it.
 _SIGNS, _WORDS = set(',{}()"<>=≤≥'), {"", "and", "or", "not", "missing", "known"}
@@ -33,7 +33,7 @@ def fact_text(conditions: Sequence[Any], column: Any, place: float) -> str:
         return line_text([Levels(0, levels, not is_own, False)], [column])
     cuts = np.unique(np.concatenate([condition.cuts for condition in conditions]))
     above = int(np.searchsorted(cuts, place))
-    span = Ranges(0, cuts[max(above - 1, 0) : above + 1], not above, False)
+    span = Thresholds(0, cuts[max(above - 1, 0) : above + 1], not above, False)
     if len(cuts) and place not in column.knots:  # it must not be called by a value that it is not
         return _spans(span, column, name)[0]
     return line_text([span], [column])
@@ -50,7 +50,7 @@ def in_words(texts: Sequence[str]) -> str:
 def _options(condition: Condition, column: Any) -> list[str]:
     """The condition holds where any of these does."""
     name = name_text(column)
-    if isinstance(condition, Ranges):
+    if isinstance(condition, Thresholds):
         options, known = _ranges(condition, column, name), condition.lowest
     else:
         options, known = _levels(condition, column, name), condition.negated
@@ -61,7 +61,7 @@ def _options(condition: Condition, column: Any) -> list[str]:
     return options + [gap] * condition.missing
 
 
-def _ranges(condition: Ranges, column: Any, name: str) -> list[str]:
+def _ranges(condition: Thresholds, column: Any, name: str) -> list[str]:
     if not len(condition.cuts):
         return []
     if _has_two_values(column):
@@ -69,7 +69,7 @@ def _ranges(condition: Ranges, column: Any, name: str) -> list[str]:
     return _spans(condition, column, name)
 
 
-def _spans(condition: Ranges, column: Any, name: str) -> list[str]:
+def _spans(condition: Thresholds, column: Any, name: str) -> list[str]:
     cuts = [_cut_text(column, cut) for cut in condition.cuts]
     options = []
     for low, high in condition.spans:
@@ -151,7 +151,7 @@ def reading_rules(conditions: Sequence[Condition], columns: Sequence[Any]) -> It
     notes: dict[str, dict[str, None]] = {}
     for condition in conditions:
         column = columns[condition.column]
-        if isinstance(condition, Ranges) and len(condition.cuts) and (note := _note(column)):
+        if isinstance(condition, Thresholds) and len(condition.cuts) and (note := _note(column)):
             notes.setdefault(note, {})[name_text(column)] = None
     for note, names in notes.items():
         yield f"In {in_words(list(names))}, {note}."

@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from sklearn_dib._cards.card import Card, Judged, Levels, Ranges
+from sklearn_dib._cards.card import Card, Judged, Levels, Thresholds
 from sklearn_dib._likelihoods.classes import Classes
 from sklearn_dib._likelihoods.deviance import Deviance
 from sklearn_dib._likelihoods.distribution import Distribution
@@ -69,7 +69,7 @@ RECORDS: dict[str, Any] = {
     "bins": Bins,
     "judged_card": Judged,
     "card": Card,
-    "condition_on_ranges": Ranges,
+    "condition_on_ranges": Thresholds,
     "condition_on_levels": Levels,
     "squared_error": SquaredError,
     "absolute_error": AbsoluteError,

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from sklearn_dib import DIBClassifier, DIBScorecard
-from sklearn_dib._cards.card import Levels, Ranges
+from sklearn_dib._cards.card import Levels, Thresholds
 from sklearn_dib._cards.lookup import listed_totals
 from sklearn_dib._cards.reasons import strongest_reasons
 from sklearn_dib._cards.wording import line_text, reading_rules
@@ -136,7 +136,7 @@ def test_the_look_up_has_the_possible_totals_or_an_even_ladder():
     written = Written(X, [("pgr", [0], True, False), ("pgr", [50], False, False)])
     totals, is_complete = listed_totals(written.card, written.columns)
     assert (totals.tolist(), is_complete) == ([0, 1, 2], True)  # no row meets both
-    pair = [Ranges(2, np.array([70.0]), True, False), *written.card.lines[0]]
+    pair = [Thresholds(2, np.array([70.0]), True, False), *written.card.lines[0]]
     card = replace(written.card, lines=[pair] * 8, points=(-2) ** np.arange(8)[:, None])
     totals, is_complete = listed_totals(card, written.columns)
     assert (totals.tolist(), is_complete) == (list(range(-170, 86, 5)), False)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from sklearn_dib import DIBEnsemble, DIBScorecard, NoSignalWarning
-from sklearn_dib._cards.cells import Cells, Grid
+from sklearn_dib._cards.cells import ColumnCells, Grid
 from sklearn_dib._cards.finder import CardFinder
 from sklearn_dib._cards.proposals import Proposer
 from sklearn_dib._glm.solver import bounded_step
@@ -136,7 +136,7 @@ def test_the_search_takes_memory_in_proportion_to_a_columns_levels():
     X, counts = pd.DataFrame({"shop": shops}), np.full(len(shops), 10.0)
     options = {"categorical_features": "auto", "feature_groups": None, "weight_kind": "frequency"}
     table, positions = fit_table(find_distinct_rows(X, counts, counts, **options))
-    cells = Cells(table.columns[0], 0, X["shop"], Rows(positions, counts, counts), 0.01)
+    cells = ColumnCells(table.columns[0], 0, X["shop"], Rows(positions, counts, counts), 0.01)
     tracemalloc.start()
     Proposer(Grid([cells], positions, np.ones(1), np.ones(1)), 5)
     peak = tracemalloc.get_traced_memory()[1]

@@ -3,7 +3,7 @@ import datetime
 import numpy as np
 import pandas as pd
 
-from sklearn_dib._cards.card import Card, Levels, Ranges
+from sklearn_dib._cards.card import Card, Levels, Thresholds
 from sklearn_dib._export.sql import to_sql
 from sklearn_dib._limits import MIN_STORED_ROWS
 from sklearn_dib._table.fitting import find_distinct_rows, fit_table
@@ -28,7 +28,7 @@ class Written:
                 conditions.append([Levels(at, slots, turned, missing)])
             else:
                 cuts = column.scale.to_numbers(pd.Series(values), name)
-                conditions.append([Ranges(at, cuts, turned, missing)])
+                conditions.append([Thresholds(at, cuts, turned, missing)])
         points = 2 ** np.arange(len(lines))[:, None]
         self.card = Card(conditions, points, ones[:0], 0, "identity", np.zeros(1), np.ones(1))
 

@@ -8,7 +8,7 @@ import onnx
 import torch
 from onnx import helper
 
-from sklearn_dib._cards.card import Card, Condition, Ranges
+from sklearn_dib._cards.card import Card, Condition, Thresholds
 from sklearn_dib._export.onnx.columns import Inputs, count_below, numbers, slots
 from sklearn_dib._export.onnx.graph import DOUBLE, Value, join
 from sklearn_dib._export.onnx.networks import member_outputs
@@ -83,7 +83,7 @@ def card_to_onnx(card: Card, model: Model) -> onnx.ModelProto:
 
 def _holds(condition: Condition, column: Any, raw: Value) -> Value:
     """As ``condition.holds``: each cell's answer, and then a missing value's."""
-    if isinstance(condition, Ranges):
+    if isinstance(condition, Thresholds):
         values, missing = numbers([column], raw)
         cell = count_below([condition.cuts], values)
         answers = np.arange(len(condition.cuts) + 1) % 2 != condition.lowest

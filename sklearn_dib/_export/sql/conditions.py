@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sklearn_dib._cards.card import Condition, Levels, Ranges
+from sklearn_dib._cards.card import Condition, Levels, Thresholds
 from sklearn_dib._export.sql.dialects import Comparison, Dialect
 from sklearn_dib._table.values import as_decimals
 
@@ -46,7 +46,7 @@ class ColumnWriter:
 
     def test(self, condition: Condition) -> str:
         """Engines differ on how NaN compares, so no comparison is left to decide that."""
-        if isinstance(condition, Ranges):
+        if isinstance(condition, Thresholds):
             options, known = self._ranges(condition), condition.lowest
             is_number = self.column.scale.content == "numbers"
             could_match = condition.lowest != len(condition.cuts) % 2  # NaN may be the largest
@@ -66,7 +66,7 @@ class ColumnWriter:
         test = _joined("OR", options)
         return f"{test} AND {is_known}" if could_match else test
 
-    def _ranges(self, condition: Ranges) -> list[str]:
+    def _ranges(self, condition: Thresholds) -> list[str]:
         cuts = [self.column.scale.to_labels(np.array([cut]))[0] for cut in condition.cuts]
         options = []
         for low, high in condition.spans if cuts else ():

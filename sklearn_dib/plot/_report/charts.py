@@ -16,7 +16,7 @@ def at(place: float) -> str:
     return f"{100 * place:.1f}%"
 
 
-class Scale:
+class ChartScale:
     """Places from 0 to 1 for a range of values, and round values to mark on it."""
 
     def __init__(self, values: Any) -> None:

@@ -17,7 +17,7 @@ from sklearn_dib._readings.information import path_information
 from sklearn_dib._readings.matrices import overlaps
 from sklearn_dib._thinning import thin
 from sklearn_dib.plot._report.cards import left_out, size
-from sklearn_dib.plot._report.charts import Scale, at, chart
+from sklearn_dib.plot._report.charts import ChartScale, at, chart
 from sklearn_dib.plot._report.facts import Facts
 from sklearn_dib.plot._report.markup import element, finder, note, section
 from sklearn_dib.plot._report.words import column_head, distinct, number
@@ -37,7 +37,7 @@ def explorer(facts: Facts) -> tuple[Element | None, dict[str, Any] | None]:
         return None, None
     # The given features are outside the budget.
     information = information * ~model.blueprint.is_given
-    curve = _Curve(model, information.sum(axis=1))
+    curve = _ErrorCurve(model, information.sum(axis=1))
     bits = {name: information[:, model.table.feature_index(name)] for name in facts.breakdowns}
     # Every budget has the same features in the same order, so that nothing jumps.
     names = [name for name in bits if bits[name][curve.stops].max() >= _LEAST_BITS]
@@ -74,7 +74,7 @@ def _columns(facts: Facts) -> list[int]:
     return facts.outcomes.columns if is_known and not facts.is_about_several else []
 
 
-class _Curve:
+class _ErrorCurve:
     """The checkpoints from the empty end on, as long as their bits rise."""
 
     def __init__(self, model: Model, bits: Floats) -> None:
@@ -85,7 +85,7 @@ class _Curve:
         # Each kind of target has an error of its own. As a percentage, they all read alike.
         self.is_relative = bool(errors.min() >= 0 < errors[-1])
         self.errors = 100 * errors / errors[-1] if self.is_relative else errors
-        self.scale = Scale(self.errors)
+        self.scale = ChartScale(self.errors)
         self.x, self.y = np.sqrt(bits / self.most), self.scale(self.errors)
         # By rising bits, at about even steps along the axis.
         x, named = self.x[kept], list({0, len(kept) - 1, int(np.searchsorted(kept, self.start))})
@@ -140,7 +140,7 @@ class _Values:
         return [self.breakdown.ranges.describe(values.tolist()), size(facts, pooled), *seen]
 
 
-def _section(facts: Facts, curve: _Curve) -> Element:
+def _section(facts: Facts, curve: _ErrorCurve) -> Element:
     slider = element("input", id="budget", type="range", min=0, step=1, autocomplete="off")
     label = element("label", "Budget", for_="budget")
     summary = element("output", id="summary", for_="budget")

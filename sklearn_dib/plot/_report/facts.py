@@ -15,7 +15,7 @@ from sklearn_dib._readings.breakdown import MAX_RANGES, Bin, Breakdown, breakdow
 from sklearn_dib._readings.interactions import strong_pairs
 from sklearn_dib._readings.outcomes import Outcomes
 from sklearn_dib.plot._reading import UNTESTED, ranked_summary, too_slow_features, verdicts
-from sklearn_dib.plot._report.charts import Scale
+from sklearn_dib.plot._report.charts import ChartScale
 from sklearn_dib.plot._report.words import Words, brief
 
 TOO_SLOW = "slow"  # unproven, but only because the rows depend on each other
@@ -106,12 +106,12 @@ class Facts:
         return {name: each.bins(_MAX_BINS, most_ranges) for name, each in self.breakdowns.items()}
 
     @cached_property
-    def scales(self) -> dict[int, Scale]:
+    def scales(self) -> dict[int, ChartScale]:
         """One for each column of the target, so that its figures are drawn and rounded alike."""
         bins = [b for each in self.bins.values() for b in each]
         figures = [self.outcomes.average(), *(b.seen for b in bins)]
         figures += [np.full_like(b.seen, b.modelled) for b in bins]
-        return dict(zip(self.outcomes.columns, map(Scale, np.transpose(figures)), strict=True))
+        return dict(zip(self.outcomes.columns, map(ChartScale, np.transpose(figures)), strict=True))
 
     def text(self, value: float, column: int) -> str:
         """A figure for a narrow cell."""

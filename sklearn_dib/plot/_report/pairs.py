@@ -7,7 +7,7 @@ import numpy as np
 
 from sklearn_dib._readings.breakdown import crossed
 from sklearn_dib.plot._report.cards import labels, left_out
-from sklearn_dib.plot._report.charts import Scale, shaded
+from sklearn_dib.plot._report.charts import ChartScale, shaded
 from sklearn_dib.plot._report.facts import Facts
 from sklearn_dib.plot._report.markup import Text, element, grid, note, say, section, users
 
@@ -29,7 +29,7 @@ def _card(facts: Facts, pair: list[Hashable], column: int) -> Element:
     sides, bins, seen, modelled = crossed([facts.breakdowns[name] for name in pair], column)
     down, across = (facts.words.names[side.name] for side in sides)
     figures = seen if facts.outcomes.are_given else modelled
-    scale = Scale(figures)
+    scale = ChartScale(figures)
 
     def cell(value: float, predicted: float) -> Text:
         second = element("small", f" ({facts.text(predicted, column)})")
