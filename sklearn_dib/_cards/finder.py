@@ -1,6 +1,5 @@
 """The cards of every size, for one set of training rows and one teacher."""
 
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn_dib._cards.card import Card
 from sklearn_dib._cards.cells import ColumnCells, Grid, Line, Question
 from sklearn_dib._cards.link import Link
 from sklearn_dib._cards.objective import CardFit, CardObjective
-from sklearn_dib._cards.points import LUCK, Points, whole_points
+from sklearn_dib._cards.points import LUCK, Draft, whole_points
 from sklearn_dib._cards.search import CardSearch, Rules
 from sklearn_dib._cards.teacher import Teacher
 from sklearn_dib._information import Floats
@@ -23,25 +22,6 @@ from sklearn_dib._training.tolls import design_effects
 
 _SEARCHED_ROWS, _MAX_NUMBERS, _MAX_COLUMNS = 40_000, 2**19, 40  # the second is rows times outputs
 _LEAST_ODDS = 0.003  # a feature's prior odds are its share of the area under the bits, plus this
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A card that still speaks of cells, and so can be applied to rows that are only positions."""
-
-    grid: Grid
-    lines: list[Line]
-    points: Points
-    shares: Floats  # (rows,): of the rows that it was searched on
-
-    def totals(self, rows: Rows) -> Integers:
-        """``(rows, columns of points)``."""
-        answers = self.grid.on(rows.positions).design(self.lines)[:, 1:]
-        return (answers @ self.points.points).astype(np.intp)
-
-    def outputs(self, link: Link, rows: Rows) -> Floats:
-        points = self.points
-        return link.outputs(points.intercept + points.scale * self.totals(rows), points.base)
 
 
 class CardFinder:
@@ -103,15 +83,12 @@ class CardFinder:
             self.least_share,
             self.least_rows,
         )
-        codes, shares = teacher.codes(rows), rows.weights / rows.weights.sum()
+        codes = teacher.codes(rows)
         found = CardSearch(grid, objective, rules, codes).run(self.max_lines)
         if predicts and (better := _outdoes_teacher(objective, grid, *found[-1])) is not None:
             objective = CardObjective(self.link, rows, n_observations, better)
             found = CardSearch(grid, objective, rules, codes).run(self.max_lines)
-        drafts = [
-            Draft(grid, lines, whole_points(objective, fit, grid.signs(lines)), shares)
-            for lines, fit in found
-        ]
+        drafts = [whole_points(objective, grid, lines, fit) for lines, fit in found]
         if objective.pinball and objective.pinball.has_ties:
             # A line may help the smoothed loss alone: it changes how often a tie is met.
             outputs = (draft.outputs(self.link, rows) for draft in drafts)
@@ -148,10 +125,8 @@ class CardFinder:
         empty, n_free = objective.empty(), self.link.n_free
         losses, prices = [], []
         for draft in drafts:
-            coefficients = np.vstack(
-                [draft.points.intercept, draft.points.scale * draft.points.points]
-            )
-            fit = objective.at(grid.design(draft.lines), coefficients, draft.points.base)
+            coefficients = np.vstack([draft.intercept, draft.scale * draft.points])
+            fit = objective.at(grid.design(draft.lines), coefficients, draft.base)
             losses.append(objective.minimise(fit, 1e-3 * objective.ridge(empty.noise)).loss)
             asked = {min(q, q.opposite()) for line in draft.lines for q in line}
             nats = sum(grid.cells[q.column].price(q.inside) for q in asked)
@@ -169,23 +144,23 @@ class CardFinder:
 
         ``rows`` are those that the draft was searched on.
         """
-        grid, link, points = draft.grid, self.link, draft.points
-        shares = draft.shares @ grid.design(draft.lines)[:, 1:]
-        order, lines = _as_a_form(draft.lines, np.abs(points.points).max(axis=1), shares)
+        grid, link, of_rows = draft.grid, self.link, rows.weights / rows.weights.sum()
+        shares = of_rows @ grid.design(draft.lines)[:, 1:]
+        order, lines = _as_a_form(draft.lines, np.abs(draft.points).max(axis=1), shares)
         asked = {min(q, q.opposite()) for line in lines for q in line}
         paid = [q for q in sorted(asked) if not self.is_given[grid.cells[q.column].number]]
-        yes = np.clip([draft.shares @ grid.answers((question,)) for question in paid], 0, 1)
-        intercept, baseline = link.origin + link.unit * points.intercept, None
+        yes = np.clip([of_rows @ grid.answers((question,)) for question in paid], 0, 1)
+        intercept, baseline = link.origin + link.unit * draft.intercept, None
         if link.has_baseline:  # a ratio of 1 is that of the average total
-            intercept = -points.scale * shares @ points.points
-            baseline = link.outputs((points.intercept - intercept)[None], points.base)[0]
-        scale = points.scale * link.unit
+            intercept = -draft.scale * shares @ draft.points
+            baseline = link.outputs((draft.intercept - intercept)[None], draft.base)[0]
+        scale = draft.scale * link.unit
         if link.likelihood.quantile_level is not None:  # so that no rounding moves a median of 0
             misses, statistic = rows.targets - scale * draft.totals(rows), link.likelihood.statistic
-            intercept = np.array([statistic(misses, column, draft.shares) for column in link.moved])
+            intercept = np.array([statistic(misses, column, of_rows) for column in link.moved])
         return Card(
             [[grid.cells[q.column].condition(q.inside) for q in line] for line in lines],
-            points.points[order],
+            draft.points[order],
             shares[order],
             float(entropy([yes, 1 - yes], base=2).sum()),
             link.name,

@@ -8,8 +8,9 @@ import pandas as pd
 import torch
 
 from sklearn_dib._cards.card import Judged
-from sklearn_dib._cards.finder import CardFinder, Draft
+from sklearn_dib._cards.finder import CardFinder
 from sklearn_dib._cards.outcomes import outcomes
+from sklearn_dib._cards.points import Draft
 from sklearn_dib._cards.teacher import Teacher
 from sklearn_dib._information import Floats
 from sklearn_dib._path.judge import Judge

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sklearn_dib._cards.cells import Grid, Line
+from sklearn_dib._cards.link import Link
 from sklearn_dib._cards.objective import CardFit, CardObjective
 from sklearn_dib._information import Floats
-from sklearn_dib._table.rows import Integers
+from sklearn_dib._table.rows import Integers, Rows
 
 _MOST_POINTS = 50
 _TOLERANCE = 0.003  # smaller points are worth this share of the loss
@@ -16,28 +18,37 @@ _LARGEST = np.arange(0.75, _MOST_POINTS + 0.4, 0.125)
 
 
 @dataclass(frozen=True)
-class Points:
-    """A row's sum is ``intercept + scale × total``, in the likelihood's units."""
+class Draft:
+    """A card that still speaks of cells, and so can be applied to rows that are only positions.
 
+    A row's sum is ``intercept + scale × total``, in the likelihood's units.
+    """
+
+    grid: Grid
+    lines: list[Line]
     points: Integers  # (lines, columns of points)
     intercept: Floats
     scale: float
     base: Floats
 
+    def totals(self, rows: Rows) -> Integers:
+        """``(rows, columns of points)``."""
+        answers = self.grid.on(rows.positions).design(self.lines)[:, 1:]
+        return (answers @ self.points).astype(np.intp)
 
-def whole_points(objective: CardObjective, fit: CardFit, signs: Floats) -> Points:
-    """The smallest points that predict nearly as well as the coefficients. No line gets none.
+    def outputs(self, link: Link, rows: Rows) -> Floats:
+        return link.outputs(self.intercept + self.scale * self.totals(rows), self.base)
 
-    ``signs`` has the one that a constraint allows each line, or 0.
-    """
+
+def whole_points(objective: CardObjective, grid: Grid, lines: list[Line], fit: CardFit) -> Draft:
+    """The smallest points that predict nearly as well as the coefficients. No line gets none."""
+    signs = grid.signs(lines)
     coefficients = fit.coefficients[1:] + 1e-9 * signs[:, None]  # one at 0 still has its side
     points, scale = np.zeros(coefficients.shape, dtype=np.intp), 1.0
     gram, usual = fit.gram, fit.gram[:, 0, 1:] / fit.gram[:, 0, :1]
-    if len(coefficients):
+    if lines:
         if objective.link.name == "softmax":  # only differences between classes count
-            coefficients = coefficients - np.quantile(
-                coefficients, 0.5, axis=1, keepdims=True, method="lower"
-            )
+            coefficients -= np.quantile(coefficients, 0.5, axis=1, keepdims=True, method="lower")
         centred = gram[:, 1:, 1:] - gram[:, 1:, :1] * usual[:, None]
         # In the units of squared error, rows' noise is the loss itself.
         loss = fit.noise * objective.n_observations
@@ -45,14 +56,13 @@ def whole_points(objective: CardObjective, fit: CardFit, signs: Floats) -> Point
         scale = _checked_scale(objective, fit, points, scale, centred)
     if pinball := objective.pinball:
         totals = fit.design[:, 1:] @ points
-        scale = pinball.best_scale(totals, scale) if pinball.has_ties and len(points) else scale
-        return Points(points, pinball.intercept(scale * totals), scale, fit.base)
-    intercept = fit.coefficients[0] + (usual * (fit.coefficients[1:] - scale * points).T).sum(
-        axis=1
-    )
+        scale = pinball.best_scale(totals, scale) if pinball.has_ties and lines else scale
+        return Draft(grid, lines, points, pinball.intercept(scale * totals), scale, fit.base)
+    rounded_off = fit.coefficients[1:] - scale * points
+    intercept = fit.coefficients[0] + (usual * rounded_off.T).sum(axis=1)
     start = objective.at(fit.design, np.vstack([intercept, scale * points]), fit.base)
     final = objective.with_best_constant(start)
-    return Points(points, final.coefficients[0], scale, final.base)
+    return Draft(grid, lines, points, final.coefficients[0], scale, final.base)
 
 
 def _checked_scale(
