@@ -11,7 +11,7 @@ from sklearn_dib._cards.cells import ColumnCells, Grid, Line, Question
 from sklearn_dib._cards.link import Link
 from sklearn_dib._cards.objective import CardFit, CardObjective
 from sklearn_dib._cards.points import LUCK, Draft, whole_points
-from sklearn_dib._cards.search import CardSearch, Rules
+from sklearn_dib._cards.search import CardSearch, Limits, Rules
 from sklearn_dib._cards.teacher import Teacher
 from sklearn_dib._information import Floats
 from sklearn_dib._limits import MIN_STORED_ROWS
@@ -30,17 +30,9 @@ class CardFinder:
     ``frame`` has the training rows as they were passed, less those without weight.
     """
 
-    def __init__(
-        self,
-        model: Model,
-        folds: Folds,
-        frame: pd.DataFrame,
-        max_lines: int,
-        max_features: float,
-        pairs: bool,
-    ) -> None:
-        self.model, self.folds, self.link = model, folds, Link(model.likelihood)
-        self.max_lines, self.max_features, self.pairs = max_lines, max_features, pairs
+    def __init__(self, model: Model, folds: Folds, frame: pd.DataFrame, limits: Limits) -> None:
+        self.model, self.folds, self.limits = model, folds, limits
+        self.link = Link(model.likelihood)
         self.least_share = MIN_STORED_ROWS / folds.n_observations
         # Equal rows are merged, so one of the folds' rows may stand for many.
         copies = folds.n_observations / np.count_nonzero(folds.train, axis=1).mean()
@@ -75,19 +67,13 @@ class CardFinder:
         objective = objective if predicts else objective.untaught()
         grid = self._grid(rows, teacher.areas, allowed, members)
         columns = [cells.number for cells in grid.cells]
-        rules = Rules(
-            self.feature_of[columns],
-            self.is_given[columns],
-            self.max_features,
-            self.pairs,
-            self.least_share,
-            self.least_rows,
-        )
+        features, given = self.feature_of[columns], self.is_given[columns]
+        rules = Rules(features, given, self.limits, self.least_share, self.least_rows)
         codes = teacher.codes(rows)
-        found = CardSearch(grid, objective, rules, codes).run(self.max_lines)
+        found = CardSearch(grid, objective, rules, codes).run()
         if predicts and (better := _outdoes_teacher(objective, grid, *found[-1])) is not None:
             objective = CardObjective(self.link, rows, n_observations, better)
-            found = CardSearch(grid, objective, rules, codes).run(self.max_lines)
+            found = CardSearch(grid, objective, rules, codes).run()
         drafts = [whole_points(objective, grid, lines, fit) for lines, fit in found]
         if objective.pinball and objective.pinball.has_ties:
             # A line may help the smoothed loss alone: it changes how often a tie is met.

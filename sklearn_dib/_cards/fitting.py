@@ -1,7 +1,7 @@
 """Search for a card within each fold, judge those, and search once more on all the rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from sklearn_dib._cards.card import Judged
 from sklearn_dib._cards.finder import CardFinder
 from sklearn_dib._cards.outcomes import outcomes
 from sklearn_dib._cards.points import Draft
+from sklearn_dib._cards.search import Limits
 from sklearn_dib._cards.teacher import Teacher
 from sklearn_dib._information import Floats
 from sklearn_dib._path.judge import Judge
@@ -28,15 +29,6 @@ _STANDARD_ERRORS = 2.0  # by which held-out rows must prefer a smaller card
 _CLEAR_LOG_ODDS = np.log(20)
 
 
-@dataclass(frozen=True)
-class Limits:
-    """The scorecard's parameters."""
-
-    max_lines: int
-    max_features: float
-    pairs: bool
-
-
 def fit_cards(
     points: Sequence[Point],
     folds: Folds,
@@ -51,11 +43,11 @@ def fit_cards(
     ``of_folds``, they tell the folds' searches where to look, but not what they predict.
     """
     model = points[0].model
-    finder = CardFinder(model, folds, frame, limits.max_lines, limits.max_features, limits.pairs)
+    finder = CardFinder(model, folds, frame, limits)
     teacher = Teacher.of_points(points)
     evidence = combined_evidence([point.model for point in points])
     final = finder.find(folds.predicting, teacher, teacher.features & evidence.importance.any())
-    finder.max_lines = len(final) - 1
+    finder.limits = replace(limits, max_lines=len(final) - 1)
     # Held-out rows chose a subset's features, so each fold must find as many for itself.
     in_use = teacher.features | (of_folds is not None and points[0].subset is not None)
 

@@ -42,13 +42,21 @@ _MAX_DIRECTIONS = 3
 
 
 @dataclass(frozen=True)
+class Limits:
+    """The scorecard's parameters."""
+
+    max_lines: int
+    max_features: float
+    pairs: bool
+
+
+@dataclass(frozen=True)
 class Rules:
     """What a card may look like. Arrays have an entry for each of the grid's columns."""
 
     features: Integers  # the feature that it belongs to
     given: np.ndarray  # whether that is given, and so must be on the card
-    max_features: float
-    pairs: bool
+    limits: Limits
     # On either side of a line, since its points give a mean away.
     least_share: float
     least_rows: float
@@ -59,20 +67,20 @@ class CardSearch:
 
     def __init__(self, grid: Grid, objective: CardObjective, rules: Rules, codes: Floats) -> None:
         self.grid, self.objective, self.rules = grid, objective, rules
+        self.limits, self.given = rules.limits, set(rules.features[rules.given])
         self.lines: list[Line] = []
         self.pair_prices: dict[int, float] = {}  # by the card's size
-        self.n_given = len(set(rules.features[rules.given]))
         self.fit, self.moved = objective.empty(), objective.link.moved
         self.n_free = objective.link.n_free
         self.nat = _NAT_IF_CLEAR + objective.doubt * (_NAT - _NAT_IF_CLEAR)
         least_rows = max(rules.least_rows, rules.least_share * grid.n_rows * (1 - 1e-4))
         self.proposer = Proposer(grid, least_rows) if grid.cells else None
-        self.hints = self._hints(codes) if grid.cells and rules.pairs and len(codes) else []
+        self.hints = self._hints(codes) if grid.cells and self.limits.pairs and len(codes) else []
 
-    def run(self, max_lines: int) -> list[tuple[list[Line], CardFit]]:
+    def run(self) -> list[tuple[list[Line], CardFit]]:
         """Each size from 0 up, until no line is worth its price."""
         best = [(self.lines, self.fit)]
-        while self.proposer and len(self.lines) < max_lines:
+        while self.proposer and len(self.lines) < self.limits.max_lines:
             self._set_prices()
             candidates = self._additions()
             self._price_pairs(candidates)
@@ -103,7 +111,7 @@ class CardSearch:
 
         So it also pays what the best plain line that is not on the card would earn.
         """
-        if self.rules.pairs:
+        if self.limits.pairs:
             gains = _Pool(self, [line for line in candidates if not line[1:]]).gains()
             self.pair_prices[len(self.lines)] = float(gains[:, 0].max(initial=0))
 
@@ -121,7 +129,7 @@ class CardSearch:
         halves = [half for half in dict.fromkeys(self._halves()) if half not in self.lines]
         lines = self.lines + _Pool(self, halves).lines
         self.lines, self.fit = lines, self._refit(lines)
-        while len(self.lines) > max(self.n_given, 1) and self._drop():
+        while len(self.lines) > max(len(self.given), 1) and self._drop():
             if len(self.lines) > len(best):
                 continue
             self._set_prices()
@@ -176,7 +184,7 @@ class CardSearch:
         directions = np.linalg.eigh(residuals.T @ residuals)[1].T[::-1]  # the main ones first
         for direction in directions[: min(self.n_free, _MAX_DIRECTIONS)]:
             found += self._propose([((), direction, None)], _SINGLES)
-            if self.rules.pairs and parents:
+            if self.limits.pairs and parents:
                 found += self._propose([(p, direction, None) for p in parents], _FOR_A_PARENT)
         return found
 
@@ -186,7 +194,7 @@ class CardSearch:
         for number, (line, coefficient) in enumerate(
             zip(self.lines, self.fit.coefficients[1:], strict=True)
         ):
-            parents = [(), *[(question,) for question in line] * self.rules.pairs]
+            parents = [(), *[(question,) for question in line] * self.limits.pairs]
             direction = coefficient / (np.linalg.norm(coefficient) + 1e-300)
             queries += [(parent, direction, number) for parent in parents]
         return self._propose(queries, _FOR_A_PARENT) + self._halves()
@@ -239,9 +247,9 @@ class CardSearch:
         allowed = np.ones(len(rules.features), dtype=bool)
         if lacking := self._lacking([*others, parent]):
             allowed = np.isin(rules.features, list(lacking)) | (left is not None)
-        elif len(others) < self.n_given:
+        elif len(others) < len(self.given):
             allowed = rules.given.copy()
-        elif len(used - set(rules.features[rules.given])) >= rules.max_features:
+        elif len(used - self.given) >= self.limits.max_features:
             allowed = np.isin(rules.features, list(used)) | rules.given
         allowed[[question.column for question in parent]] = False
         return allowed
@@ -250,15 +258,15 @@ class CardSearch:
         return {self.rules.features[question.column] for line in lines for question in line}
 
     def _lacking(self, lines: list[Line]) -> set[int]:
-        return set(self.rules.features[self.rules.given]) - self._features(lines)
+        return self.given - self._features(lines)
 
     def _obeys(self, lines: list[Line]) -> bool:
         """Given features come first: they are all on the card, and its first lines are theirs."""
-        rules, lacking = self.rules, len(self._lacking(lines))
-        n_free = len(self._features(lines) - set(rules.features[rules.given]))
+        lacking = len(self._lacking(lines))
+        n_free = len(self._features(lines) - self.given)
         most_lacking = max(len(self._lacking(self.lines)) - (len(lines) - len(self.lines)), 0)
-        has_room = not lacking and len(lines) > self.n_given
-        return n_free <= (rules.max_features if has_room else 0) and lacking <= most_lacking
+        has_room = not lacking and len(lines) > len(self.given)
+        return n_free <= (self.limits.max_features if has_room else 0) and lacking <= most_lacking
 
     def ridges(self) -> Floats:
         """To add to ``fit.gram``. A huge one holds a coefficient that is at its bound."""
@@ -282,7 +290,7 @@ class CardSearch:
         """Refit the most promising few moves, and take the first that does pay."""
         gains, n_tried = pool.gains(), 0
         gains = gains[:, :1] if adding else gains[:, 1:]
-        forced = adding and len(self.lines) < self.n_given
+        forced = adding and len(self.lines) < len(self.given)
         before = self._cost(self.lines, self.fit) - 0.01 * self.noise * self.n_free
         for flat in np.argsort(-gains, axis=None, kind="stable").tolist():
             new, left = divmod(flat, gains.shape[1])

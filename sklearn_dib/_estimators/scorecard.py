@@ -14,10 +14,11 @@ from sklearn.utils.metaestimators import available_if
 
 from sklearn_dib import _parameters as rule
 from sklearn_dib._cards.card import Judged
-from sklearn_dib._cards.fitting import Limits, fit_cards
+from sklearn_dib._cards.fitting import fit_cards
 from sklearn_dib._cards.link import Link
 from sklearn_dib._cards.printing import Printer
 from sklearn_dib._cards.reasons import strongest_reasons
+from sklearn_dib._cards.search import Limits
 from sklearn_dib._cards.teacher import Teacher
 from sklearn_dib._checks.subjects import Points, Subject
 from sklearn_dib._estimators.checking import Checking
