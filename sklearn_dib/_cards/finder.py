@@ -35,8 +35,8 @@ class CardFinder:
         self.link = Link(model.likelihood)
         self.least_share = MIN_STORED_ROWS / folds.n_observations
         # Equal rows are merged, so one of the folds' rows may stand for many.
-        copies = folds.n_observations / np.count_nonzero(folds.train, axis=1).mean()
-        self.least_rows = MIN_STORED_ROWS / max(copies, 1)
+        self.copies = folds.n_observations / np.count_nonzero(folds.train, axis=1).mean()
+        self.least_rows = MIN_STORED_ROWS / max(self.copies, 1)
         trained = np.flatnonzero(folds.train.any(axis=0))
         rows, columns = folds.rows.take(trained, folds.rows.weights[trained]), model.table.columns
         self.cells = cache(
@@ -46,16 +46,16 @@ class CardFinder:
         for feature, group in enumerate(model.table.features.values()):
             self.feature_of[group] = feature
         self.is_given = model.blueprint.is_given[self.feature_of]
+        self.varies = np.array([len(column.shares) > 1 for column in columns])
+        self.n_given = len(set(self.feature_of[self.is_given & self.varies]))  # each needs a line
 
     def training_rows(self, members: slice) -> tuple[Rows, float]:
         """The rows that these members trained on, or a sample, and the observations in them."""
         folds, counts = self.folds, self.folds.train[members].max(axis=0)
         picks, most = np.flatnonzero(counts), _MAX_NUMBERS // self.model.likelihood.n_outputs
         weights = folds.rows.weights[picks] * counts[picks]
-        rows = folds.rows.take(
-            *folds.rows.sample(picks, weights, np.clip(most, 2_000, _SEARCHED_ROWS))
-        )
-        return rows, folds.n_observations * len(rows) / np.count_nonzero(folds.train, axis=1).mean()
+        picks, weights = folds.rows.sample(picks, weights, np.clip(most, 2_000, _SEARCHED_ROWS))
+        return folds.rows.take(picks, weights), self.copies * len(picks)
 
     def find(
         self, members: slice, teacher: Teacher, allowed: np.ndarray, predicts: bool = True
@@ -79,15 +79,14 @@ class CardFinder:
             # A line may help the smoothed loss alone: it changes how often a tie is met.
             outputs = (draft.outputs(self.link, rows) for draft in drafts)
             errors = [self.link.error(each, rows.targets, rows.weights) for each in outputs]
-            first = min(len(set(rules.features[rules.given])), len(drafts) - 1)
+            first = min(self.n_given, len(drafts) - 1)
             return drafts[: first + np.argmin(errors[first:]) + 1]
         return drafts
 
     def _grid(self, rows: Rows, areas: Floats, allowed: np.ndarray, members: slice) -> Grid:
         odds = (areas / (areas.sum() or 1))[self.feature_of] + _LEAST_ODDS
         odds[self.is_given] = odds.max()
-        varies = np.array([len(column.shares) > 1 for column in self.model.table.columns])
-        usable = np.flatnonzero(varies & (allowed[self.feature_of] | self.is_given))
+        usable = np.flatnonzero(self.varies & (allowed[self.feature_of] | self.is_given))
         ranked = usable[np.lexsort((-odds[usable], ~self.is_given[usable]))]
         columns = np.sort(ranked[: _MAX_COLUMNS + self.is_given.sum()])
         inflations = np.ones(len(odds))

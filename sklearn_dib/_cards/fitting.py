@@ -83,14 +83,12 @@ def _judge(
         return np.vstack([path[: size + 1][-1].outputs(link, rows) for path, rows in each])
 
     trained, found, charged, doubtful = finder.training_rows(folds.predicting)[0], [], [], []
-    n_given = len(
-        {finder.feature_of[c.number] for c in final[0].grid.cells if finder.is_given[c.number]}
-    )
-    first = min(n_given, len(final) - 1)
+    first = min(finder.n_given, len(final) - 1)
+    by_size = {size: outputs(of_folds, size) for size in range(first, len(final))}
+    told = _bits_told(judge, list(by_size.values()))
     log_odds = None if folds.held_out else finder.log_odds(final[first:])
-    for size, draft in list(enumerate(final))[first:]:
-        predicted = outputs(of_folds, size)
-        baseline = outputs(baselines, size) if size > n_given else predicted
+    for (size, predicted), draft, bits in zip(by_size.items(), final[first:], told, strict=True):
+        baseline = outputs(baselines, size) if size > finder.n_given else predicted
         losses, empty = judge.losses(torch.tensor(np.array([predicted, baseline])))
         explained, score = judge.figures(torch.tensor(predicted), empty)
         loss, card = float(judge.means.shares @ losses), finder.finish(draft, trained)
@@ -106,14 +104,17 @@ def _judge(
         )
         error = link.error(predicted, judge.rows.targets, judge.rows.weights)
         skill = judge.quality(torch.tensor(predicted)).skill
-        found.append(Judged(card, worthwhile, explained, score, error, bands, skill))
-    if link.likelihood.has_information:
-        return found
-    teller = Teller(link.likelihood, judge.seen.targets, judge.seen.weights, judge.means.units)
-    told = teller.bits(
-        torch.tensor(np.array([outputs(of_folds, s) for s in range(first, len(final))]))
-    )
-    return [replace(judged, told=bits - told[0]) for judged, bits in zip(found, told, strict=True)]
+        found.append(Judged(card, worthwhile, explained, score, error, bands, skill, bits))
+    return found
+
+
+def _bits_told(judge: Judge, by_size: list[Floats]) -> Floats:
+    """What each size's outputs tell beyond the first's. NaN where the error already says so."""
+    if judge.likelihood.has_information:
+        return np.full(len(by_size), np.nan)
+    teller = Teller(judge.likelihood, judge.seen.targets, judge.seen.weights, judge.means.units)
+    told = teller.bits(torch.tensor(np.array(by_size)))
+    return told - told[0]
 
 
 def _last_is_worthwhile(by_size: list[Floats], unproven: list[set[int]], means: UnitMeans) -> bool:
