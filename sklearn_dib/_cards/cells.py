@@ -73,9 +73,8 @@ class ColumnCells:
             self.cut_prices[: len(few)] = np.log(self._n_as_round()) + _AT_THE_VERY_END * few
         n_levels, counts = self.n_present - self.n_ordered, np.arange(self.size + 1)
         others = (n_levels - counts).clip(min=0)
-        self.set_prices = (gammaln(n_levels + 1) - gammaln(counts + 1) - gammaln(others + 1)).clip(
-            0
-        )
+        log_n_sets = gammaln(n_levels + 1) - gammaln(counts + 1) - gammaln(others + 1)
+        self.set_prices = log_n_sets.clip(0)
 
     def _n_as_round(self) -> Integers:
         """For each cut, how many of the column's cuts are at least as round."""
@@ -157,6 +156,11 @@ class Grid:
     def on(self, positions: NDArray[np.float32]) -> "Grid":
         """The same columns, for other rows."""
         return Grid(self.cells, positions, self.prices, self.inflations)
+
+    def line(self, question: Question) -> Line:
+        """The line of this question alone, or of its opposite if that is plainer."""
+        turned = self.cells[question.column].reads_better_turned(question.inside)
+        return (question.opposite() if turned else question,)
 
     def answers(self, line: Line) -> Answers:
         answers = np.ones(self.n_rows, dtype=bool)

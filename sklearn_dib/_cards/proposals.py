@@ -59,7 +59,7 @@ class Proposer:
         nat: float,
         allowed: np.ndarray,
         count: int,
-    ) -> list[list[Line]]:
+    ) -> list[Line]:
         """For each parent, the best ``count`` lines that join one more question to it.
 
         ``residuals`` and ``hessians`` are ``(parents, rows)``, and 0 where the parent does not
@@ -84,12 +84,11 @@ class Proposer:
                 gains[-1] -= nat * prices
         found = np.array(gains)  # (orders and their tails, parents, cells)
         best = np.where(allowed, np.maximum.reduceat(found, self.starts, axis=2), -np.inf)
-        return [
-            self._lines(
-                parent, [order[p % len(order)] for order in orders], found[:, p], best[:, p], count
-            )
-            for p, parent in enumerate(parents)
-        ]
+        lines = []
+        for p, parent in enumerate(parents):
+            its_orders = [order[p % len(order)] for order in orders]
+            lines += self._lines(parent, its_orders, found[:, p], best[:, p], count)
+        return lines
 
     def _lines(
         self, parent: Line, orders: list[Integers], gains: Floats, best: Floats, count: int
@@ -103,9 +102,8 @@ class Proposer:
             inside = np.full(end - start, kind % 2 == 1)
             head = orders[kind // 2][start : start + gains[kind, start:end].argmax() + 1]
             inside[head - start] = kind % 2 == 0
-            if not parent and self.grid.cells[column].reads_better_turned(inside):
-                inside = ~inside
-            lines[tuple(sorted([*parent, Question(column, inside.tobytes())]))] = None
+            question = Question(column, inside.tobytes())
+            lines[tuple(sorted([*parent, question])) if parent else self.grid.line(question)] = None
         return list(lines)
 
     def _running(self, values: Floats) -> Floats:

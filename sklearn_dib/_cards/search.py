@@ -164,7 +164,7 @@ class CardSearch:
         assert self.proposer
         shares = np.broadcast_to(self.objective.shares, codes.shape)
         codes = codes - (codes @ self.objective.shares)[:, None]
-        found = self.proposer.propose(
+        return self.proposer.propose(
             [()] * len(codes),
             codes * shares,
             shares,
@@ -174,7 +174,6 @@ class CardSearch:
             allowed=np.ones(len(self.grid.cells), dtype=bool),
             count=1,
         )
-        return [line for lines in found for line in lines]
 
     def _additions(self) -> list[Line]:
         """Single questions, and pairs with one that the card or the teacher already asks."""
@@ -191,21 +190,15 @@ class CardSearch:
     def _replacements(self) -> list[Line]:
         """For each line, others that keep one of its questions, or none."""
         queries: list[tuple[Line, Floats, int | None]] = []
-        for number, (line, coefficient) in enumerate(
-            zip(self.lines, self.fit.coefficients[1:], strict=True)
-        ):
+        for number, line in enumerate(self.lines):
+            coefficient = self.fit.coefficients[1 + number]
             parents = [(), *[(question,) for question in line] * self.limits.pairs]
             direction = coefficient / (np.linalg.norm(coefficient) + 1e-300)
             queries += [(parent, direction, number) for parent in parents]
         return self._propose(queries, _FOR_A_PARENT) + self._halves()
 
     def _halves(self) -> list[Line]:
-        return [self._plain((question,)) for line in self.lines for question in line]
-
-    def _plain(self, line: Line) -> Line:
-        [question] = line
-        turned = self.grid.cells[question.column].reads_better_turned(question.inside)
-        return (question.opposite(),) if turned else line
+        return [self.grid.line(question) for line in self.lines for question in line]
 
     def _propose(self, queries: list[tuple[Line, Floats, int | None]], count: int) -> list[Line]:
         """A query is a parent, a direction among the outputs, and the line to replace, if any."""
@@ -228,7 +221,7 @@ class CardSearch:
         inverse = np.linalg.inv(fit.gram.sum(axis=0) + self.ridge * np.eye(len(fit.coefficients)))
         known = ((shared @ inverse) * shared).sum(axis=1) / (shared[:, 0] + 1e-300)
         replacing = np.array([left is not None for _, _, left in queries])
-        found = self.proposer.propose(
+        return self.proposer.propose(
             parents,
             residuals * holds,
             hessians * holds,
@@ -238,7 +231,6 @@ class CardSearch:
             allowed=allowed,
             count=count,
         )
-        return [line for lines in found for line in lines]
 
     def _allowed(self, parent: Line, left: int | None) -> np.ndarray:
         """The columns that may join a parent."""
