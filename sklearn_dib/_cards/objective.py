@@ -115,18 +115,13 @@ class CardObjective:
 
     def empty(self) -> CardFit:
         constant, coefficients = np.ones((len(self.shares), 1)), np.zeros((1, len(self.link.moved)))
-        return self.minimise(
-            self.at(constant, coefficients, np.zeros(self.likelihood.n_outputs)), 0.0
-        )
+        start = self.at(constant, coefficients, np.zeros(self.likelihood.n_outputs))
+        return self.minimise(start, 0.0)
 
     @staticmethod
     def ridge(noise: float) -> float:
         """A standard normal prior, in log odds, log rates or the target's standard deviations."""
         return 2 * noise
-
-    @staticmethod
-    def penalised(fit: CardFit, ridge: float) -> float:
-        return fit.loss + ridge * float(np.square(fit.coefficients[1:]).sum()) / 2
 
     def minimise(self, fit: CardFit, ridge: float, signs: Floats | None = None) -> CardFit:
         """Lines keep to their ``signs``, unless 0."""

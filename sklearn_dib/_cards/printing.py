@@ -34,11 +34,9 @@ class Printer:
     @property
     def labels(self) -> list[Any]:
         """One for each column of points."""
-        target, n_columns = self.model.target, self.judged.card.points.shape[1]
-        if target.classes is not None:
-            return target.classes.tolist()[-n_columns:]
-        named = target.names is not None and len(set(target.names)) == n_columns
-        return list(target.names or []) if named else list(range(n_columns))
+        n_columns = self.judged.card.points.shape[1]
+        labels = self.model.target.labels(n_columns)[-n_columns:]  # of two classes, the second
+        return labels if len(set(labels)) == n_columns else list(range(n_columns))
 
     @property
     def conditions(self) -> list[str]:

@@ -272,7 +272,8 @@ class CardSearch:
         return self.noise * nats + self.pair_prices.get(len(self.lines), 0) * (len(line) - 1)
 
     def _cost(self, lines: list[Line], fit: CardFit) -> float:
-        return self.objective.penalised(fit, self.ridge) + sum(map(self.price, lines))
+        penalty = self.ridge * float(np.square(fit.coefficients[1:]).sum()) / 2
+        return fit.loss + penalty + sum(map(self.price, lines))
 
     def _swap(self, pool: "_Pool") -> int:
         """Gives the number of swaps that it made."""
