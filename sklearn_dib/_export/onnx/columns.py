@@ -42,12 +42,8 @@ class Inputs:
         levelled = [c for c in wanted if c not in numeric]
         parts = [slots(columns[c], self.raw[c])[0].to(DOUBLE) for c in levelled]
         if numeric:
-            number_columns = [columns[c] for c in numeric]
-            parts.append(
-                _between_knots(
-                    number_columns, *numbers(number_columns, join([self.raw[c] for c in numeric]))
-                )
-            )
+            raw = join([self.raw[c] for c in numeric])
+            parts.append(_between_knots([columns[c] for c in numeric], raw))
         return join(parts).columns(pd.Index(levelled + numeric).get_indexer(wanted))
 
     def overshoots(self, columns: Sequence[Any], wanted: Sequence[int]) -> Value:
@@ -111,14 +107,11 @@ def count_below(ladders: Sequence[Floats], values: Value) -> Value:
     return place - starts[:-1]
 
 
-def _between_knots(columns: Sequence[NumberColumn], values: Value, missing: Value) -> Value:
+def _between_knots(columns: Sequence[NumberColumn], raw: Value) -> Value:
     """As ``NumberColumn.place``. Halves cannot overflow, and networks see single precision."""
-    knots = [
-        column.knots / 2 if len(column.knots) > 1 else np.array([0.0, 1.0]) for column in columns
-    ]
-    ends = np.array(
-        [ladder[[0, -(len(c.knots) > 1)]] for ladder, c in zip(knots, columns, strict=True)]
-    )
+    values, missing = numbers(columns, raw)
+    knots = [c.knots / 2 if len(c.knots) > 1 else np.array([0.0, 1.0]) for c in columns]
+    ends = np.array([c.knots[[0, -1]] / 2 if len(c.knots) > 1 else [0.0, 0.0] for c in columns])
     values = (values / 2.0).clip(*ends.T)
     below = count_below([ladder[1:-1] for ladder in knots], values)
     entry, table = below + np.cumsum([0, *map(len, knots[:-1])]), np.concatenate(knots)
@@ -144,9 +137,8 @@ def slots(column: LevelColumn, raw: Value) -> tuple[Value, Value]:
         found = known.where(place.look_up(np.append(order, 0)), otherwise)
     if_missing = len(column.shares) - 1 if column.has_missing else UNKNOWN
     if_unseen = n_levels if column.has_rare else UNKNOWN
-    return found.look_up(np.array([*range(n_levels), if_missing, if_unseen])), found.equals(
-        n_levels
-    )
+    slot_of = np.array([*range(n_levels), if_missing, if_unseen])
+    return found.look_up(slot_of), found.equals(n_levels)
 
 
 def _keys(column: LevelColumn) -> list[Any]:

@@ -66,10 +66,8 @@ class Value:
 
     def split(self, *sizes: int) -> list["Value"]:
         """Along the columns."""
-        return [
-            self.columns(places)
-            for places in np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
-        ]
+        runs = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+        return list(map(self.columns, runs))
 
 
 def join(values: Sequence[Value]) -> Value:
@@ -98,10 +96,7 @@ class Graph:
         return Value(self, name)
 
     def node(self, operator: str, *inputs: Any, **attributes: Any) -> Value:
-        names = [
-            operand.name if isinstance(operand, Value) else self.constant(operand).name
-            for operand in inputs
-        ]
+        names = [(each if isinstance(each, Value) else self.constant(each)).name for each in inputs]
         self.nodes.append(helper.make_node(operator, names, [self.new_name()], **attributes))
         return Value(self, self.nodes[-1].output[0])
 

@@ -1,6 +1,8 @@
 """Whole models: their members or lines, their link, and their outputs."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add, and_
 from typing import Any
 
 import numpy as np
@@ -27,8 +29,7 @@ def points_to_onnx(points: Sequence[Point]) -> onnx.ModelProto:
 
 
 def _mean(values: Sequence[Value]) -> Value:
-    first, *others = (value / float(len(values)) for value in values)
-    return sum(others, first)
+    return reduce(add, [value / float(len(values)) for value in values])
 
 
 def _point(inputs: Inputs, point: Point) -> Value:
@@ -41,8 +42,7 @@ def _point(inputs: Inputs, point: Point) -> Value:
     def outputs_of(member: Member | Blend) -> Value:
         if isinstance(member, Blend):
             pairs = zip(member.parts, member.shares, strict=True)
-            first, *others = (outputs_of(part) * share for part, share in pairs)
-            return sum(others, first)
+            return reduce(add, [outputs_of(part) * share for part, share in pairs])
         if member.weights.extrapolates:
             return _extrapolated(member_outputs(member, positions_of), member, inputs, model)
         if len(member.features):
@@ -70,10 +70,10 @@ def card_to_onnx(card: Card, model: Model) -> onnx.ModelProto:
     inputs, columns = Inputs(model, card.columns), model.table.columns
     linked = inputs.repeated(card.intercept)
     if card.lines:
-        holds = []
-        for line in card.lines:
-            first, *others = (_holds(c, columns[c.column], inputs.raw[c.column]) for c in line)
-            holds.append(first & others[0] if others else first)
+        holds = [
+            reduce(and_, [_holds(c, columns[c.column], inputs.raw[c.column]) for c in line])
+            for line in card.lines
+        ]
         linked = linked + (join(holds).to(DOUBLE) @ card.points.astype(float)) * card.scale
     if card.link == "logit":
         linked = join([inputs.repeated(np.zeros(1)), linked])
@@ -86,11 +86,11 @@ def _holds(condition: Condition, column: Any, raw: Value) -> Value:
     if isinstance(condition, Thresholds):
         values, missing = numbers([column], raw)
         cell = count_below([condition.cuts], values)
-        answers = np.arange(len(condition.cuts) + 1) % 2 != condition.lowest
+        answers = condition.covers(np.append(condition.cuts, np.inf))
     else:
         slot, missing = slots(column, raw)
         cell = slot + 1  # an unknown level comes first
-        answers = np.isin(np.arange(-1, len(column.shares)), condition.levels) != condition.negated
+        answers = condition.covers(np.arange(-1, len(column.shares)))
     return missing.where(len(answers), cell).look_up(np.append(answers, condition.missing))
 
 
