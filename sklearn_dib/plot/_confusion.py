@@ -19,6 +19,7 @@ from sklearn_dib.plot._canvas import (
     reading_order,
     value_ticks,
 )
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import (
     caveat,
     model_of,
@@ -32,6 +33,7 @@ _DEFAULT_FEATURES = 6
 _NUMBER_TICKS, _LEVEL_TICKS = 6, 12
 
 
+@display_class
 class FeatureConfusionDisplay:
     """Which values of each feature the model tells apart, at several bit budgets.
 
@@ -49,8 +51,7 @@ class FeatureConfusionDisplay:
         By feature, the partial dependence at each value.
     effect_label : str, default=""
         The title of that row.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
     information : dict of dict of Series, optional
         Like ``matrices``: the information in each value's code, in bits.
 
@@ -58,8 +59,6 @@ class FeatureConfusionDisplay:
     ----------
     axes_ : ndarray of matplotlib Axes
         The distributions, a row for each budget, then any effects; a column a feature.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
     information = None  # an earlier release pickled none
@@ -114,15 +113,8 @@ class FeatureConfusionDisplay:
         target : label or int, optional
             The class, or the number of the target, for ``effects``. By default, the last class
             or the first target.
-        sample_weight : array-like of shape (n_samples,), optional
-            The weights of the rows of ``X``.
-        ax : matplotlib Axes, or an array of them, optional
-            Where to draw.
-
-        Returns
-        -------
-        FeatureConfusionDisplay
-            The drawn display.
+        {sample_weight}
+        {axes}
         """
         model = model_of(estimator)
         if effects and X is None:

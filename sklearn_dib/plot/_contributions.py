@@ -23,12 +23,14 @@ from sklearn_dib.plot._canvas import (
     label_ratios,
     pyplot,
 )
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import caveat, points_of, prediction_name, ratio_name
 
 _DRAWN_ROWS, _SWARM_BINS = 500, 40
 _RULES = {"row": NONE | integer(0), "max_features": integer(1)}
 
 
+@display_class
 class ContributionDisplay:
     """What each feature adds to a prediction: as steps for one row, as a swarm for several.
 
@@ -46,15 +48,12 @@ class ContributionDisplay:
         What is predicted.
     ratio : str, default=""
         On the link scale, the name of the ratios on a second axis, such as "odds ratio".
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
     ax_ : matplotlib Axes
         The axes.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
     def __init__(
@@ -87,28 +86,19 @@ class ContributionDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         X : array-like or DataFrame
             The rows. Past 500, a sample is drawn.
         row : int, optional
             Draw only the row at this position.
-        target : label or int, optional
-            A class, or a target. By default, the last class or the first target.
+        {target}
         scale : {"prediction", "link"}, default="prediction"
             With "link", the axis has log odds, log rates or log hazards, and a second one gives
             their ratios. Otherwise, a survival model is shown as the mean survival time.
         max_features : int, default=10
             How many features to name. The rest are summed.
-        sample_weight : array-like of shape (n_samples,), optional
-            The weights of the rows of ``X``.
-        ax : matplotlib Axes, optional
-            Where to draw.
-
-        Returns
-        -------
-        ContributionDisplay
-            The drawn display.
+        {sample_weight}
+        {ax}
         """
         check_values(_RULES, row=row)
         model = points_of(estimator)[0].model

@@ -14,11 +14,13 @@ from sklearn_dib._path.verdicts import SIGNAL_LEVEL
 from sklearn_dib._readings.effect_summary import ENDS
 from sklearn_dib._table.columns import NumberColumn
 from sklearn_dib.plot._canvas import COLOURS, LITERAL, add_note, axes_grid, ink, label_ratios
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import points_of, prediction_name, ranked_features
 
 _WIDEST = 4.0  # times the usual reach of an interval; a wider one runs off the axis
 
 
+@display_class
 class EffectSummaryDisplay:
     """Each adjusted effect with its 95% interval: a forest plot of ``effect_summary_``.
 
@@ -40,8 +42,6 @@ class EffectSummaryDisplay:
         The axes. Where there are ratios, it runs along their logarithms.
     points_ : matplotlib PathCollection
         The estimates.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
     def __init__(
@@ -67,21 +67,13 @@ class EffectSummaryDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         features : list, optional
             Names of features. By default, all, the most important first.
-        target : label or int, optional
-            A class, or a target. By default, the last class or the first target.
+        {target}
         max_rows : int, default=30
             How many effects to draw.
-        ax : matplotlib Axes, optional
-            Where to draw.
-
-        Returns
-        -------
-        EffectSummaryDisplay
-            The drawn display.
+        {ax}
         """
         model, summary = points_of(estimator)[0].model, estimator.effect_summary_
         names = ranked_features(estimator) if features is None else model.table.select(features)

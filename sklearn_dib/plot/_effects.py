@@ -19,6 +19,7 @@ from sklearn_dib.plot._canvas import (
     n_joined,
     reading_order,
 )
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import (
     caveat,
     doubtful_features,
@@ -34,6 +35,7 @@ _DEFAULT_FEATURES, _ACROSS, _MAX_LEVELS, _BINS = 6, 3, 16, 25
 _MISSING_PLACE = 1.18  # along an axis on which the values run from 0 to 1
 
 
+@display_class
 class EffectDisplay:
     """The mean prediction at each value of a feature, above the share of rows there.
 
@@ -51,15 +53,12 @@ class EffectDisplay:
         The features whose effect could be chance.
     remarks : dict, optional
         For other features, a few words to put in their titles.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
     axes_ : ndarray of matplotlib Axes
         The panels, on one vertical scale.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
     remarks = None  # an earlier release pickled none
@@ -94,29 +93,20 @@ class EffectDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         X : array-like or DataFrame
             The rows to average over.
         features : list, optional
             Names of features or groups. By default, the six most important.
-        target : label or int, optional
-            A class, or a target. By default, the last class or the first target.
+        {target}
         scale : {"prediction", "link"}, default="prediction"
             With "link", the axis has log odds, log rates or log hazards, and a second one gives the
             model's ratios, which are shrunk. Otherwise, survival is shown as its mean time.
-        sample_weight : array-like of shape (n_samples,), optional
-            The weights of the rows of ``X``.
+        {sample_weight}
         member_range : bool, default=False
             Whether to draw the range over the members as a band. They share most of their rows, so
             it is much narrower than a confidence band.
-        ax : matplotlib Axes, or an array of them, optional
-            Where to draw.
-
-        Returns
-        -------
-        EffectDisplay
-            The drawn display.
+        {axes}
         """
         model = points_of(estimator)[0].model
         link = model.uses_link(scale)

@@ -18,6 +18,7 @@ from sklearn_dib.plot._canvas import (
     reading_order,
     value_ticks,
 )
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import caveat, model_of, sparse_bits
 
 _MAX_NAMED = 12
@@ -25,6 +26,7 @@ _ANGLES = np.linspace(0, 2 * np.pi, 60)
 _CIRCLE = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
+@display_class
 class EmbeddingDisplay:
     """The code of each value of a feature, at several points of the path.
 
@@ -40,15 +42,12 @@ class EmbeddingDisplay:
         Its ``value_codes`` for each panel.
     points : DataFrame
         ``beta``, ``total_kl`` and ``feature_kl`` for each panel.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
     axes_ : ndarray of matplotlib Axes
         The panels.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
     def __init__(
@@ -76,13 +75,7 @@ class EmbeddingDisplay:
         max_bits : list of float, optional
             Budgets of total KL, one a panel. By default, four points over which this
             feature's bits grow, up to the sparse point.
-        ax : matplotlib Axes, or an array of them, optional
-            Where to draw.
-
-        Returns
-        -------
-        EmbeddingDisplay
-            The drawn display.
+        {axes}
         """
         model = model_of(estimator)
         estimator.value_codes(feature)  # refuses an unknown feature by name

@@ -9,6 +9,7 @@ from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
 from sklearn_dib._path.verdicts import COVERED, GIVEN, NEEDED, SHARED, UNPROVEN
 from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import UNTESTED, beyond, caveat, ranked_summary, verdicts
 
 _STYLES = {
@@ -20,6 +21,7 @@ _STYLES = {
 }
 
 
+@display_class
 class ImportanceDisplay:
     """Each feature's importance with its 95% interval, and whether it could be chance.
 
@@ -30,8 +32,7 @@ class ImportanceDisplay:
     ----------
     summary : DataFrame
         A ``feature_summary_``, in the order in which to draw it.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
@@ -39,8 +40,6 @@ class ImportanceDisplay:
         The axes.
     bars_ : matplotlib BarContainer
         One bar a feature.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
     def __init__(self, summary: pd.DataFrame, *, note: str = "") -> None:
@@ -52,17 +51,10 @@ class ImportanceDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         max_features : int, default=20
             How many of the most important features to draw.
-        ax : matplotlib Axes, optional
-            Where to draw.
-
-        Returns
-        -------
-        ImportanceDisplay
-            The drawn display.
+        {ax}
         """
         display = cls(ranked_summary(estimator), note=caveat(estimator))
         return display.plot(ax, max_features=max_features)

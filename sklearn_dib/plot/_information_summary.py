@@ -10,6 +10,7 @@ from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
 from sklearn_dib._path.model import NotStoredError
 from sklearn_dib.plot._canvas import COLOURS, LITERAL, add_note, axes_grid, ink
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import beyond, caveat, given_names
 
 _KINDS = {
@@ -18,6 +19,7 @@ _KINDS = {
 }
 
 
+@display_class
 class InformationSummaryDisplay:
     """By feature, its information about the target: alone, and given all the other features.
 
@@ -32,8 +34,7 @@ class InformationSummaryDisplay:
         That of the target, in bits.
     given : list, optional
         The features that every figure is adjusted for.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
@@ -41,8 +42,6 @@ class InformationSummaryDisplay:
         The axes.
     bars_ : dict of matplotlib BarContainer
         Under "alone" and "unique", one bar a feature.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
     def __init__(
@@ -61,17 +60,10 @@ class InformationSummaryDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         max_features : int, default=15
             How many features to draw: those that tell most, in either way.
-        ax : matplotlib Axes, optional
-            Where to draw.
-
-        Returns
-        -------
-        InformationSummaryDisplay
-            The drawn display.
+        {ax}
         """
         summary = estimator.information_summary_.dropna(subset="alone")
         if summary.empty:

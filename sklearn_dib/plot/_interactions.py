@@ -20,6 +20,7 @@ from sklearn_dib.plot._canvas import (
     n_joined,
     reading_order,
 )
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import caveat, points_of, prediction_name
 
 _MAX_LINES = 6
@@ -27,6 +28,7 @@ _MAX_LINES = 6
 _LEAST_REACH = 0.05
 
 
+@display_class
 class InteractionDisplay:
     """Pairs of features by the strength of their interaction, beside one pair's joint effect.
 
@@ -42,15 +44,12 @@ class InteractionDisplay:
         The mean prediction with both set: the first down, the second across.
     label : str, default="prediction"
         What is predicted.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
     axes_ : ndarray of matplotlib Axes
         The ranking, then the joint effect.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
     def __init__(
@@ -81,25 +80,17 @@ class InteractionDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         X : array-like or DataFrame
             Rows that stand for the distribution of the features.
         pair : (str, str), optional
             Whose joint effect to draw. By default, the strongest pair's.
-        target : label or int, optional
-            A class, or a target. By default, the last class or the first target.
+        {target}
         max_pairs : int, default=10
             How many pairs to rank.
-        sample_weight : array-like of shape (n_samples,), optional
-            The weights of the rows of ``X``.
+        {sample_weight}
         ax : matplotlib Axes, or two of them, optional
             Where to draw.
-
-        Returns
-        -------
-        InteractionDisplay
-            The drawn display.
         """
         model = points_of(estimator)[0].model
         if pair is not None:

@@ -10,6 +10,7 @@ from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
 from sklearn_dib._path.verdicts import UNPROVEN
 from sklearn_dib.plot._canvas import GREY, LITERAL, add_note, axes_grid
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import (
     beyond,
     caveat,
@@ -22,6 +23,7 @@ from sklearn_dib.plot._reading import (
 _LEAST_REACH = 0.05  # of the colours, so that a trifle never looks strong
 
 
+@display_class
 class OverlapDisplay:
     """A matrix of how far pairs of features tell the same, with what each explains alone.
 
@@ -38,8 +40,7 @@ class OverlapDisplay:
         The features that could be chance.
     given : list, optional
         The features that every figure is adjusted for.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
@@ -47,8 +48,6 @@ class OverlapDisplay:
         The axes.
     im_ : matplotlib AxesImage
         The coloured cells.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
     def __init__(
@@ -69,17 +68,10 @@ class OverlapDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         max_features : int, default=12
             How many features to draw: those that explain most, alone or in a pair.
-        ax : matplotlib Axes, optional
-            Where to draw.
-
-        Returns
-        -------
-        OverlapDisplay
-            The drawn display.
+        {ax}
         """
         points_of(estimator)
         overlaps, summary = estimator.overlaps_, estimator.feature_summary_

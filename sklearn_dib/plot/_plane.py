@@ -24,6 +24,7 @@ from sklearn_dib.plot._canvas import (
     ink,
     spread_apart,
 )
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import (
     caveat,
     doubtful_features,
@@ -36,6 +37,7 @@ _MARKS = {"sparse": ("o", COLOURS[1]), "predicts": ("D", COLOURS[2])}
 _CHARACTER_INCHES, _MAX_LINES = 0.075, 200
 
 
+@display_class
 class InformationPlaneDisplay:
     """Error against KL, or information against information, with each feature's bits.
 
@@ -54,8 +56,7 @@ class InformationPlaneDisplay:
         The rows of ``curve`` to mark, under the keys "sparse" and "predicts".
     doubtful : list, optional
         Features that are never named or coloured, as their bits could be chance.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
     cards : DataFrame, optional
         A scorecard's path, to draw too: ``bits``, the measure of ``curve``, and ``n_lines``.
     subsets : DataFrame, optional
@@ -73,8 +74,6 @@ class InformationPlaneDisplay:
         The cards and the best subsets, where there are any.
     feature_lines_ : dict of matplotlib Line2D
         By feature.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
     cards, subsets, entropy = None, None, np.nan  # an earlier release pickled none
@@ -124,15 +123,9 @@ class InformationPlaneDisplay:
             Where the horizontal axis ends. By default, a little past the sparse point.
         n_labelled : int, default=6
             How many features to name. The rest are grey, as are all that could be chance.
-        sample_weight : array-like of shape (n_samples,), optional
-            The weights of the rows of ``X``.
+        {sample_weight}
         ax : matplotlib Axes, optional
             Where to draw. Its place is split into the two panels.
-
-        Returns
-        -------
-        InformationPlaneDisplay
-            The drawn display.
         """
         card = estimator if isinstance(estimator, DIBScorecard) else None
         estimator = teacher_of(estimator)

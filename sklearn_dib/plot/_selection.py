@@ -8,10 +8,12 @@ import pandas as pd
 from sklearn_dib._labels import shorten
 from sklearn_dib._table.frame import as_frame, group_columns, is_frame, spread_to_columns
 from sklearn_dib.plot._canvas import COLOURS, LITERAL, axes_grid
+from sklearn_dib.plot._display import display_class
 
 _MAX_FEATURES, _IMAGES_ACROSS = 40, 6
 
 
+@display_class
 class SelectionDisplay:
     """L2X's selection for a few rows: a grid of scores, or images with their patches.
 
@@ -28,8 +30,6 @@ class SelectionDisplay:
     ----------
     axes_ : ndarray of matplotlib Axes
         One axes for the grid, or one an image.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
     def __init__(
@@ -59,13 +59,7 @@ class SelectionDisplay:
             Draw each row as an image of this height and width, with its selection outlined.
         max_rows : int, default=24
             Draw only this many of the first rows.
-        ax : matplotlib Axes, or an array of them, optional
-            Where to draw.
-
-        Returns
-        -------
-        SelectionDisplay
-            The drawn display.
+        {axes}
         """
         if not hasattr(estimator, "get_mask") or not hasattr(estimator, "feature_groups"):
             raise TypeError("Expected a fitted L2XExplainer. For text, use HighlightedText.")

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
 from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import (
     beyond,
     caveat,
@@ -18,6 +19,7 @@ from sklearn_dib.plot._reading import (
 )
 
 
+@display_class
 class SubsetPathDisplay:
     """What the best subset of each size explains, above a grid of which features are in it.
 
@@ -31,8 +33,7 @@ class SubsetPathDisplay:
         The features that could be chance. They are drawn in grey.
     given : list, optional
         The features that every subset has besides.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
@@ -42,8 +43,6 @@ class SubsetPathDisplay:
         The axes of the grid.
     line_ : matplotlib Line2D
         The curve.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
     def __init__(
@@ -62,17 +61,11 @@ class SubsetPathDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         max_features : int, default=10
             The largest subset to draw. The model with all features is always drawn.
         ax : matplotlib Axes, or two of them, optional
             Where to draw the curve and the grid.
-
-        Returns
-        -------
-        SubsetPathDisplay
-            The drawn display.
         """
         points_of(estimator)
         display = cls(
