@@ -1,6 +1,7 @@
 """Confusion matrices in a grid: features across, bit budgets down."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from textwrap import wrap
 from typing import Any, Self
 
@@ -61,22 +62,14 @@ class FeatureConfusionDisplay:
         The distributions, a row for each budget, then any effects; a column a feature.
     """
 
-    information = None  # an earlier release pickled none
-
-    def __init__(
-        self,
-        matrices: dict[float, dict[Hashable, pd.DataFrame]],
-        feature_bits: pd.DataFrame,
-        shares: dict[Hashable, pd.Series],
-        effects: dict[Hashable, pd.Series] | None = None,
-        effect_label: str = "",
-        *,
-        note: str = "",
-        information: dict[float, dict[Hashable, pd.Series]] | None = None,
-    ) -> None:
-        self.information = information
-        self.matrices, self.feature_bits, self.shares = matrices, feature_bits, shares
-        self.effects, self.effect_label, self.note = effects, effect_label, note
+    matrices: dict[float, dict[Hashable, pd.DataFrame]]
+    feature_bits: pd.DataFrame
+    shares: dict[Hashable, pd.Series]
+    effects: dict[Hashable, pd.Series] | None = None
+    effect_label: str = ""
+    _: KW_ONLY
+    note: str = ""
+    information: dict[float, dict[Hashable, pd.Series]] | None = None
 
     @classmethod
     def from_estimator(

@@ -1,6 +1,7 @@
 """Why rows are predicted high or low: steps for one row, a swarm for many."""
 
 from collections.abc import Hashable
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -56,18 +57,13 @@ class ContributionDisplay:
         The axes.
     """
 
-    def __init__(
-        self,
-        contributions: pd.DataFrame,
-        values: pd.DataFrame,
-        baseline: float,
-        *,
-        label: str = "prediction",
-        ratio: str = "",
-        note: str = "",
-    ) -> None:
-        self.contributions, self.values, self.baseline = contributions, values, baseline
-        self.label, self.ratio, self.note = label, ratio, note
+    contributions: pd.DataFrame
+    values: pd.DataFrame
+    baseline: float
+    _: KW_ONLY
+    label: str = "prediction"
+    ratio: str = ""
+    note: str = ""
 
     @classmethod
     def from_estimator(

@@ -1,7 +1,8 @@
-"""What every display has in common: parts of its docstrings."""
+"""What every display has in common: its constructor, and parts of its docstrings."""
 
+from dataclasses import dataclass
 from inspect import cleandoc
-from typing import Any, TypeVar
+from typing import Any, TypeVar, dataclass_transform
 
 Display = TypeVar("Display")
 
@@ -36,15 +37,18 @@ Returns
     The drawn display."""
 
 
+@dataclass_transform(eq_default=False)
 def display_class(cls: type[Display]) -> type[Display]:
-    """Complete a display's docstrings.
+    """Make a dataclass of a display, and complete its docstrings.
 
-    A name in braces stands for one of the shared parameters. The class's attributes end with
-    ``figure_``, and ``from_estimator`` gets its "Returns".
+    A field's default also serves the pickles of a release that lacked it.
+
+    In a docstring, a name in braces stands for one of the shared parameters. The attributes end
+    with ``figure_``, and ``from_estimator`` gets its "Returns".
     """
     _complete(cls, _FIGURE)
     _complete(vars(cls)["from_estimator"].__func__, _RETURNS.format(cls.__name__))
-    return cls
+    return dataclass(eq=False, repr=False)(cls)
 
 
 def _complete(documented: Any, ending: str) -> None:

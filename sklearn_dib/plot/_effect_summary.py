@@ -1,6 +1,7 @@
 """A forest plot of the estimated effects."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -44,14 +45,13 @@ class EffectSummaryDisplay:
         The estimates.
     """
 
-    def __init__(
-        self,
-        summary: pd.DataFrame,
-        *,
-        steps: dict[Hashable, tuple[float, str]] | None = None,
-        label: str = "effect",
-    ) -> None:
-        self.summary, self.steps, self.label = summary, steps or {}, label
+    summary: pd.DataFrame
+    _: KW_ONLY
+    steps: Any = None
+    label: str = "effect"
+
+    def __post_init__(self) -> None:
+        self.steps = self.steps or {}
 
     @classmethod
     def from_estimator(

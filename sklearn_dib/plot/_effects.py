@@ -1,6 +1,7 @@
 """Which way each feature moves the prediction, and where the data lie."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -61,20 +62,13 @@ class EffectDisplay:
         The panels, on one vertical scale.
     """
 
-    remarks = None  # an earlier release pickled none
-
-    def __init__(
-        self,
-        effects: dict[Hashable, pd.DataFrame],
-        *,
-        label: str = "prediction",
-        ratio: str = "",
-        doubtful: Sequence[Hashable] = (),
-        remarks: dict[Hashable, str] | None = None,
-        note: str = "",
-    ) -> None:
-        self.effects, self.label, self.doubtful, self.note = effects, label, doubtful, note
-        self.ratio, self.remarks = ratio, remarks
+    effects: dict[Hashable, pd.DataFrame]
+    _: KW_ONLY
+    label: str = "prediction"
+    ratio: str = ""
+    doubtful: Sequence[Hashable] = ()
+    remarks: dict[Hashable, str] | None = None
+    note: str = ""
 
     @classmethod
     def from_estimator(

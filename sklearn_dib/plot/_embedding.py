@@ -1,6 +1,7 @@
 """One feature's Gaussian codes, as ellipses, along the path."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -50,10 +51,11 @@ class EmbeddingDisplay:
         The panels.
     """
 
-    def __init__(
-        self, feature: Hashable, codes: list[pd.DataFrame], points: pd.DataFrame, *, note: str = ""
-    ) -> None:
-        self.feature, self.codes, self.points, self.note = feature, codes, points, note
+    feature: Hashable
+    codes: list[pd.DataFrame]
+    points: pd.DataFrame
+    _: KW_ONLY
+    note: str = ""
 
     @classmethod
     def from_estimator(

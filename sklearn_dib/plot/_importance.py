@@ -1,5 +1,6 @@
 """Importances with their intervals, coloured by how sure they are."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -42,8 +43,9 @@ class ImportanceDisplay:
         One bar a feature.
     """
 
-    def __init__(self, summary: pd.DataFrame, *, note: str = "") -> None:
-        self.summary, self.note = summary, note
+    summary: pd.DataFrame
+    _: KW_ONLY
+    note: str = ""
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, max_features: int = 20, ax: Any = None) -> Self:

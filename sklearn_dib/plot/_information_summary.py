@@ -1,6 +1,7 @@
 """What each feature tells alone, beside what it alone tells."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -44,15 +45,11 @@ class InformationSummaryDisplay:
         Under "alone" and "unique", one bar a feature.
     """
 
-    def __init__(
-        self,
-        summary: pd.DataFrame,
-        *,
-        entropy: float = np.nan,
-        given: Sequence[Hashable] = (),
-        note: str = "",
-    ) -> None:
-        self.summary, self.entropy, self.given, self.note = summary, entropy, given, note
+    summary: pd.DataFrame
+    _: KW_ONLY
+    entropy: float = np.nan
+    given: Sequence[Hashable] = ()
+    note: str = ""
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, max_features: int = 15, ax: Any = None) -> Self:

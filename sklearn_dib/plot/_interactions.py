@@ -1,6 +1,7 @@
 """The pairs of features that work together, and the joint effect of one pair."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -52,17 +53,12 @@ class InteractionDisplay:
         The ranking, then the joint effect.
     """
 
-    def __init__(
-        self,
-        interactions: pd.DataFrame,
-        pair: Sequence[Hashable] | None,
-        joint: pd.DataFrame | None,
-        *,
-        label: str = "prediction",
-        note: str = "",
-    ) -> None:
-        self.interactions, self.pair, self.joint = interactions, pair, joint
-        self.label, self.note = label, note
+    interactions: pd.DataFrame
+    pair: Sequence[Hashable] | None
+    joint: pd.DataFrame | None
+    _: KW_ONLY
+    label: str = "prediction"
+    note: str = ""
 
     @classmethod
     def from_estimator(

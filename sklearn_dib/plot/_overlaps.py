@@ -1,6 +1,7 @@
 """Which features tell the same, and which tell more together."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -50,17 +51,12 @@ class OverlapDisplay:
         The coloured cells.
     """
 
-    def __init__(
-        self,
-        overlaps: pd.DataFrame,
-        alone: pd.Series,
-        *,
-        doubtful: Sequence[Hashable] = (),
-        given: Sequence[Hashable] = (),
-        note: str = "",
-    ) -> None:
-        self.overlaps, self.alone, self.doubtful = overlaps, alone, doubtful
-        self.given, self.note = given, note
+    overlaps: pd.DataFrame
+    alone: pd.Series
+    _: KW_ONLY
+    doubtful: Sequence[Hashable] = ()
+    given: Sequence[Hashable] = ()
+    note: str = ""
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, max_features: int = 12, ax: Any = None) -> Self:

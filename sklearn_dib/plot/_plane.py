@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -76,24 +77,19 @@ class InformationPlaneDisplay:
         By feature.
     """
 
-    cards, subsets, entropy = None, None, np.nan  # an earlier release pickled none
+    curve: pd.DataFrame
+    feature_bits: pd.DataFrame
+    labels: tuple[str, str, str]
+    _: KW_ONLY
+    marks: Any = None
+    doubtful: Sequence[Hashable] = ()
+    note: str = ""
+    cards: pd.DataFrame | None = None
+    subsets: pd.DataFrame | None = None
+    entropy: float = np.nan
 
-    def __init__(
-        self,
-        curve: pd.DataFrame,
-        feature_bits: pd.DataFrame,
-        labels: tuple[str, str, str],
-        *,
-        marks: dict[str, int] | None = None,
-        doubtful: Sequence[Hashable] = (),
-        note: str = "",
-        cards: pd.DataFrame | None = None,
-        subsets: pd.DataFrame | None = None,
-        entropy: float = np.nan,
-    ) -> None:
-        self.cards, self.subsets, self.entropy = cards, subsets, entropy
-        self.curve, self.feature_bits, self.labels = curve, feature_bits, labels
-        self.marks, self.doubtful, self.note = marks or {}, doubtful, note
+    def __post_init__(self) -> None:
+        self.marks = self.marks or {}
 
     @classmethod
     def from_estimator(

@@ -32,10 +32,10 @@ class SelectionDisplay:
         One axes for the grid, or one an image.
     """
 
-    def __init__(
-        self, scores: pd.DataFrame, mask: pd.DataFrame, images: Any = None, pixel_masks: Any = None
-    ) -> None:
-        self.scores, self.mask, self.images, self.pixel_masks = scores, mask, images, pixel_masks
+    scores: pd.DataFrame
+    mask: pd.DataFrame
+    images: Any = None
+    pixel_masks: Any = None
 
     @classmethod
     def from_estimator(

@@ -1,6 +1,7 @@
 """What the best few features explain, and which they are."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -45,15 +46,11 @@ class SubsetPathDisplay:
         The curve.
     """
 
-    def __init__(
-        self,
-        path: pd.DataFrame,
-        *,
-        doubtful: Sequence[Hashable] = (),
-        given: Sequence[Hashable] = (),
-        note: str = "",
-    ) -> None:
-        self.path, self.doubtful, self.given, self.note = path, doubtful, given, note
+    path: pd.DataFrame
+    _: KW_ONLY
+    doubtful: Sequence[Hashable] = ()
+    given: Sequence[Hashable] = ()
+    note: str = ""
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, max_features: int = 10, ax: Any = None) -> Self:
