@@ -17,6 +17,7 @@ from sklearn_dib._readings.summary import combined_evidence, ranking
 
 _ZOOM_SHARE = 0.95
 UNTESTED = "untested"
+TOO_SLOW = "slow"  # unproven, but only because the rows form a series or groups
 
 
 def teacher_of(estimator: Any) -> Any:
@@ -75,16 +76,16 @@ def verdicts(summary: pd.DataFrame) -> pd.Series:
     return pd.Series(np.where(pd.isna(found), missing, found), summary.index, dtype=object)
 
 
-def too_slow_features(estimator: Any) -> list[Hashable]:
-    """Those that are unproven only because the rows form a series or groups."""
-    mask, names = combined_evidence(estimator._models()).too_slow, estimator.feature_summary_.index
-    return [] if mask is None else list(names[mask])
+def feature_verdicts(estimator: Any) -> pd.Series:
+    """Those of a model, which also knows the features that are too slow to be tested."""
+    found = verdicts(estimator.feature_summary_)
+    too_slow = combined_evidence(estimator._models()).too_slow
+    return found if too_slow is None else found.mask(too_slow, TOO_SLOW)
 
 
 def doubtful_features(estimator: Any) -> list[Hashable]:
     """The features whose part in the prediction could be chance."""
-    judged, slow = verdicts(estimator.feature_summary_), too_slow_features(estimator)
-    return [name for name in judged.index[judged == UNPROVEN] if name not in slow]
+    return [name for name, verdict in feature_verdicts(estimator).items() if verdict == UNPROVEN]
 
 
 def effect_remarks(estimator: Any) -> dict[Hashable, str]:
@@ -92,10 +93,10 @@ def effect_remarks(estimator: Any) -> dict[Hashable, str]:
 
     A covered feature tells something, but only a small model that has chosen it relies on that.
     """
-    judged = verdicts(estimator.feature_summary_)
-    covered = [] if points_of(estimator)[0].is_refitted else judged.index[judged == COVERED]
-    remarks = dict.fromkeys(too_slow_features(estimator), "unproven")
-    return remarks | dict.fromkeys(covered, "others may cover it")
+    remarks = {TOO_SLOW: "unproven"}
+    if not points_of(estimator)[0].is_refitted:
+        remarks[COVERED] = "others may cover it"
+    return {name: remarks[v] for name, v in feature_verdicts(estimator).items() if v in remarks}
 
 
 def beyond(given: Sequence[Hashable], lead: str) -> str:

@@ -79,7 +79,7 @@ def _card(facts: Facts, name: Hashable, average: float, estimates: Estimates) ->
         parts.insert(0 if breakdown.n_known == 2 else len(parts), estimates.table(breakdown, bins))
     if any(name in pair for pair, _ in facts.pairs or []):
         parts.append(note("Its effect depends on another column: see the pairs below."))
-    if why := DOUBTS.get(facts.verdict_of[name]):
+    if why := DOUBTS.get(facts.summary["verdict"][name]):
         parts.insert(0, element("p", f"Unconfirmed: {why}.", class_="doubt"))
     heading = element("h4", users(words.names[name]))
     return element("div", heading, *parts, class_="card", data_name=words.searched(name))

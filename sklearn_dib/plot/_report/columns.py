@@ -6,9 +6,9 @@ from xml.etree.ElementTree import Element
 
 from sklearn_dib._likelihoods.ranks import Ranks
 from sklearn_dib._path.verdicts import COVERED, GIVEN, NEEDED, SHARED, UNPROVEN
-from sklearn_dib.plot._reading import UNTESTED
+from sklearn_dib.plot._reading import TOO_SLOW, UNTESTED
 from sklearn_dib.plot._report.charts import track
-from sklearn_dib.plot._report.facts import DOUBTS, MAX_LISTED, TOO_SLOW, Facts
+from sklearn_dib.plot._report.facts import DOUBTS, MAX_LISTED, Facts
 from sklearn_dib.plot._report.markup import Text, element, finder, note, section, users
 from sklearn_dib.plot._report.words import percent
 

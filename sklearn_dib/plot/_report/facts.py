@@ -14,11 +14,10 @@ from sklearn_dib._path.verdicts import COVERED, UNPROVEN
 from sklearn_dib._readings.breakdown import MAX_RANGES, Bin, Breakdown, breakdowns
 from sklearn_dib._readings.interactions import strong_pairs
 from sklearn_dib._readings.outcomes import Outcomes
-from sklearn_dib.plot._reading import UNTESTED, ranked_summary, too_slow_features, verdicts
+from sklearn_dib.plot._reading import TOO_SLOW, UNTESTED, feature_verdicts, ranked_summary
 from sklearn_dib.plot._report.charts import ChartScale
 from sklearn_dib.plot._report.words import Words, brief
 
-TOO_SLOW = "slow"  # unproven, but only because the rows depend on each other
 DOUBTS = {
     UNPROVEN: "its differences could be chance",
     COVERED: "it may add nothing to the other columns",
@@ -47,16 +46,10 @@ class Facts:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """Ranked, and with a ``verdict`` for every feature."""
-        summary, slow = ranked_summary(self.estimator), set(too_slow_features(self.estimator))
-        is_slow = [name in slow for name in summary.index]
-        return summary.assign(verdict=np.where(is_slow, TOO_SLOW, verdicts(summary).to_numpy()))
+        return ranked_summary(self.estimator).assign(verdict=feature_verdicts(self.estimator))
 
-    @cached_property
-    def verdict_of(self) -> dict[Hashable, str]:
-        return dict(zip(self.summary.index, self.summary["verdict"], strict=True))
-
-    def judged(self, *wanted: str) -> list[Hashable]:
-        return [name for name, verdict in self.verdict_of.items() if verdict in wanted]
+    def judged(self, verdict: str) -> list[Hashable]:
+        return list(self.summary.index[self.summary["verdict"] == verdict])
 
     @property
     def has_signal(self) -> bool:
