@@ -16,7 +16,7 @@ from sklearn_dib._readings.effect_summary import ENDS
 from sklearn_dib._table.columns import NumberColumn
 from sklearn_dib.plot._canvas import COLOURS, LITERAL, add_note, axes_grid, ink, label_ratios
 from sklearn_dib.plot._display import display_class
-from sklearn_dib.plot._reading import points_of, prediction_name, ranked_features
+from sklearn_dib.plot._reading import estimates_for, points_of, prediction_name, ranked_features
 
 _WIDEST = 4.0  # times the usual reach of an interval; a wider one runs off the axis
 
@@ -77,15 +77,7 @@ class EffectSummaryDisplay:
         """
         model, summary = points_of(estimator)[0].model, estimator.effect_summary_
         names = ranked_features(estimator) if features is None else model.table.select(features)
-        column, classes = model.target.column(target), model.target.classes
-        if "target" in summary:
-            outputs = model.target.labels(model.likelihood.n_outputs)
-            summary = summary[summary["target"] == outputs[column]]
-        elif classes is not None and column == 0:  # the odds of the first class are the inverse
-            low, high = summary["estimate_low"], summary["estimate_high"]
-            summary = summary.assign(
-                estimate=-summary["estimate"], estimate_low=-high, estimate_high=-low
-            )
+        summary = estimates_for(summary, model, model.target.column(target))
         ranks = summary["feature"].map({name: rank for rank, name in enumerate(names)}).dropna()
         summary = summary.loc[ranks.sort_values(kind="stable").index]
         if summary.empty:

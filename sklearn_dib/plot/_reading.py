@@ -146,6 +146,17 @@ def shown_effects(
     }
 
 
+def estimates_for(summary: pd.DataFrame, model: Model, column: int) -> pd.DataFrame:
+    """The rows of an ``effect_summary_`` for one column of the predictions."""
+    if "target" in summary:
+        return summary[summary["target"] == model.target.labels(model.likelihood.n_outputs)[column]]
+    if model.target.classes is None or column:
+        return summary
+    # Of two classes, the table is about the second, and the odds of the first are the inverse.
+    low, high = summary["estimate_low"], summary["estimate_high"]
+    return summary.assign(estimate=-summary["estimate"], estimate_low=-high, estimate_high=-low)
+
+
 def sparse_bits(model: Model) -> float:
     return float(model.path.total_bits[model.sparse()])
 

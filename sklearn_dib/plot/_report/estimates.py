@@ -10,6 +10,7 @@ from sklearn_dib._information import Floats
 from sklearn_dib._labels import is_missing, shorten, significant
 from sklearn_dib._readings.breakdown import Bin, Breakdown
 from sklearn_dib._readings.effect_summary import MISSING_LEVEL
+from sklearn_dib.plot._reading import estimates_for
 from sklearn_dib.plot._report.facts import Facts
 from sklearn_dib.plot._report.markup import Text, element, say, table, users
 from sklearn_dib.plot._report.words import counted, number
@@ -41,13 +42,8 @@ class Estimates:
     def __init__(self, facts: Facts) -> None:
         self.kind = facts.model.likelihood.logarithm_of
         self.rows: dict[Hashable, dict[Any, Any]] = {}
-        words, column = facts.words, facts.outcomes.columns[0]
-        # Of two classes, the table is about the second.
-        self.sign = -1 if words.classes and not words.has_several and not column else 1
-        outcomes = words.classes or facts.model.target.names or range(words.n_outcomes)
-        summary = getattr(facts.estimator, "effect_summary_", None)
-        for row in () if summary is None else summary.itertuples():
-            if not words.has_several or row.target == outcomes[column]:
+        if (summary := getattr(facts.estimator, "effect_summary_", None)) is not None:
+            for row in estimates_for(summary, facts.model, facts.outcomes.columns[0]).itertuples():
                 self.rows.setdefault(row.feature, {})[row.level] = row
 
     def table(self, breakdown: Breakdown, bins: list[Bin]) -> Element | None:
@@ -70,8 +66,7 @@ class Estimates:
         return table([head, "(95% range)"], lines, "estimates") if lines else None
 
     def _text(self, row: Any, step: float) -> Text:
-        figures = self.sign * step * np.array([row.estimate, row.estimate_low, row.estimate_high])
-        figures[1:].sort()
+        figures = step * np.array([row.estimate, row.estimate_low, row.estimate_high])
         is_wild = self.kind and max(np.ptp(figures), np.abs(figures).max() / 2) > _WIDEST
         if is_wild or not np.isfinite(figures).all():
             return "too uncertain"
