@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn_dib._labels import shorten, significant, spell
 from sklearn_dib._parameters import NONE, check_values, integer
 from sklearn_dib._readings.contributions import contributions, linked_predictions
-from sklearn_dib._readings.predictors import some_rows
+from sklearn_dib._readings.predictors import predictions_for, some_rows
 from sklearn_dib._table.columns import NumberColumn
 from sklearn_dib._table.rows import spread_sample
 from sklearn_dib._table.table import Table
@@ -106,15 +106,15 @@ class ContributionDisplay:
         frame = _swarm_rows(frame, weights) if row is None else frame.iloc[[row]]
         sign = 1 if link else model.likelihood.shown_sign
         found = sign * contributions(points, frame, column, link)
-        first: Any = [
-            point.predictions(point.model.positions(frame[:1]))[0, column] for point in points
-        ]
-        first = linked_predictions(points, frame[:1], column) if link else first
+        if link:
+            first = linked_predictions(points, frame[:1], column)[0]
+        else:
+            first = predictions_for(points, frame[:1])[0, column]
         values = _values(model.table, frame)
         return cls(
             pd.DataFrame(found, frame.index, values.columns),
             values,
-            float(sign * np.mean(first) - found[0].sum()),
+            float(sign * first - found[0].sum()),
             label=prediction_name(model, target, link),
             ratio=ratio_name(model, link),
             note=caveat(estimator),
