@@ -129,6 +129,7 @@ class DIBReport:
         warned = cautions.recorded(facts, self._cautions)
         best = small_models.best_columns(facts, measure, lists)
         path, data = explorer(facts)
+        is_card = facts.estimator is not fitted
         sections = [
             element("h1", title),
             findings.changes(self._evaluation(fitted), facts),
@@ -136,7 +137,7 @@ class DIBReport:
             *cautions.banners(facts, suspects, warned),
             findings.basis(facts),
             best,
-            None if facts.estimator is fitted else small_models.scorecard(facts, measure, fitted),
+            small_models.scorecard(facts, measure, fitted._printer) if is_card else None,
             importances(facts, suspects, best is not None),
             cards(facts),
             pairs(facts),

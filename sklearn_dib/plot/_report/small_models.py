@@ -2,12 +2,11 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from sklearn_dib._cards.printing import Part
+from sklearn_dib._cards.printing import Part, Printer
 from sklearn_dib._path.verdicts import GIVEN
 from sklearn_dib._readings.skill import Skill, subset_skill
 from sklearn_dib._readings.subsets import aligned_subsets
@@ -56,32 +55,26 @@ def best_columns(facts: Facts, measure: Measure, lists: list[ShortList]) -> Elem
     return section("best", "Which few columns are enough?", table(head, rows, "lists"), note(*text))
 
 
-def scorecard(facts: Facts, measure: Measure, card: Any) -> Element:
+def scorecard(facts: Facts, measure: Measure, printer: Printer) -> Element:
     """The card's own printed parts, under the readable names."""
-    printer, words = card._printer, facts.words
-    model = printer.model
+    judged, model, words = printer.judged, printer.model, facts.words
     columns = [replace(column, name=words.label(column.name)) for column in model.table.columns]
     target = replace(model.target, names=list(words.targets))
     model = replace(model, table=replace(model.table, columns=columns), target=target)
     printer = replace(printer, model=model)
     has_unit = words.unit and not (words.classes or words.is_survival)
     lead = f"{printer.title}, in {words.unit}." if has_unit else f"{printer.title}."
-    if measure.names_a_class and printer.judged.card.lines:
-        right = card.card_path_["validation_score"].iloc[-1]
-        lead += f" It names the right class {in_100(right, 'times')}, and the full model "
-        lead += f"{in_100(measure.skill.accuracy, 'times')}."
-    elif (
-        not measure.skill.is_of_loss
-        and printer.judged.card.lines
-        and np.isfinite(printer.judged.skill)
-    ):
-        lead += f" {Measure(facts, Skill(printer.judged.skill, False, np.nan)).of_skill('card')}"
+    if measure.names_a_class and judged.card.lines:
+        lead += f" It names the right class {in_100(judged.validation_score, 'times')}, "
+        lead += f"and the full model {in_100(measure.skill.accuracy, 'times')}."
+    elif not measure.skill.is_of_loss and judged.card.lines and np.isfinite(judged.skill):
+        lead += f" {Measure(facts, Skill(judged.skill, False, np.nan)).of_skill('card')}"
         lead += f" The full model reaches {measure.brief(measure.skill)}."
     if words.is_survival:
         lead += (
             " A hazard ratio of 2 means twice the average row's risk of the event at any moment."
         )
-    opening = element("p", users(lead), *_doubts(facts, card))
+    opening = element("p", users(lead), *_doubts(facts, printer))
     heading = element("h2", "A card to add up by hand")
     sheet = element("div", heading, opening, *map(_part, printer.sheet()), class_="sheet")
     check = element("div", *map(_part, printer.check()), class_="sheet")
@@ -98,9 +91,9 @@ def _part(part: Part) -> Element:
     return element("dl", *cells, class_="look-up", style=f"--width: {width}ch")
 
 
-def _doubts(facts: Facts, card: Any) -> list[Text]:
+def _doubts(facts: Facts, printer: Printer) -> list[Text]:
     """A line is no test of its column, so say where the verdicts do not back the card."""
-    used = {name for features in card.card_["features"] for name in features}
+    used = {name for features in printer.card_frame()["features"] for name in features}
     names = [text for name, text in facts.words.names.items() if name in used & facts.doubted]
     if not names:
         return []
