@@ -14,6 +14,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#F
 GREY = "#b8b8b8"
 # Users' names and levels are never mathtext or TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+TURNED = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}  # for crowded labels
 
 
 def pyplot() -> ModuleType:
@@ -47,10 +48,10 @@ def ink() -> str:
     return pyplot().rcParams["text.color"]
 
 
-def add_note(axes: Any, text: str, own_figure: bool) -> None:
-    """Print a note under our own figure or, in a user's, above the first of our axes."""
-    if text and own_figure:
-        axes.figure.supxlabel(text, size=9, style="italic")
+def add_note(axes: Any, text: str, own_figure: bool, key: str = "") -> None:
+    """Print a note and a key under our own figure or, in a user's, the note above our axes."""
+    if own_figure and (text or key):
+        axes.figure.supxlabel(f"{text}\n{key}".strip(), size=9, style="italic")
     elif text:
         place = {"xycoords": "axes fraction", "xytext": (0, 20), "textcoords": "offset points"}
         axes.annotate(text, (0, 1), size=9, style="italic", in_layout=False, **place)
@@ -87,12 +88,18 @@ def reading_order(values: pd.Index) -> list[int]:
     return (natural_order(levels) or places[: len(levels)]) + places[len(levels) :]
 
 
+def label_rows(axes: Any, names: Sequence[str], **style: Any) -> None:
+    """Name the rows at 0, 1, 2, ... from the top down, in an open frame."""
+    axes.set_yticks(range(len(names)), names, **style, **LITERAL)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
 def label_values(axis: Any, values: pd.Index) -> None:
     """Name the values that stand at 0, 1, 2, ...: every level, and some of the numbers."""
     places, texts = value_ticks(list(values), 8 if n_joined(values) else len(values))
     crowded = axis.axis_name == "x" and max(map(len, texts)) * len(texts) > 30
-    turned = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    axis.set_ticks(places, texts, size=8, **turned, **LITERAL)
+    axis.set_ticks(places, texts, size=8, **(TURNED if crowded else {}), **LITERAL)
 
 
 def label_ratios(axis: Any, low: float, high: float, centre: float, label: str) -> None:

@@ -150,11 +150,8 @@ class FeatureConfusionDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw the display, on ``ax`` if it is given."""
         heights = [0.35, *[1.0] * len(self.matrices), *[0.6] * bool(self.effects)]
-        size = (
-            (2.4 if self.information else 2.05) * len(self.shares) + 1.4,
-            1.6 * sum(heights) + 1.0,
-        )
-        shape = (len(heights), len(self.shares))
+        width = (2.4 if self.information else 2.05) * len(self.shares) + 1.4
+        shape, size = (len(heights), len(self.shares)), (width, 1.6 * sum(heights) + 1.0)
         self.axes_ = axes_grid(ax, shape, size, height_ratios=heights)
         self.figure_ = self.axes_[0, 0].figure
         for column, name in zip(self.axes_.T, self.shares, strict=True):
@@ -171,8 +168,7 @@ class FeatureConfusionDisplay:
         bar = self.figure_.colorbar(image, ax=self.axes_, shrink=0.5, aspect=25, pad=0.02)
         bar.set_label("Confusion (0: told apart, 1: alike)")
         key = "Orange: the information in each value's code, with the most in bits."
-        note = f"{self.note}\n{key * bool(self.information and ax is None)}".strip()
-        add_note(self.axes_[0, 0], note, ax is None)
+        add_note(self.axes_[0, 0], self.note, ax is None, key if self.information else "")
         return self
 
     def _draw_feature(self, column: Any, name: Hashable) -> Any:

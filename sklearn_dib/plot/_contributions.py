@@ -22,6 +22,7 @@ from sklearn_dib.plot._canvas import (
     axes_grid,
     ink,
     label_ratios,
+    label_rows,
     pyplot,
 )
 from sklearn_dib.plot._display import display_class
@@ -143,9 +144,7 @@ class ContributionDisplay:
             top = axes.secondary_xaxis("top").xaxis
             low, high = axes.get_xlim()
             label_ratios(top, low, high, centre, f"{self.ratio} to the baseline")
-        axes.set_yticks(range(len(names)), names, **LITERAL)
-        axes.set_ylim(len(names) - 0.4, -0.6)
-        axes.spines[["top", "right"]].set_visible(False)
+        label_rows(axes, names)
         add_note(axes, self.note, ax is None)
         return self
 

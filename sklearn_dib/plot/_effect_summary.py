@@ -115,10 +115,8 @@ class EffectSummaryDisplay:
             each.tick_params(axis="y", length=0)
             each.spines[["top", "right", "left"]].set_visible(False)
         n_more = len(self.summary) - len(shown)
-        note = "Adjusted for all other columns, which makes nothing causal."
-        add_note(
-            axes, (note + f" {n_more:,} more are not shown." * bool(n_more)) * (ax is None), True
-        )
+        key = "Adjusted for all other columns, which makes nothing causal."
+        add_note(axes, "", ax is None, key + f" {n_more:,} more are not shown." * bool(n_more))
         return self
 
     def _label_and_step(self, row: Any) -> tuple[str, float]:
@@ -152,7 +150,5 @@ def _in_figures(figures: np.ndarray, as_ratios: bool) -> str:
         return "determined by other columns"
     if as_ratios and np.ptp(figures) > np.log(1e6):
         return "the rows cannot tell"
-    texts = [
-        f"{value:.3g}".replace("-", "−") for value in (np.exp(figures) if as_ratios else figures)
-    ]
-    return "{} ({} to {})".format(*texts)
+    figures = np.exp(figures) if as_ratios else figures
+    return "{:.3g} ({:.3g} to {:.3g})".format(*figures).replace("-", "−")

@@ -152,13 +152,8 @@ class EffectDisplay:
         for axes in self.axes_.flat[count:]:
             axes.set_axis_off()
         banded = any(table["member_min"].notna().any() for table in tables.values())
-        key = (
-            "Bars: where the rows lie."
-            + " Band: the members' range, and no confidence band." * banded
-        )
-        add_note(
-            self.axes_[0, 0], f"{self.note}\n{key}".strip() if ax is None else self.note, ax is None
-        )
+        band = " Band: the members' range, and no confidence band." * banded
+        add_note(self.axes_[0, 0], self.note, ax is None, f"Bars: where the rows lie.{band}")
         return self
 
 

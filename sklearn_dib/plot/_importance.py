@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
 from sklearn_dib._path.verdicts import COVERED, GIVEN, NEEDED, SHARED, UNPROVEN
-from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink
+from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink, label_rows
 from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import UNTESTED, beyond, caveat, ranked_summary, verdicts
 
@@ -75,10 +75,9 @@ class ImportanceDisplay:
         found = self.summary["importance"].any()
         if found:  # a share of no gain could be anything
             axes.hlines(places, shown["importance_low"], shown["importance_high"], ink(), lw=1.2)
-        axes.set_yticks(places, map(_label, shown.index, shown["stand_in"]), **LITERAL)
-        axes.set(ylim=(len(shown) - 0.4, -0.6), xlim=(0, None if found else 1))
+        label_rows(axes, list(map(_label, shown.index, shown["stand_in"])))
+        axes.set_xlim(0, None if found else 1)
         axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-        axes.spines[["top", "right"]].set_visible(False)
 
         tested = UNTESTED not in set(shown["verdict"])
         label = "Share of the held-out gain, with a 95% interval"

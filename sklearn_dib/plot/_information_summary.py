@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
 from sklearn_dib._path.model import NotStoredError
-from sklearn_dib.plot._canvas import COLOURS, LITERAL, add_note, axes_grid, ink
+from sklearn_dib.plot._canvas import COLOURS, LITERAL, add_note, axes_grid, ink, label_rows
 from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import beyond, caveat, given_names
 
@@ -83,17 +83,14 @@ class InformationSummaryDisplay:
         self.ax_ = axes = axes_grid(ax, (1, 1), (7.2, 0.4 * len(shown) + 1.5)).item()
         self.figure_, self.bars_, places = axes.figure, {}, np.arange(len(shown))
         for kind, (colour, offset, label) in _KINDS.items():
-            self.bars_[kind] = axes.barh(
-                places + offset, shown[kind], 0.36, color=colour, label=label
-            )
-            axes.hlines(places + offset, shown[f"{kind}_low"], shown[f"{kind}_high"], ink(), lw=1.2)
-        axes.set_yticks(places, map(shorten, shown.index), **LITERAL)
-        axes.set(ylim=(len(shown) - 0.4, -0.6), xlim=(0, max(axes.get_xlim()[1], 0.05)))
-        axes.spines[["top", "right"]].set_visible(False)
+            rows = places + offset
+            self.bars_[kind] = axes.barh(rows, shown[kind], 0.36, color=colour, label=label)
+            axes.hlines(rows, shown[f"{kind}_low"], shown[f"{kind}_high"], ink(), lw=1.2)
+        label_rows(axes, list(map(shorten, shown.index)))
+        axes.set_xlim(0, max(axes.get_xlim()[1], 0.05))
         label = f"Information about the target{beyond(self.given, ' ')} (bits), with a 95% interval"
-        label += f"\nThe target's entropy is {self.entropy:.3g} bits." * bool(
-            np.isfinite(self.entropy)
-        )
+        if np.isfinite(self.entropy):
+            label += f"\nThe target's entropy is {self.entropy:.3g} bits."
         axes.set_xlabel(label, **LITERAL)
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize=8)
         add_note(axes, self.note, ax is None)

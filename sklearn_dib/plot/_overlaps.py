@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
 from sklearn_dib._path.verdicts import UNPROVEN
-from sklearn_dib.plot._canvas import GREY, LITERAL, add_note, axes_grid
+from sklearn_dib.plot._canvas import GREY, LITERAL, TURNED, add_note, axes_grid
 from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import (
     beyond,
@@ -94,31 +94,17 @@ class OverlapDisplay:
         self.ax_ = axes = axes_grid(ax, (1, 1), (max(side + 1.4, 6.4), max(side, 4.2))).item()
         self.figure_, reach = axes.figure, np.abs(np.nan_to_num(matrix)).max(initial=_LEAST_REACH)
         self.im_ = axes.imshow(matrix, cmap="PuOr_r", vmin=-reach, vmax=reach)
+        text = {"ha": "center", "va": "center", "size": 8}
+        box = {"facecolor": "#eeeeee", "edgecolor": "none", "pad": 2}
         for (row, column), value in np.ndenumerate(matrix):
-            text = {"ha": "center", "va": "center", "size": 8}
             if row == column:
-                box = {"facecolor": "#eeeeee", "edgecolor": "none", "pad": 2}
-                axes.text(
-                    row,
-                    row,
-                    _points(alone.iloc[row]),
-                    color="black",
-                    bbox=box,
-                    weight="bold",
-                    **text,
-                )
+                figure = _points(alone.iloc[row])
+                axes.text(row, row, figure, color="black", bbox=box, weight="bold", **text)
             elif not np.isnan(value):
-                axes.text(
-                    column,
-                    row,
-                    _points(value),
-                    color="white" if abs(value) > 0.6 * reach else "black",
-                    **text,
-                )
+                colour = "white" if abs(value) > 0.6 * reach else "black"
+                axes.text(column, row, _points(value), color=colour, **text)
         places, names = np.arange(len(alone)), list(map(shorten, alone.index))
-        axes.set_xticks(
-            places, names, rotation=45, ha="right", rotation_mode="anchor", size=9, **LITERAL
-        )
+        axes.set_xticks(places, names, size=9, **TURNED, **LITERAL)
         axes.set_yticks(places, names, size=9, **LITERAL)
         axes.hlines(places[1:] - 0.5, -0.5, len(alone) - 0.5, GREY, lw=0.4)
         axes.vlines(places[1:] - 0.5, -0.5, len(alone) - 0.5, GREY, lw=0.4)
@@ -127,9 +113,8 @@ class OverlapDisplay:
         )
         bar.set_label("← more together      overlap      the same →", size=9)
         title = f"Per cent explained twice by each pair{beyond(self.given, ', ')}"
-        axes.set_title(
-            f"{title}\nBold: explained alone. Blank: no clear overlap.", size=9, **LITERAL
-        )
+        key = "Bold: explained alone. Blank: no clear overlap."
+        axes.set_title(f"{title}\n{key}", size=9, **LITERAL)
         add_note(axes, self.note, ax is None)
         return self
 

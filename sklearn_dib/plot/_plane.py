@@ -16,23 +16,9 @@ from sklearn_dib._path.model import NotStoredError
 from sklearn_dib._readings.evaluation import sampled_information
 from sklearn_dib._readings.information import subsets_on_the_plane
 from sklearn_dib._table.rows import Rows
-from sklearn_dib.plot._canvas import (
-    COLOURS,
-    GREY,
-    LITERAL,
-    add_note,
-    axes_grid,
-    ink,
-    spread_apart,
-)
+from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink, spread_apart
 from sklearn_dib.plot._display import display_class
-from sklearn_dib.plot._reading import (
-    caveat,
-    doubtful_features,
-    model_of,
-    teacher_of,
-    useful_bits,
-)
+from sklearn_dib.plot._reading import caveat, doubtful_features, model_of, teacher_of, useful_bits
 
 _MARKS = {"sparse": ("o", COLOURS[1]), "predicts": ("D", COLOURS[2])}
 _CHARACTER_INCHES, _MAX_LINES = 0.075, 200

@@ -9,15 +9,9 @@ import pandas as pd
 
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
-from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink
+from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink, label_rows
 from sklearn_dib.plot._display import display_class
-from sklearn_dib.plot._reading import (
-    beyond,
-    caveat,
-    doubtful_features,
-    given_names,
-    points_of,
-)
+from sklearn_dib.plot._reading import beyond, caveat, doubtful_features, given_names, points_of
 
 
 @display_class
@@ -109,11 +103,9 @@ class SubsetPathDisplay:
         axes = self.feature_ax_
         for place, listed in enumerate(shown["features"]):
             colours = [GREY if name in self.doubtful else COLOURS[0] for name in listed]
-            axes.scatter(
-                [place] * len(listed), list(map(names.index, listed)), 36, colours, zorder=2
-            )
-        axes.set_yticks(range(len(names)), map(shorten, names), size=9, **LITERAL)
-        axes.set_ylim(len(names) - 0.4, -0.6)
+            rows = list(map(names.index, listed))
+            axes.scatter([place] * len(rows), rows, 36, colours, zorder=2)
+        label_rows(axes, list(map(shorten, names)), size=9)
         axes.grid(axis="y", color=GREY, lw=0.4)
         grey = "\nGrey: the feature could be chance" * any(name in self.doubtful for name in names)
         axes.set_xlabel(f"Number of features{beyond(self.given, ', ')}{grey}", **LITERAL)
