@@ -16,10 +16,8 @@ def candidate_cuts(column: NumberColumn, numbers: Floats) -> Floats:
     values = np.unique(numbers[~np.isnan(numbers)])
     if len(values) <= len(column.knots) or len(column.knots) < 2:
         return column.cell_edges
-    spacing, ranks = len(values) / len(column.knots), [0]
-    while (step := max(int(_CELL_OF_TAIL * ranks[-1]), 1)) < spacing and 2 * ranks[-1] < len(
-        values
-    ):
+    spacing, middle, ranks = len(values) / len(column.knots), len(values) / 2, [0]
+    while (step := max(int(_CELL_OF_TAIL * ranks[-1]), 1)) < spacing and ranks[-1] < middle:
         ranks.append(ranks[-1] + step)
     tails = values[ranks], values[::-1][ranks][::-1]
     ends = [tail[without_twins(tail, np.ones(len(tail), dtype=bool))] for tail in tails]

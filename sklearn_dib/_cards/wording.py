@@ -14,11 +14,9 @@ _SIGNS, _WORDS = set(',{}()"<>=≤≥'), {"", "and", "or", "not", "missing", "kn
 
 def line_text(line: Sequence[Condition], columns: Sequence[Any]) -> str:
     each = [_options(condition, columns[condition.column]) for condition in line]
-    texts = [" or ".join(options) for options in each]
-    pairs = zip(texts, each, strict=True)
-    return " and ".join(
-        f"({text})" if line[1:] and options[1:] else text for text, options in pairs
-    )
+    if len(each) == 1:
+        return " or ".join(each[0])
+    return " and ".join(f"({' or '.join(texts)})" if texts[1:] else texts[0] for texts in each)
 
 
 def fact_text(conditions: Sequence[Any], column: Any, place: float) -> str:

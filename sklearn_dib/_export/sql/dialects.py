@@ -39,14 +39,13 @@ class Dialect(NamedTuple):
     not_in_names: tuple[str, ...] = ()  # of columns
     upper_case: bool = False  # whether a plain name in lower case stands for one in upper case
 
-    def stored_name(self, name: Any) -> str:
-        is_plain = re.fullmatch("[a-z_][a-z0-9_$]*", text := _without_nul(name))
-        return text.upper() if self.upper_case and is_plain else text
-
     def quote_name(self, name: Any) -> str:
         if self.name == "spark" and "${" in str(name):  # it has no escape in a name
             raise ValueError(f"In spark, the name {name!r} cannot hold '${{'. Rename it.")
-        return exp.to_identifier(self.stored_name(name), quoted=True).sql(self.name)
+        text = _without_nul(name)
+        if self.upper_case and re.fullmatch("[a-z_][a-z0-9_$]*", text):
+            text = text.upper()
+        return exp.to_identifier(text, quoted=True).sql(self.name)
 
     def quote_column(self, name: Any) -> str:
         for text in self.not_in_names:

@@ -32,13 +32,11 @@ def to_sql(
     totals, predictions = quoted[: len(ends)], quoted[len(ends) :]
     writers = {at: ColumnWriter(columns[at], at in clocks, dialect) for at in card.columns}
     tests = [" AND ".join(writers[part.column].test(part) for part in line) for line in card.lines]
-    sums = [
-        _sum(
-            [f"CASE WHEN {t} THEN {p} ELSE 0 END" for t, p in zip(tests, points, strict=True) if p]
-        )
-        for points in card.points.T.tolist()
-    ]
-    query = _select(dict(zip(totals, sums, strict=True)), f"{_table(table, dialect)} AS {TABLE}")
+    sums = {}
+    for name, points in zip(totals, card.points.T.tolist(), strict=True):
+        lines = zip(tests, points, strict=True)
+        sums[name] = _sum([f"CASE WHEN {test} THEN {p} ELSE 0 END" for test, p in lines if p])
+    query = _select(sums, f"{_table(table, dialect)} AS {TABLE}")
     is_fenced = dialect.fence and card.link == "softmax" and len(labels) > _FENCED_CLASSES
     fence = f"\n{dialect.fence}" if is_fenced else ""
     for step in _predictions(card, totals, predictions, dialect):
