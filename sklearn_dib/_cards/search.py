@@ -67,7 +67,8 @@ class CardSearch:
 
     def __init__(self, grid: Grid, objective: CardObjective, rules: Rules, codes: Floats) -> None:
         self.grid, self.objective, self.rules = grid, objective, rules
-        self.limits, self.given = rules.limits, set(rules.features[rules.given])
+        self.limits, self.given_features = rules.limits, set(rules.features[rules.given])
+        self.n_given = len(self.given_features)
         self.lines: list[Line] = []
         self.pair_prices: dict[int, float] = {}  # by the card's size
         self.fit, self.moved = objective.empty(), objective.link.moved
@@ -129,7 +130,7 @@ class CardSearch:
         halves = [half for half in dict.fromkeys(self._halves()) if half not in self.lines]
         lines = self.lines + _Pool(self, halves).lines
         self.lines, self.fit = lines, self._refit(lines)
-        while len(self.lines) > max(len(self.given), 1) and self._drop():
+        while len(self.lines) > max(self.n_given, 1) and self._drop():
             if len(self.lines) > len(best):
                 continue
             self._set_prices()
@@ -239,9 +240,9 @@ class CardSearch:
         allowed = np.ones(len(rules.features), dtype=bool)
         if lacking := self._lacking([*others, parent]):
             allowed = np.isin(rules.features, list(lacking)) | (left is not None)
-        elif len(others) < len(self.given):
+        elif len(others) < self.n_given:
             allowed = rules.given.copy()
-        elif len(used - self.given) >= self.limits.max_features:
+        elif len(used - self.given_features) >= self.limits.max_features:
             allowed = np.isin(rules.features, list(used)) | rules.given
         allowed[[question.column for question in parent]] = False
         return allowed
@@ -250,14 +251,14 @@ class CardSearch:
         return {self.rules.features[question.column] for line in lines for question in line}
 
     def _lacking(self, lines: list[Line]) -> set[int]:
-        return self.given - self._features(lines)
+        return self.given_features - self._features(lines)
 
     def _obeys(self, lines: list[Line]) -> bool:
         """Given features come first: they are all on the card, and its first lines are theirs."""
         lacking = len(self._lacking(lines))
-        n_free = len(self._features(lines) - self.given)
+        n_free = len(self._features(lines) - self.given_features)
         most_lacking = max(len(self._lacking(self.lines)) - (len(lines) - len(self.lines)), 0)
-        has_room = not lacking and len(lines) > len(self.given)
+        has_room = not lacking and len(lines) > self.n_given
         return n_free <= (self.limits.max_features if has_room else 0) and lacking <= most_lacking
 
     def ridges(self) -> Floats:
@@ -283,7 +284,7 @@ class CardSearch:
         """Refit the most promising few moves, and take the first that does pay."""
         gains, n_tried = pool.gains(), 0
         gains = gains[:, :1] if adding else gains[:, 1:]
-        forced = adding and len(self.lines) < len(self.given)
+        forced = adding and len(self.lines) < self.n_given
         before = self._cost(self.lines, self.fit) - 0.01 * self.noise * self.n_free
         for flat in np.argsort(-gains, axis=None, kind="stable").tolist():
             new, left = divmod(flat, gains.shape[1])
