@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from sklearn_dib._cards.card import MOST_LEVELS, Answers, Condition, Levels, Ranges
+from sklearn_dib._cards.card import MOST_LEVELS, Answers, Condition, Levels, Thresholds
 from sklearn_dib._cards.cuts import as_positions, candidate_cuts
 from sklearn_dib._information import Floats
 from sklearn_dib._table.columns import Column, NumberColumn
@@ -41,7 +41,7 @@ class Question(NamedTuple):
 Line = tuple[Question, ...]  # on different columns, which rise
 
 
-class Cells:
+class ColumnCells:
     """The cells of one of the table's columns. ``number`` is its place there.
 
     ``values`` are the column's, as they were passed, and ``rows`` give the cells their shares.
@@ -73,9 +73,8 @@ class Cells:
             self.cut_prices[: len(few)] = np.log(self._n_as_round()) + _AT_THE_VERY_END * few
         n_levels, counts = self.n_present - self.n_ordered, np.arange(self.size + 1)
         others = (n_levels - counts).clip(min=0)
-        self.set_prices = (gammaln(n_levels + 1) - gammaln(counts + 1) - gammaln(others + 1)).clip(
-            0
-        )
+        log_n_sets = gammaln(n_levels + 1) - gammaln(counts + 1) - gammaln(others + 1)
+        self.set_prices = log_n_sets.clip(0)
 
     def _n_as_round(self) -> Integers:
         """For each cut, how many of the column's cuts are at least as round."""
@@ -120,7 +119,7 @@ class Cells:
         if isinstance(column, NumberColumn):
             present = inside[: self.n_present]
             cuts = self.cuts[present[1:] != present[:-1]]
-            return Ranges(self.number, cuts, bool(present[0]), missing)
+            return Thresholds(self.number, cuts, bool(present[0]), missing)
         named = inside[: len(column.levels)]
         most = len(named) * 2 / 3 if column.direction else min(len(named) * 2 / 3, MOST_LEVELS)
         negated = bool(inside[len(named)] if column.has_rare else named.sum() > most)
@@ -143,7 +142,11 @@ class Grid:
     """
 
     def __init__(
-        self, cells: list[Cells], positions: NDArray[np.float32], prices: Floats, inflations: Floats
+        self,
+        cells: list[ColumnCells],
+        positions: NDArray[np.float32],
+        prices: Floats,
+        inflations: Floats,
     ) -> None:
         self.cells, self.prices, self.inflations = cells, prices, inflations
         self.n_rows, self.is_constrained = len(positions), any(c.column.direction for c in cells)
@@ -153,6 +156,11 @@ class Grid:
     def on(self, positions: NDArray[np.float32]) -> "Grid":
         """The same columns, for other rows."""
         return Grid(self.cells, positions, self.prices, self.inflations)
+
+    def line(self, question: Question) -> Line:
+        """The line of this question alone, or of its opposite if that is plainer."""
+        turned = self.cells[question.column].reads_better_turned(question.inside)
+        return (question.opposite() if turned else question,)
 
     def answers(self, line: Line) -> Answers:
         answers = np.ones(self.n_rows, dtype=bool)

@@ -1,6 +1,5 @@
 """The cards of every size, for one set of training rows and one teacher."""
 
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -8,11 +7,11 @@ import pandas as pd
 from scipy.stats import entropy
 
 from sklearn_dib._cards.card import Card
-from sklearn_dib._cards.cells import Cells, Grid, Line, Question
+from sklearn_dib._cards.cells import ColumnCells, Grid, Line, Question
 from sklearn_dib._cards.link import Link
-from sklearn_dib._cards.objective import Fit, Objective
-from sklearn_dib._cards.points import LUCK, Points, whole_points
-from sklearn_dib._cards.search import Rules, Search
+from sklearn_dib._cards.objective import CardFit, CardObjective
+from sklearn_dib._cards.points import LUCK, Draft, whole_points
+from sklearn_dib._cards.search import CardSearch, Limits, Rules
 from sklearn_dib._cards.teacher import Teacher
 from sklearn_dib._information import Floats
 from sklearn_dib._limits import MIN_STORED_ROWS
@@ -25,65 +24,38 @@ _SEARCHED_ROWS, _MAX_NUMBERS, _MAX_COLUMNS = 40_000, 2**19, 40  # the second is 
 _LEAST_ODDS = 0.003  # a feature's prior odds are its share of the area under the bits, plus this
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A card that still speaks of cells, and so can be applied to rows that are only positions."""
-
-    grid: Grid
-    lines: list[Line]
-    points: Points
-    shares: Floats  # (rows,): of the rows that it was searched on
-
-    def totals(self, rows: Rows) -> Integers:
-        """``(rows, columns of points)``."""
-        answers = self.grid.on(rows.positions).design(self.lines)[:, 1:]
-        return (answers @ self.points.points).astype(np.intp)
-
-    def outputs(self, link: Link, rows: Rows) -> Floats:
-        points = self.points
-        return link.outputs(points.intercept + points.scale * self.totals(rows), points.base)
-
-
 class CardFinder:
     """Searches for cards on the rows of ``folds``, which have all the table's columns.
 
     ``frame`` has the training rows as they were passed, less those without weight.
     """
 
-    def __init__(
-        self,
-        model: Model,
-        folds: Folds,
-        frame: pd.DataFrame,
-        max_lines: int,
-        max_features: float,
-        pairs: bool,
-    ) -> None:
-        self.model, self.folds, self.link = model, folds, Link(model.likelihood)
-        self.max_lines, self.max_features, self.pairs = max_lines, max_features, pairs
+    def __init__(self, model: Model, folds: Folds, frame: pd.DataFrame, limits: Limits) -> None:
+        self.model, self.folds, self.limits = model, folds, limits
+        self.link = Link(model.likelihood)
         self.least_share = MIN_STORED_ROWS / folds.n_observations
         # Equal rows are merged, so one of the folds' rows may stand for many.
-        copies = folds.n_observations / np.count_nonzero(folds.train, axis=1).mean()
-        self.least_rows = MIN_STORED_ROWS / max(copies, 1)
+        self.copies = folds.n_observations / np.count_nonzero(folds.train, axis=1).mean()
+        self.least_rows = MIN_STORED_ROWS / max(self.copies, 1)
         trained = np.flatnonzero(folds.train.any(axis=0))
         rows, columns = folds.rows.take(trained, folds.rows.weights[trained]), model.table.columns
         self.cells = cache(
-            lambda at: Cells(columns[at], at, frame.iloc[:, at], rows, self.least_share)
+            lambda at: ColumnCells(columns[at], at, frame.iloc[:, at], rows, self.least_share)
         )
         self.feature_of = np.empty(len(model.table.columns), dtype=np.intp)
         for feature, group in enumerate(model.table.features.values()):
             self.feature_of[group] = feature
         self.is_given = model.blueprint.is_given[self.feature_of]
+        self.varies = np.array([len(column.shares) > 1 for column in columns])
+        self.n_given = len(set(self.feature_of[self.is_given & self.varies]))  # each needs a line
 
     def training_rows(self, members: slice) -> tuple[Rows, float]:
         """The rows that these members trained on, or a sample, and the observations in them."""
         folds, counts = self.folds, self.folds.train[members].max(axis=0)
         picks, most = np.flatnonzero(counts), _MAX_NUMBERS // self.model.likelihood.n_outputs
         weights = folds.rows.weights[picks] * counts[picks]
-        rows = folds.rows.take(
-            *folds.rows.sample(picks, weights, np.clip(most, 2_000, _SEARCHED_ROWS))
-        )
-        return rows, folds.n_observations * len(rows) / np.count_nonzero(folds.train, axis=1).mean()
+        picks, weights = folds.rows.sample(picks, weights, np.clip(most, 2_000, _SEARCHED_ROWS))
+        return folds.rows.take(picks, weights), self.copies * len(picks)
 
     def find(
         self, members: slice, teacher: Teacher, allowed: np.ndarray, predicts: bool = True
@@ -91,40 +63,30 @@ class CardFinder:
         """From 0 lines up, of the ``allowed`` features. The teacher may only point the way."""
         rows, n_observations = self.training_rows(members)
         taught = self.model.likelihood.linear_outputs(teacher.outputs(rows))
-        objective = Objective(self.link, rows, n_observations, taught)
+        objective = CardObjective(self.link, rows, n_observations, taught)
         objective = objective if predicts else objective.untaught()
         grid = self._grid(rows, teacher.areas, allowed, members)
         columns = [cells.number for cells in grid.cells]
-        rules = Rules(
-            self.feature_of[columns],
-            self.is_given[columns],
-            self.max_features,
-            self.pairs,
-            self.least_share,
-            self.least_rows,
-        )
-        codes, shares = teacher.codes(rows), rows.weights / rows.weights.sum()
-        found = Search(grid, objective, rules, codes).run(self.max_lines)
+        features, given = self.feature_of[columns], self.is_given[columns]
+        rules = Rules(features, given, self.limits, self.least_share, self.least_rows)
+        codes = teacher.codes(rows)
+        found = CardSearch(grid, objective, rules, codes).run()
         if predicts and (better := _outdoes_teacher(objective, grid, *found[-1])) is not None:
-            objective = Objective(self.link, rows, n_observations, better)
-            found = Search(grid, objective, rules, codes).run(self.max_lines)
-        drafts = [
-            Draft(grid, lines, whole_points(objective, fit, grid.signs(lines)), shares)
-            for lines, fit in found
-        ]
+            objective = CardObjective(self.link, rows, n_observations, better)
+            found = CardSearch(grid, objective, rules, codes).run()
+        drafts = [whole_points(objective, grid, lines, fit) for lines, fit in found]
         if objective.pinball and objective.pinball.has_ties:
             # A line may help the smoothed loss alone: it changes how often a tie is met.
             outputs = (draft.outputs(self.link, rows) for draft in drafts)
             errors = [self.link.error(each, rows.targets, rows.weights) for each in outputs]
-            first = min(len(set(rules.features[rules.given])), len(drafts) - 1)
+            first = min(self.n_given, len(drafts) - 1)
             return drafts[: first + np.argmin(errors[first:]) + 1]
         return drafts
 
     def _grid(self, rows: Rows, areas: Floats, allowed: np.ndarray, members: slice) -> Grid:
         odds = (areas / (areas.sum() or 1))[self.feature_of] + _LEAST_ODDS
         odds[self.is_given] = odds.max()
-        varies = np.array([len(column.shares) > 1 for column in self.model.table.columns])
-        usable = np.flatnonzero(varies & (allowed[self.feature_of] | self.is_given))
+        usable = np.flatnonzero(self.varies & (allowed[self.feature_of] | self.is_given))
         ranked = usable[np.lexsort((-odds[usable], ~self.is_given[usable]))]
         columns = np.sort(ranked[: _MAX_COLUMNS + self.is_given.sum()])
         inflations = np.ones(len(odds))
@@ -144,14 +106,12 @@ class CardFinder:
         rows, n_observations = self.training_rows(self.folds.predicting)
         likelihood, grid = self.link.likelihood, drafts[0].grid
         nothing = np.zeros((len(rows), likelihood.n_outputs))
-        objective = Objective(self.link, rows, n_observations, nothing).untaught()
+        objective = CardObjective(self.link, rows, n_observations, nothing).untaught()
         empty, n_free = objective.empty(), self.link.n_free
         losses, prices = [], []
         for draft in drafts:
-            coefficients = np.vstack(
-                [draft.points.intercept, draft.points.scale * draft.points.points]
-            )
-            fit = objective.at(grid.design(draft.lines), coefficients, draft.points.base)
+            coefficients = np.vstack([draft.intercept, draft.scale * draft.points])
+            fit = objective.at(grid.design(draft.lines), coefficients, draft.base)
             losses.append(objective.minimise(fit, 1e-3 * objective.ridge(empty.noise)).loss)
             asked = {min(q, q.opposite()) for line in draft.lines for q in line}
             nats = sum(grid.cells[q.column].price(q.inside) for q in asked)
@@ -169,23 +129,23 @@ class CardFinder:
 
         ``rows`` are those that the draft was searched on.
         """
-        grid, link, points = draft.grid, self.link, draft.points
-        shares = draft.shares @ grid.design(draft.lines)[:, 1:]
-        order, lines = _as_a_form(draft.lines, np.abs(points.points).max(axis=1), shares)
+        grid, link, of_rows = draft.grid, self.link, rows.weights / rows.weights.sum()
+        shares = of_rows @ grid.design(draft.lines)[:, 1:]
+        order, lines = _as_a_form(draft.lines, np.abs(draft.points).max(axis=1), shares)
         asked = {min(q, q.opposite()) for line in lines for q in line}
         paid = [q for q in sorted(asked) if not self.is_given[grid.cells[q.column].number]]
-        yes = np.clip([draft.shares @ grid.answers((question,)) for question in paid], 0, 1)
-        intercept, baseline = link.origin + link.unit * points.intercept, None
+        yes = np.clip([of_rows @ grid.answers((question,)) for question in paid], 0, 1)
+        intercept, baseline = link.origin + link.unit * draft.intercept, None
         if link.has_baseline:  # a ratio of 1 is that of the average total
-            intercept = -points.scale * shares @ points.points
-            baseline = link.outputs((points.intercept - intercept)[None], points.base)[0]
-        scale = points.scale * link.unit
+            intercept = -draft.scale * shares @ draft.points
+            baseline = link.outputs((draft.intercept - intercept)[None], draft.base)[0]
+        scale = draft.scale * link.unit
         if link.likelihood.quantile_level is not None:  # so that no rounding moves a median of 0
             misses, statistic = rows.targets - scale * draft.totals(rows), link.likelihood.statistic
-            intercept = np.array([statistic(misses, column, draft.shares) for column in link.moved])
+            intercept = np.array([statistic(misses, column, of_rows) for column in link.moved])
         return Card(
             [[grid.cells[q.column].condition(q.inside) for q in line] for line in lines],
-            points.points[order],
+            draft.points[order],
             shares[order],
             float(entropy([yes, 1 - yes], base=2).sum()),
             link.name,
@@ -196,7 +156,7 @@ class CardFinder:
 
 
 def _outdoes_teacher(
-    objective: Objective, grid: Grid, lines: list[Line], fit: Fit
+    objective: CardObjective, grid: Grid, lines: list[Line], fit: CardFit
 ) -> Floats | None:
     """The outputs of these lines, if they fit the labels better than the teacher, beyond luck.
 

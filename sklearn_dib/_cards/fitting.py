@@ -1,15 +1,17 @@
 """Search for a card within each fold, judge those, and search once more on all the rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import torch
 
 from sklearn_dib._cards.card import Judged
-from sklearn_dib._cards.finder import CardFinder, Draft
+from sklearn_dib._cards.finder import CardFinder
 from sklearn_dib._cards.outcomes import outcomes
+from sklearn_dib._cards.points import Draft
+from sklearn_dib._cards.search import Limits
 from sklearn_dib._cards.teacher import Teacher
 from sklearn_dib._information import Floats
 from sklearn_dib._path.judge import Judge
@@ -27,15 +29,6 @@ _STANDARD_ERRORS = 2.0  # by which held-out rows must prefer a smaller card
 _CLEAR_LOG_ODDS = np.log(20)
 
 
-@dataclass(frozen=True)
-class Limits:
-    """The scorecard's parameters."""
-
-    max_lines: int
-    max_features: float
-    pairs: bool
-
-
 def fit_cards(
     points: Sequence[Point],
     folds: Folds,
@@ -50,11 +43,11 @@ def fit_cards(
     ``of_folds``, they tell the folds' searches where to look, but not what they predict.
     """
     model = points[0].model
-    finder = CardFinder(model, folds, frame, limits.max_lines, limits.max_features, limits.pairs)
+    finder = CardFinder(model, folds, frame, limits)
     teacher = Teacher.of_points(points)
     evidence = combined_evidence([point.model for point in points])
     final = finder.find(folds.predicting, teacher, teacher.features & evidence.importance.any())
-    finder.max_lines = len(final) - 1
+    finder.limits = replace(limits, max_lines=len(final) - 1)
     # Held-out rows chose a subset's features, so each fold must find as many for itself.
     in_use = teacher.features | (of_folds is not None and points[0].subset is not None)
 
@@ -90,14 +83,12 @@ def _judge(
         return np.vstack([path[: size + 1][-1].outputs(link, rows) for path, rows in each])
 
     trained, found, charged, doubtful = finder.training_rows(folds.predicting)[0], [], [], []
-    n_given = len(
-        {finder.feature_of[c.number] for c in final[0].grid.cells if finder.is_given[c.number]}
-    )
-    first = min(n_given, len(final) - 1)
+    first = min(finder.n_given, len(final) - 1)
+    by_size = {size: outputs(of_folds, size) for size in range(first, len(final))}
+    told = _bits_told(judge, list(by_size.values()))
     log_odds = None if folds.held_out else finder.log_odds(final[first:])
-    for size, draft in list(enumerate(final))[first:]:
-        predicted = outputs(of_folds, size)
-        baseline = outputs(baselines, size) if size > n_given else predicted
+    for (size, predicted), draft, bits in zip(by_size.items(), final[first:], told, strict=True):
+        baseline = outputs(baselines, size) if size > finder.n_given else predicted
         losses, empty = judge.losses(torch.tensor(np.array([predicted, baseline])))
         explained, score = judge.figures(torch.tensor(predicted), empty)
         loss, card = float(judge.means.shares @ losses), finder.finish(draft, trained)
@@ -113,14 +104,17 @@ def _judge(
         )
         error = link.error(predicted, judge.rows.targets, judge.rows.weights)
         skill = judge.quality(torch.tensor(predicted)).skill
-        found.append(Judged(card, worthwhile, explained, score, error, bands, skill))
-    if link.likelihood.has_information:
-        return found
-    teller = Teller(link.likelihood, judge.seen.targets, judge.seen.weights, judge.means.units)
-    told = teller.bits(
-        torch.tensor(np.array([outputs(of_folds, s) for s in range(first, len(final))]))
-    )
-    return [replace(judged, told=bits - told[0]) for judged, bits in zip(found, told, strict=True)]
+        found.append(Judged(card, worthwhile, explained, score, error, bands, skill, bits))
+    return found
+
+
+def _bits_told(judge: Judge, by_size: list[Floats]) -> Floats:
+    """What each size's outputs tell beyond the first's. NaN where the error already says so."""
+    if judge.likelihood.has_information:
+        return np.full(len(by_size), np.nan)
+    teller = Teller(judge.likelihood, judge.seen.targets, judge.seen.weights, judge.means.units)
+    told = teller.bits(torch.tensor(np.array(by_size)))
+    return told - told[0]
 
 
 def _last_is_worthwhile(by_size: list[Floats], unproven: list[set[int]], means: UnitMeans) -> bool:

@@ -27,7 +27,7 @@ from itertools import product
 import numpy as np
 
 from sklearn_dib._cards.cells import Grid, Line
-from sklearn_dib._cards.objective import Fit, Objective
+from sklearn_dib._cards.objective import CardFit, CardObjective
 from sklearn_dib._cards.proposals import Proposer
 from sklearn_dib._information import Floats
 from sklearn_dib._table.rows import Integers
@@ -42,37 +42,46 @@ _MAX_DIRECTIONS = 3
 
 
 @dataclass(frozen=True)
+class Limits:
+    """The scorecard's parameters."""
+
+    max_lines: int
+    max_features: float
+    pairs: bool
+
+
+@dataclass(frozen=True)
 class Rules:
     """What a card may look like. Arrays have an entry for each of the grid's columns."""
 
     features: Integers  # the feature that it belongs to
     given: np.ndarray  # whether that is given, and so must be on the card
-    max_features: float
-    pairs: bool
+    limits: Limits
     # On either side of a line, since its points give a mean away.
     least_share: float
     least_rows: float
 
 
-class Search:
+class CardSearch:
     """``codes`` is ``(count, rows)``: what the teacher's main features tell it."""
 
-    def __init__(self, grid: Grid, objective: Objective, rules: Rules, codes: Floats) -> None:
+    def __init__(self, grid: Grid, objective: CardObjective, rules: Rules, codes: Floats) -> None:
         self.grid, self.objective, self.rules = grid, objective, rules
+        self.limits, self.given_features = rules.limits, set(rules.features[rules.given])
+        self.n_given = len(self.given_features)
         self.lines: list[Line] = []
         self.pair_prices: dict[int, float] = {}  # by the card's size
-        self.n_given = len(set(rules.features[rules.given]))
         self.fit, self.moved = objective.empty(), objective.link.moved
         self.n_free = objective.link.n_free
         self.nat = _NAT_IF_CLEAR + objective.doubt * (_NAT - _NAT_IF_CLEAR)
         least_rows = max(rules.least_rows, rules.least_share * grid.n_rows * (1 - 1e-4))
         self.proposer = Proposer(grid, least_rows) if grid.cells else None
-        self.hints = self._hints(codes) if grid.cells and rules.pairs and len(codes) else []
+        self.hints = self._hints(codes) if grid.cells and self.limits.pairs and len(codes) else []
 
-    def run(self, max_lines: int) -> list[tuple[list[Line], Fit]]:
+    def run(self) -> list[tuple[list[Line], CardFit]]:
         """Each size from 0 up, until no line is worth its price."""
         best = [(self.lines, self.fit)]
-        while self.proposer and len(self.lines) < max_lines:
+        while self.proposer and len(self.lines) < self.limits.max_lines:
             self._set_prices()
             candidates = self._additions()
             self._price_pairs(candidates)
@@ -103,7 +112,7 @@ class Search:
 
         So it also pays what the best plain line that is not on the card would earn.
         """
-        if self.rules.pairs:
+        if self.limits.pairs:
             gains = _Pool(self, [line for line in candidates if not line[1:]]).gains()
             self.pair_prices[len(self.lines)] = float(gains[:, 0].max(initial=0))
 
@@ -112,7 +121,7 @@ class Search:
             if not self._swap(_Pool(self, self._replacements() + runners_up * (sweep == 0))):
                 break
 
-    def _come_down(self, best: list[tuple[list[Line], Fit]]) -> None:
+    def _come_down(self, best: list[tuple[list[Line], CardFit]]) -> None:
         """An early pair may only stand in for two plain lines, and no single swap mends that.
 
         So every pair's halves join the card, and the lines that then matter least go first.
@@ -156,7 +165,7 @@ class Search:
         assert self.proposer
         shares = np.broadcast_to(self.objective.shares, codes.shape)
         codes = codes - (codes @ self.objective.shares)[:, None]
-        found = self.proposer.propose(
+        return self.proposer.propose(
             [()] * len(codes),
             codes * shares,
             shares,
@@ -166,7 +175,6 @@ class Search:
             allowed=np.ones(len(self.grid.cells), dtype=bool),
             count=1,
         )
-        return [line for lines in found for line in lines]
 
     def _additions(self) -> list[Line]:
         """Single questions, and pairs with one that the card or the teacher already asks."""
@@ -176,28 +184,22 @@ class Search:
         directions = np.linalg.eigh(residuals.T @ residuals)[1].T[::-1]  # the main ones first
         for direction in directions[: min(self.n_free, _MAX_DIRECTIONS)]:
             found += self._propose([((), direction, None)], _SINGLES)
-            if self.rules.pairs and parents:
+            if self.limits.pairs and parents:
                 found += self._propose([(p, direction, None) for p in parents], _FOR_A_PARENT)
         return found
 
     def _replacements(self) -> list[Line]:
         """For each line, others that keep one of its questions, or none."""
         queries: list[tuple[Line, Floats, int | None]] = []
-        for number, (line, coefficient) in enumerate(
-            zip(self.lines, self.fit.coefficients[1:], strict=True)
-        ):
-            parents = [(), *[(question,) for question in line] * self.rules.pairs]
+        for number, line in enumerate(self.lines):
+            coefficient = self.fit.coefficients[1 + number]
+            parents = [(), *[(question,) for question in line] * self.limits.pairs]
             direction = coefficient / (np.linalg.norm(coefficient) + 1e-300)
             queries += [(parent, direction, number) for parent in parents]
         return self._propose(queries, _FOR_A_PARENT) + self._halves()
 
     def _halves(self) -> list[Line]:
-        return [self._plain((question,)) for line in self.lines for question in line]
-
-    def _plain(self, line: Line) -> Line:
-        [question] = line
-        turned = self.grid.cells[question.column].reads_better_turned(question.inside)
-        return (question.opposite(),) if turned else line
+        return [self.grid.line(question) for line in self.lines for question in line]
 
     def _propose(self, queries: list[tuple[Line, Floats, int | None]], count: int) -> list[Line]:
         """A query is a parent, a direction among the outputs, and the line to replace, if any."""
@@ -220,7 +222,7 @@ class Search:
         inverse = np.linalg.inv(fit.gram.sum(axis=0) + self.ridge * np.eye(len(fit.coefficients)))
         known = ((shared @ inverse) * shared).sum(axis=1) / (shared[:, 0] + 1e-300)
         replacing = np.array([left is not None for _, _, left in queries])
-        found = self.proposer.propose(
+        return self.proposer.propose(
             parents,
             residuals * holds,
             hessians * holds,
@@ -230,7 +232,6 @@ class Search:
             allowed=allowed,
             count=count,
         )
-        return [line for lines in found for line in lines]
 
     def _allowed(self, parent: Line, left: int | None) -> np.ndarray:
         """The columns that may join a parent."""
@@ -241,7 +242,7 @@ class Search:
             allowed = np.isin(rules.features, list(lacking)) | (left is not None)
         elif len(others) < self.n_given:
             allowed = rules.given.copy()
-        elif len(used - set(rules.features[rules.given])) >= rules.max_features:
+        elif len(used - self.given_features) >= self.limits.max_features:
             allowed = np.isin(rules.features, list(used)) | rules.given
         allowed[[question.column for question in parent]] = False
         return allowed
@@ -250,15 +251,15 @@ class Search:
         return {self.rules.features[question.column] for line in lines for question in line}
 
     def _lacking(self, lines: list[Line]) -> set[int]:
-        return set(self.rules.features[self.rules.given]) - self._features(lines)
+        return self.given_features - self._features(lines)
 
     def _obeys(self, lines: list[Line]) -> bool:
         """Given features come first: they are all on the card, and its first lines are theirs."""
-        rules, lacking = self.rules, len(self._lacking(lines))
-        n_free = len(self._features(lines) - set(rules.features[rules.given]))
+        lacking = len(self._lacking(lines))
+        n_free = len(self._features(lines) - self.given_features)
         most_lacking = max(len(self._lacking(self.lines)) - (len(lines) - len(self.lines)), 0)
         has_room = not lacking and len(lines) > self.n_given
-        return n_free <= (rules.max_features if has_room else 0) and lacking <= most_lacking
+        return n_free <= (self.limits.max_features if has_room else 0) and lacking <= most_lacking
 
     def ridges(self) -> Floats:
         """To add to ``fit.gram``. A huge one holds a coefficient that is at its bound."""
@@ -271,8 +272,9 @@ class Search:
         nats = self.nat * sum(map(self.grid.price, line)) + _LINE_NATS * self.n_free * len(line)
         return self.noise * nats + self.pair_prices.get(len(self.lines), 0) * (len(line) - 1)
 
-    def _cost(self, lines: list[Line], fit: Fit) -> float:
-        return self.objective.penalised(fit, self.ridge) + sum(map(self.price, lines))
+    def _cost(self, lines: list[Line], fit: CardFit) -> float:
+        penalty = self.ridge * float(np.square(fit.coefficients[1:]).sum()) / 2
+        return fit.loss + penalty + sum(map(self.price, lines))
 
     def _swap(self, pool: "_Pool") -> int:
         """Gives the number of swaps that it made."""
@@ -298,7 +300,7 @@ class Search:
                 return True
         return False
 
-    def _refit(self, lines: list[Line]) -> Fit:
+    def _refit(self, lines: list[Line]) -> CardFit:
         """It starts from the allowed coefficients that come closest to today's sums."""
         fit, objective, signs = self.fit, self.objective, self.grid.signs(lines)
         known = dict(zip([(), *self.lines], fit.design.T, strict=True))
@@ -313,7 +315,7 @@ class Search:
         return objective.minimise(start, self.ridge, signs=signs)
 
 
-def _n_idle(fit: Fit) -> int:
+def _n_idle(fit: CardFit) -> int:
     """The lines that constraints hold at 0 for every target."""
     return int(np.count_nonzero(~fit.coefficients[1:].any(axis=1)))
 
@@ -326,7 +328,7 @@ def _turned(line: Line) -> Iterator[Line]:
 class _Pool:
     """Candidate lines, and what each would gain with all the card's coefficients refitted."""
 
-    def __init__(self, search: Search, lines: list[Line]) -> None:
+    def __init__(self, search: CardSearch, lines: list[Line]) -> None:
         self.search, lines = search, list(dict.fromkeys(lines))
         grid, shares = search.grid, search.objective.shares.astype(np.float32)
         answers = np.reshape([grid.answers(line) for line in lines], (-1, grid.n_rows))

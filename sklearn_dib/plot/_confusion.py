@@ -1,6 +1,7 @@
 """Confusion matrices in a grid: features across, bit budgets down."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from textwrap import wrap
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from sklearn_dib.plot._canvas import (
     reading_order,
     value_ticks,
 )
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import (
     caveat,
     model_of,
@@ -32,6 +34,7 @@ _DEFAULT_FEATURES = 6
 _NUMBER_TICKS, _LEVEL_TICKS = 6, 12
 
 
+@display_class
 class FeatureConfusionDisplay:
     """Which values of each feature the model tells apart, at several bit budgets.
 
@@ -49,8 +52,7 @@ class FeatureConfusionDisplay:
         By feature, the partial dependence at each value.
     effect_label : str, default=""
         The title of that row.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
     information : dict of dict of Series, optional
         Like ``matrices``: the information in each value's code, in bits.
 
@@ -58,26 +60,16 @@ class FeatureConfusionDisplay:
     ----------
     axes_ : ndarray of matplotlib Axes
         The distributions, a row for each budget, then any effects; a column a feature.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
-    information = None  # an earlier release pickled none
-
-    def __init__(
-        self,
-        matrices: dict[float, dict[Hashable, pd.DataFrame]],
-        feature_bits: pd.DataFrame,
-        shares: dict[Hashable, pd.Series],
-        effects: dict[Hashable, pd.Series] | None = None,
-        effect_label: str = "",
-        *,
-        note: str = "",
-        information: dict[float, dict[Hashable, pd.Series]] | None = None,
-    ) -> None:
-        self.information = information
-        self.matrices, self.feature_bits, self.shares = matrices, feature_bits, shares
-        self.effects, self.effect_label, self.note = effects, effect_label, note
+    matrices: dict[float, dict[Hashable, pd.DataFrame]]
+    feature_bits: pd.DataFrame
+    shares: dict[Hashable, pd.Series]
+    effects: dict[Hashable, pd.Series] | None = None
+    effect_label: str = ""
+    _: KW_ONLY
+    note: str = ""
+    information: dict[float, dict[Hashable, pd.Series]] | None = None
 
     @classmethod
     def from_estimator(
@@ -114,15 +106,8 @@ class FeatureConfusionDisplay:
         target : label or int, optional
             The class, or the number of the target, for ``effects``. By default, the last class
             or the first target.
-        sample_weight : array-like of shape (n_samples,), optional
-            The weights of the rows of ``X``.
-        ax : matplotlib Axes, or an array of them, optional
-            Where to draw.
-
-        Returns
-        -------
-        FeatureConfusionDisplay
-            The drawn display.
+        {sample_weight}
+        {axes}
         """
         model = model_of(estimator)
         if effects and X is None:
@@ -165,11 +150,8 @@ class FeatureConfusionDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw the display, on ``ax`` if it is given."""
         heights = [0.35, *[1.0] * len(self.matrices), *[0.6] * bool(self.effects)]
-        size = (
-            (2.4 if self.information else 2.05) * len(self.shares) + 1.4,
-            1.6 * sum(heights) + 1.0,
-        )
-        shape = (len(heights), len(self.shares))
+        width = (2.4 if self.information else 2.05) * len(self.shares) + 1.4
+        shape, size = (len(heights), len(self.shares)), (width, 1.6 * sum(heights) + 1.0)
         self.axes_ = axes_grid(ax, shape, size, height_ratios=heights)
         self.figure_ = self.axes_[0, 0].figure
         for column, name in zip(self.axes_.T, self.shares, strict=True):
@@ -186,8 +168,7 @@ class FeatureConfusionDisplay:
         bar = self.figure_.colorbar(image, ax=self.axes_, shrink=0.5, aspect=25, pad=0.02)
         bar.set_label("Confusion (0: told apart, 1: alike)")
         key = "Orange: the information in each value's code, with the most in bits."
-        note = f"{self.note}\n{key * bool(self.information and ax is None)}".strip()
-        add_note(self.axes_[0, 0], note, ax is None)
+        add_note(self.axes_[0, 0], self.note, ax is None, key if self.information else "")
         return self
 
     def _draw_feature(self, column: Any, name: Hashable) -> Any:

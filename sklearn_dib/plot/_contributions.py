@@ -1,6 +1,7 @@
 """Why rows are predicted high or low: steps for one row, a swarm for many."""
 
 from collections.abc import Hashable
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from sklearn_dib._labels import shorten, significant, spell
 from sklearn_dib._parameters import NONE, check_values, integer
 from sklearn_dib._readings.contributions import contributions, linked_predictions
-from sklearn_dib._readings.predictors import some_rows
+from sklearn_dib._readings.predictors import predictions_for, some_rows
 from sklearn_dib._table.columns import NumberColumn
 from sklearn_dib._table.rows import spread_sample
 from sklearn_dib._table.table import Table
@@ -21,14 +22,17 @@ from sklearn_dib.plot._canvas import (
     axes_grid,
     ink,
     label_ratios,
+    label_rows,
     pyplot,
 )
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import caveat, points_of, prediction_name, ratio_name
 
 _DRAWN_ROWS, _SWARM_BINS = 500, 40
 _RULES = {"row": NONE | integer(0), "max_features": integer(1)}
 
 
+@display_class
 class ContributionDisplay:
     """What each feature adds to a prediction: as steps for one row, as a swarm for several.
 
@@ -46,29 +50,21 @@ class ContributionDisplay:
         What is predicted.
     ratio : str, default=""
         On the link scale, the name of the ratios on a second axis, such as "odds ratio".
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
     ax_ : matplotlib Axes
         The axes.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
-    def __init__(
-        self,
-        contributions: pd.DataFrame,
-        values: pd.DataFrame,
-        baseline: float,
-        *,
-        label: str = "prediction",
-        ratio: str = "",
-        note: str = "",
-    ) -> None:
-        self.contributions, self.values, self.baseline = contributions, values, baseline
-        self.label, self.ratio, self.note = label, ratio, note
+    contributions: pd.DataFrame
+    values: pd.DataFrame
+    baseline: float
+    _: KW_ONLY
+    label: str = "prediction"
+    ratio: str = ""
+    note: str = ""
 
     @classmethod
     def from_estimator(
@@ -87,28 +83,19 @@ class ContributionDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         X : array-like or DataFrame
             The rows. Past 500, a sample is drawn.
         row : int, optional
             Draw only the row at this position.
-        target : label or int, optional
-            A class, or a target. By default, the last class or the first target.
+        {target}
         scale : {"prediction", "link"}, default="prediction"
             With "link", the axis has log odds, log rates or log hazards, and a second one gives
             their ratios. Otherwise, a survival model is shown as the mean survival time.
         max_features : int, default=10
             How many features to name. The rest are summed.
-        sample_weight : array-like of shape (n_samples,), optional
-            The weights of the rows of ``X``.
-        ax : matplotlib Axes, optional
-            Where to draw.
-
-        Returns
-        -------
-        ContributionDisplay
-            The drawn display.
+        {sample_weight}
+        {ax}
         """
         check_values(_RULES, row=row)
         model = points_of(estimator)[0].model
@@ -120,15 +107,15 @@ class ContributionDisplay:
         frame = _swarm_rows(frame, weights) if row is None else frame.iloc[[row]]
         sign = 1 if link else model.likelihood.shown_sign
         found = sign * contributions(points, frame, column, link)
-        first: Any = [
-            point.predictions(point.model.positions(frame[:1]))[0, column] for point in points
-        ]
-        first = linked_predictions(points, frame[:1], column) if link else first
+        if link:
+            first = linked_predictions(points, frame[:1], column)[0]
+        else:
+            first = predictions_for(points, frame[:1])[0, column]
         values = _values(model.table, frame)
         return cls(
             pd.DataFrame(found, frame.index, values.columns),
             values,
-            float(sign * np.mean(first) - found[0].sum()),
+            float(sign * first - found[0].sum()),
             label=prediction_name(model, target, link),
             ratio=ratio_name(model, link),
             note=caveat(estimator),
@@ -157,9 +144,7 @@ class ContributionDisplay:
             top = axes.secondary_xaxis("top").xaxis
             low, high = axes.get_xlim()
             label_ratios(top, low, high, centre, f"{self.ratio} to the baseline")
-        axes.set_yticks(range(len(names)), names, **LITERAL)
-        axes.set_ylim(len(names) - 0.4, -0.6)
-        axes.spines[["top", "right"]].set_visible(False)
+        label_rows(axes, names)
         add_note(axes, self.note, ax is None)
         return self
 

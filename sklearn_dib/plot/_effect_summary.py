@@ -1,6 +1,7 @@
 """A forest plot of the estimated effects."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +15,13 @@ from sklearn_dib._path.verdicts import SIGNAL_LEVEL
 from sklearn_dib._readings.effect_summary import ENDS
 from sklearn_dib._table.columns import NumberColumn
 from sklearn_dib.plot._canvas import COLOURS, LITERAL, add_note, axes_grid, ink, label_ratios
-from sklearn_dib.plot._reading import points_of, prediction_name, ranked_features
+from sklearn_dib.plot._display import display_class
+from sklearn_dib.plot._reading import estimates_for, points_of, prediction_name, ranked_features
 
 _WIDEST = 4.0  # times the usual reach of an interval; a wider one runs off the axis
 
 
+@display_class
 class EffectSummaryDisplay:
     """Each adjusted effect with its 95% interval: a forest plot of ``effect_summary_``.
 
@@ -40,18 +43,15 @@ class EffectSummaryDisplay:
         The axes. Where there are ratios, it runs along their logarithms.
     points_ : matplotlib PathCollection
         The estimates.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
-    def __init__(
-        self,
-        summary: pd.DataFrame,
-        *,
-        steps: dict[Hashable, tuple[float, str]] | None = None,
-        label: str = "effect",
-    ) -> None:
-        self.summary, self.steps, self.label = summary, steps or {}, label
+    summary: pd.DataFrame
+    _: KW_ONLY
+    steps: Any = None
+    label: str = "effect"
+
+    def __post_init__(self) -> None:
+        self.steps = self.steps or {}
 
     @classmethod
     def from_estimator(
@@ -67,33 +67,17 @@ class EffectSummaryDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         features : list, optional
             Names of features. By default, all, the most important first.
-        target : label or int, optional
-            A class, or a target. By default, the last class or the first target.
+        {target}
         max_rows : int, default=30
             How many effects to draw.
-        ax : matplotlib Axes, optional
-            Where to draw.
-
-        Returns
-        -------
-        EffectSummaryDisplay
-            The drawn display.
+        {ax}
         """
         model, summary = points_of(estimator)[0].model, estimator.effect_summary_
         names = ranked_features(estimator) if features is None else model.table.select(features)
-        column, classes = model.target.column(target), model.target.classes
-        if "target" in summary:
-            outputs = model.target.labels(model.likelihood.n_outputs)
-            summary = summary[summary["target"] == outputs[column]]
-        elif classes is not None and column == 0:  # the odds of the first class are the inverse
-            low, high = summary["estimate_low"], summary["estimate_high"]
-            summary = summary.assign(
-                estimate=-summary["estimate"], estimate_low=-high, estimate_high=-low
-            )
+        summary = estimates_for(summary, model, model.target.column(target))
         ranks = summary["feature"].map({name: rank for rank, name in enumerate(names)}).dropna()
         summary = summary.loc[ranks.sort_values(kind="stable").index]
         if summary.empty:
@@ -131,10 +115,8 @@ class EffectSummaryDisplay:
             each.tick_params(axis="y", length=0)
             each.spines[["top", "right", "left"]].set_visible(False)
         n_more = len(self.summary) - len(shown)
-        note = "Adjusted for all other columns, which makes nothing causal."
-        add_note(
-            axes, (note + f" {n_more:,} more are not shown." * bool(n_more)) * (ax is None), True
-        )
+        key = "Adjusted for all other columns, which makes nothing causal."
+        add_note(axes, "", ax is None, key + f" {n_more:,} more are not shown." * bool(n_more))
         return self
 
     def _label_and_step(self, row: Any) -> tuple[str, float]:
@@ -168,7 +150,5 @@ def _in_figures(figures: np.ndarray, as_ratios: bool) -> str:
         return "determined by other columns"
     if as_ratios and np.ptp(figures) > np.log(1e6):
         return "the rows cannot tell"
-    texts = [
-        f"{value:.3g}".replace("-", "−") for value in (np.exp(figures) if as_ratios else figures)
-    ]
-    return "{} ({} to {})".format(*texts)
+    figures = np.exp(figures) if as_ratios else figures
+    return "{:.3g} ({:.3g} to {:.3g})".format(*figures).replace("-", "−")

@@ -1,5 +1,6 @@
 """Importances with their intervals, coloured by how sure they are."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
 from sklearn_dib._path.verdicts import COVERED, GIVEN, NEEDED, SHARED, UNPROVEN
-from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink
+from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink, label_rows
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import UNTESTED, beyond, caveat, ranked_summary, verdicts
 
 _STYLES = {
@@ -20,6 +22,7 @@ _STYLES = {
 }
 
 
+@display_class
 class ImportanceDisplay:
     """Each feature's importance with its 95% interval, and whether it could be chance.
 
@@ -30,8 +33,7 @@ class ImportanceDisplay:
     ----------
     summary : DataFrame
         A ``feature_summary_``, in the order in which to draw it.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
@@ -39,12 +41,11 @@ class ImportanceDisplay:
         The axes.
     bars_ : matplotlib BarContainer
         One bar a feature.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
-    def __init__(self, summary: pd.DataFrame, *, note: str = "") -> None:
-        self.summary, self.note = summary, note
+    summary: pd.DataFrame
+    _: KW_ONLY
+    note: str = ""
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, max_features: int = 20, ax: Any = None) -> Self:
@@ -52,17 +53,10 @@ class ImportanceDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         max_features : int, default=20
             How many of the most important features to draw.
-        ax : matplotlib Axes, optional
-            Where to draw.
-
-        Returns
-        -------
-        ImportanceDisplay
-            The drawn display.
+        {ax}
         """
         display = cls(ranked_summary(estimator), note=caveat(estimator))
         return display.plot(ax, max_features=max_features)
@@ -81,10 +75,9 @@ class ImportanceDisplay:
         found = self.summary["importance"].any()
         if found:  # a share of no gain could be anything
             axes.hlines(places, shown["importance_low"], shown["importance_high"], ink(), lw=1.2)
-        axes.set_yticks(places, map(_label, shown.index, shown["stand_in"]), **LITERAL)
-        axes.set(ylim=(len(shown) - 0.4, -0.6), xlim=(0, None if found else 1))
+        label_rows(axes, list(map(_label, shown.index, shown["stand_in"])))
+        axes.set_xlim(0, None if found else 1)
         axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-        axes.spines[["top", "right"]].set_visible(False)
 
         tested = UNTESTED not in set(shown["verdict"])
         label = "Share of the held-out gain, with a 95% interval"

@@ -1,6 +1,7 @@
 """What each feature tells alone, beside what it alone tells."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
 from sklearn_dib._path.model import NotStoredError
-from sklearn_dib.plot._canvas import COLOURS, LITERAL, add_note, axes_grid, ink
+from sklearn_dib.plot._canvas import COLOURS, LITERAL, add_note, axes_grid, ink, label_rows
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import beyond, caveat, given_names
 
 _KINDS = {
@@ -18,6 +20,7 @@ _KINDS = {
 }
 
 
+@display_class
 class InformationSummaryDisplay:
     """By feature, its information about the target: alone, and given all the other features.
 
@@ -32,8 +35,7 @@ class InformationSummaryDisplay:
         That of the target, in bits.
     given : list, optional
         The features that every figure is adjusted for.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
@@ -41,19 +43,13 @@ class InformationSummaryDisplay:
         The axes.
     bars_ : dict of matplotlib BarContainer
         Under "alone" and "unique", one bar a feature.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
-    def __init__(
-        self,
-        summary: pd.DataFrame,
-        *,
-        entropy: float = np.nan,
-        given: Sequence[Hashable] = (),
-        note: str = "",
-    ) -> None:
-        self.summary, self.entropy, self.given, self.note = summary, entropy, given, note
+    summary: pd.DataFrame
+    _: KW_ONLY
+    entropy: float = np.nan
+    given: Sequence[Hashable] = ()
+    note: str = ""
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, max_features: int = 15, ax: Any = None) -> Self:
@@ -61,17 +57,10 @@ class InformationSummaryDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         max_features : int, default=15
             How many features to draw: those that tell most, in either way.
-        ax : matplotlib Axes, optional
-            Where to draw.
-
-        Returns
-        -------
-        InformationSummaryDisplay
-            The drawn display.
+        {ax}
         """
         summary = estimator.information_summary_.dropna(subset="alone")
         if summary.empty:
@@ -94,17 +83,14 @@ class InformationSummaryDisplay:
         self.ax_ = axes = axes_grid(ax, (1, 1), (7.2, 0.4 * len(shown) + 1.5)).item()
         self.figure_, self.bars_, places = axes.figure, {}, np.arange(len(shown))
         for kind, (colour, offset, label) in _KINDS.items():
-            self.bars_[kind] = axes.barh(
-                places + offset, shown[kind], 0.36, color=colour, label=label
-            )
-            axes.hlines(places + offset, shown[f"{kind}_low"], shown[f"{kind}_high"], ink(), lw=1.2)
-        axes.set_yticks(places, map(shorten, shown.index), **LITERAL)
-        axes.set(ylim=(len(shown) - 0.4, -0.6), xlim=(0, max(axes.get_xlim()[1], 0.05)))
-        axes.spines[["top", "right"]].set_visible(False)
+            rows = places + offset
+            self.bars_[kind] = axes.barh(rows, shown[kind], 0.36, color=colour, label=label)
+            axes.hlines(rows, shown[f"{kind}_low"], shown[f"{kind}_high"], ink(), lw=1.2)
+        label_rows(axes, list(map(shorten, shown.index)))
+        axes.set_xlim(0, max(axes.get_xlim()[1], 0.05))
         label = f"Information about the target{beyond(self.given, ' ')} (bits), with a 95% interval"
-        label += f"\nThe target's entropy is {self.entropy:.3g} bits." * bool(
-            np.isfinite(self.entropy)
-        )
+        if np.isfinite(self.entropy):
+            label += f"\nThe target's entropy is {self.entropy:.3g} bits."
         axes.set_xlabel(label, **LITERAL)
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize=8)
         add_note(axes, self.note, ax is None)

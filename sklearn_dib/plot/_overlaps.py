@@ -1,6 +1,7 @@
 """Which features tell the same, and which tell more together."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
 from sklearn_dib._path.verdicts import UNPROVEN
-from sklearn_dib.plot._canvas import GREY, LITERAL, add_note, axes_grid
+from sklearn_dib.plot._canvas import GREY, LITERAL, TURNED, add_note, axes_grid
+from sklearn_dib.plot._display import display_class
 from sklearn_dib.plot._reading import (
     beyond,
     caveat,
@@ -22,6 +24,7 @@ from sklearn_dib.plot._reading import (
 _LEAST_REACH = 0.05  # of the colours, so that a trifle never looks strong
 
 
+@display_class
 class OverlapDisplay:
     """A matrix of how far pairs of features tell the same, with what each explains alone.
 
@@ -38,8 +41,7 @@ class OverlapDisplay:
         The features that could be chance.
     given : list, optional
         The features that every figure is adjusted for.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
@@ -47,21 +49,14 @@ class OverlapDisplay:
         The axes.
     im_ : matplotlib AxesImage
         The coloured cells.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
-    def __init__(
-        self,
-        overlaps: pd.DataFrame,
-        alone: pd.Series,
-        *,
-        doubtful: Sequence[Hashable] = (),
-        given: Sequence[Hashable] = (),
-        note: str = "",
-    ) -> None:
-        self.overlaps, self.alone, self.doubtful = overlaps, alone, doubtful
-        self.given, self.note = given, note
+    overlaps: pd.DataFrame
+    alone: pd.Series
+    _: KW_ONLY
+    doubtful: Sequence[Hashable] = ()
+    given: Sequence[Hashable] = ()
+    note: str = ""
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, max_features: int = 12, ax: Any = None) -> Self:
@@ -69,17 +64,10 @@ class OverlapDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         max_features : int, default=12
             How many features to draw: those that explain most, alone or in a pair.
-        ax : matplotlib Axes, optional
-            Where to draw.
-
-        Returns
-        -------
-        OverlapDisplay
-            The drawn display.
+        {ax}
         """
         points_of(estimator)
         overlaps, summary = estimator.overlaps_, estimator.feature_summary_
@@ -106,31 +94,17 @@ class OverlapDisplay:
         self.ax_ = axes = axes_grid(ax, (1, 1), (max(side + 1.4, 6.4), max(side, 4.2))).item()
         self.figure_, reach = axes.figure, np.abs(np.nan_to_num(matrix)).max(initial=_LEAST_REACH)
         self.im_ = axes.imshow(matrix, cmap="PuOr_r", vmin=-reach, vmax=reach)
+        text = {"ha": "center", "va": "center", "size": 8}
+        box = {"facecolor": "#eeeeee", "edgecolor": "none", "pad": 2}
         for (row, column), value in np.ndenumerate(matrix):
-            text = {"ha": "center", "va": "center", "size": 8}
             if row == column:
-                box = {"facecolor": "#eeeeee", "edgecolor": "none", "pad": 2}
-                axes.text(
-                    row,
-                    row,
-                    _points(alone.iloc[row]),
-                    color="black",
-                    bbox=box,
-                    weight="bold",
-                    **text,
-                )
+                figure = _points(alone.iloc[row])
+                axes.text(row, row, figure, color="black", bbox=box, weight="bold", **text)
             elif not np.isnan(value):
-                axes.text(
-                    column,
-                    row,
-                    _points(value),
-                    color="white" if abs(value) > 0.6 * reach else "black",
-                    **text,
-                )
+                colour = "white" if abs(value) > 0.6 * reach else "black"
+                axes.text(column, row, _points(value), color=colour, **text)
         places, names = np.arange(len(alone)), list(map(shorten, alone.index))
-        axes.set_xticks(
-            places, names, rotation=45, ha="right", rotation_mode="anchor", size=9, **LITERAL
-        )
+        axes.set_xticks(places, names, size=9, **TURNED, **LITERAL)
         axes.set_yticks(places, names, size=9, **LITERAL)
         axes.hlines(places[1:] - 0.5, -0.5, len(alone) - 0.5, GREY, lw=0.4)
         axes.vlines(places[1:] - 0.5, -0.5, len(alone) - 0.5, GREY, lw=0.4)
@@ -139,9 +113,8 @@ class OverlapDisplay:
         )
         bar.set_label("← more together      overlap      the same →", size=9)
         title = f"Per cent explained twice by each pair{beyond(self.given, ', ')}"
-        axes.set_title(
-            f"{title}\nBold: explained alone. Blank: no clear overlap.", size=9, **LITERAL
-        )
+        key = "Bold: explained alone. Blank: no clear overlap."
+        axes.set_title(f"{title}\n{key}", size=9, **LITERAL)
         add_note(axes, self.note, ax is None)
         return self
 

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -15,27 +16,15 @@ from sklearn_dib._path.model import NotStoredError
 from sklearn_dib._readings.evaluation import sampled_information
 from sklearn_dib._readings.information import subsets_on_the_plane
 from sklearn_dib._table.rows import Rows
-from sklearn_dib.plot._canvas import (
-    COLOURS,
-    GREY,
-    LITERAL,
-    add_note,
-    axes_grid,
-    ink,
-    spread_apart,
-)
-from sklearn_dib.plot._reading import (
-    caveat,
-    doubtful_features,
-    model_of,
-    teacher_of,
-    useful_bits,
-)
+from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink, spread_apart
+from sklearn_dib.plot._display import display_class
+from sklearn_dib.plot._reading import caveat, doubtful_features, model_of, teacher_of, useful_bits
 
 _MARKS = {"sparse": ("o", COLOURS[1]), "predicts": ("D", COLOURS[2])}
 _CHARACTER_INCHES, _MAX_LINES = 0.075, 200
 
 
+@display_class
 class InformationPlaneDisplay:
     """Error against KL, or information against information, with each feature's bits.
 
@@ -54,8 +43,7 @@ class InformationPlaneDisplay:
         The rows of ``curve`` to mark, under the keys "sparse" and "predicts".
     doubtful : list, optional
         Features that are never named or coloured, as their bits could be chance.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
     cards : DataFrame, optional
         A scorecard's path, to draw too: ``bits``, the measure of ``curve``, and ``n_lines``.
     subsets : DataFrame, optional
@@ -73,28 +61,21 @@ class InformationPlaneDisplay:
         The cards and the best subsets, where there are any.
     feature_lines_ : dict of matplotlib Line2D
         By feature.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
-    cards, subsets, entropy = None, None, np.nan  # an earlier release pickled none
+    curve: pd.DataFrame
+    feature_bits: pd.DataFrame
+    labels: tuple[str, str, str]
+    _: KW_ONLY
+    marks: Any = None
+    doubtful: Sequence[Hashable] = ()
+    note: str = ""
+    cards: pd.DataFrame | None = None
+    subsets: pd.DataFrame | None = None
+    entropy: float = np.nan
 
-    def __init__(
-        self,
-        curve: pd.DataFrame,
-        feature_bits: pd.DataFrame,
-        labels: tuple[str, str, str],
-        *,
-        marks: dict[str, int] | None = None,
-        doubtful: Sequence[Hashable] = (),
-        note: str = "",
-        cards: pd.DataFrame | None = None,
-        subsets: pd.DataFrame | None = None,
-        entropy: float = np.nan,
-    ) -> None:
-        self.cards, self.subsets, self.entropy = cards, subsets, entropy
-        self.curve, self.feature_bits, self.labels = curve, feature_bits, labels
-        self.marks, self.doubtful, self.note = marks or {}, doubtful, note
+    def __post_init__(self) -> None:
+        self.marks = self.marks or {}
 
     @classmethod
     def from_estimator(
@@ -124,15 +105,9 @@ class InformationPlaneDisplay:
             Where the horizontal axis ends. By default, a little past the sparse point.
         n_labelled : int, default=6
             How many features to name. The rest are grey, as are all that could be chance.
-        sample_weight : array-like of shape (n_samples,), optional
-            The weights of the rows of ``X``.
+        {sample_weight}
         ax : matplotlib Axes, optional
             Where to draw. Its place is split into the two panels.
-
-        Returns
-        -------
-        InformationPlaneDisplay
-            The drawn display.
         """
         card = estimator if isinstance(estimator, DIBScorecard) else None
         estimator = teacher_of(estimator)

@@ -1,6 +1,7 @@
 """What the best few features explain, and which they are."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -8,16 +9,12 @@ import pandas as pd
 
 from sklearn_dib._labels import shorten
 from sklearn_dib._parameters import check_values, integer
-from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink
-from sklearn_dib.plot._reading import (
-    beyond,
-    caveat,
-    doubtful_features,
-    given_names,
-    points_of,
-)
+from sklearn_dib.plot._canvas import COLOURS, GREY, LITERAL, add_note, axes_grid, ink, label_rows
+from sklearn_dib.plot._display import display_class
+from sklearn_dib.plot._reading import beyond, caveat, doubtful_features, given_names, points_of
 
 
+@display_class
 class SubsetPathDisplay:
     """What the best subset of each size explains, above a grid of which features are in it.
 
@@ -31,8 +28,7 @@ class SubsetPathDisplay:
         The features that could be chance. They are drawn in grey.
     given : list, optional
         The features that every subset has besides.
-    note : str, default=""
-        A warning to print with the figure.
+    {note}
 
     Attributes
     ----------
@@ -42,19 +38,13 @@ class SubsetPathDisplay:
         The axes of the grid.
     line_ : matplotlib Line2D
         The curve.
-    figure_ : matplotlib Figure
-        The figure.
     """
 
-    def __init__(
-        self,
-        path: pd.DataFrame,
-        *,
-        doubtful: Sequence[Hashable] = (),
-        given: Sequence[Hashable] = (),
-        note: str = "",
-    ) -> None:
-        self.path, self.doubtful, self.given, self.note = path, doubtful, given, note
+    path: pd.DataFrame
+    _: KW_ONLY
+    doubtful: Sequence[Hashable] = ()
+    given: Sequence[Hashable] = ()
+    note: str = ""
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, max_features: int = 10, ax: Any = None) -> Self:
@@ -62,17 +52,11 @@ class SubsetPathDisplay:
 
         Parameters
         ----------
-        estimator : DIBRegressor, DIBClassifier, DIBSurvival or DIBEnsemble
-            The fitted model.
+        {estimator}
         max_features : int, default=10
             The largest subset to draw. The model with all features is always drawn.
         ax : matplotlib Axes, or two of them, optional
             Where to draw the curve and the grid.
-
-        Returns
-        -------
-        SubsetPathDisplay
-            The drawn display.
         """
         points_of(estimator)
         display = cls(
@@ -119,11 +103,9 @@ class SubsetPathDisplay:
         axes = self.feature_ax_
         for place, listed in enumerate(shown["features"]):
             colours = [GREY if name in self.doubtful else COLOURS[0] for name in listed]
-            axes.scatter(
-                [place] * len(listed), list(map(names.index, listed)), 36, colours, zorder=2
-            )
-        axes.set_yticks(range(len(names)), map(shorten, names), size=9, **LITERAL)
-        axes.set_ylim(len(names) - 0.4, -0.6)
+            rows = list(map(names.index, listed))
+            axes.scatter([place] * len(rows), rows, 36, colours, zorder=2)
+        label_rows(axes, list(map(shorten, names)), size=9)
         axes.grid(axis="y", color=GREY, lw=0.4)
         grey = "\nGrey: the feature could be chance" * any(name in self.doubtful for name in names)
         axes.set_xlabel(f"Number of features{beyond(self.given, ', ')}{grey}", **LITERAL)

@@ -14,11 +14,10 @@ from sklearn_dib._path.verdicts import COVERED, UNPROVEN
 from sklearn_dib._readings.breakdown import MAX_RANGES, Bin, Breakdown, breakdowns
 from sklearn_dib._readings.interactions import strong_pairs
 from sklearn_dib._readings.outcomes import Outcomes
-from sklearn_dib.plot._reading import UNTESTED, ranked_summary, too_slow_features, verdicts
-from sklearn_dib.plot._report.charts import Scale
+from sklearn_dib.plot._reading import TOO_SLOW, UNTESTED, feature_verdicts, ranked_summary
+from sklearn_dib.plot._report.charts import ChartScale
 from sklearn_dib.plot._report.words import Words, brief
 
-TOO_SLOW = "slow"  # unproven, but only because the rows depend on each other
 DOUBTS = {
     UNPROVEN: "its differences could be chance",
     COVERED: "it may add nothing to the other columns",
@@ -47,16 +46,10 @@ class Facts:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """Ranked, and with a ``verdict`` for every feature."""
-        summary, slow = ranked_summary(self.estimator), set(too_slow_features(self.estimator))
-        is_slow = [name in slow for name in summary.index]
-        return summary.assign(verdict=np.where(is_slow, TOO_SLOW, verdicts(summary).to_numpy()))
+        return ranked_summary(self.estimator).assign(verdict=feature_verdicts(self.estimator))
 
-    @cached_property
-    def verdict_of(self) -> dict[Hashable, str]:
-        return dict(zip(self.summary.index, self.summary["verdict"], strict=True))
-
-    def judged(self, *wanted: str) -> list[Hashable]:
-        return [name for name, verdict in self.verdict_of.items() if verdict in wanted]
+    def judged(self, verdict: str) -> list[Hashable]:
+        return list(self.summary.index[self.summary["verdict"] == verdict])
 
     @property
     def has_signal(self) -> bool:
@@ -106,12 +99,12 @@ class Facts:
         return {name: each.bins(_MAX_BINS, most_ranges) for name, each in self.breakdowns.items()}
 
     @cached_property
-    def scales(self) -> dict[int, Scale]:
+    def scales(self) -> dict[int, ChartScale]:
         """One for each column of the target, so that its figures are drawn and rounded alike."""
         bins = [b for each in self.bins.values() for b in each]
         figures = [self.outcomes.average(), *(b.seen for b in bins)]
         figures += [np.full_like(b.seen, b.modelled) for b in bins]
-        return dict(zip(self.outcomes.columns, map(Scale, np.transpose(figures)), strict=True))
+        return dict(zip(self.outcomes.columns, map(ChartScale, np.transpose(figures)), strict=True))
 
     def text(self, value: float, column: int) -> str:
         """A figure for a narrow cell."""
