@@ -1,11 +1,13 @@
 """What each feature tells alone, and how far the main ones tell the same."""
 
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product, starmap
 
 import numpy as np
+from scipy.stats import entropy
 
 from sklearn_dib._information import Floats
+from sklearn_dib._likelihoods.bands import cut_into_bands
 from sklearn_dib._path.model import Model
 from sklearn_dib._path.readings import reading
 from sklearn_dib._path.subsets import Overlaps, main_features
@@ -17,6 +19,7 @@ from sklearn_dib._table.rows import Integers
 
 # Rows times outputs. What fewer rows cost a pair, they also cost its features, and that cancels.
 _PAIRS_NUMBERS = 2**17
+_N_BANDS, _MUCH = 6, 0.3  # the second is in nats
 
 
 @reading("explained_alone", "_told_alone")
@@ -76,4 +79,27 @@ def overlaps_of(model: Model, training: Training, features: Integers) -> Overlap
         # explained(1) + explained(2) - explained(both), row by row
         gains = (before - alone[first]) + (together - alone[second])
         figures.append(judge.share(gains, before).round(12))
-    return Overlaps(main[pairs], np.array(figures))
+    overlaps = np.array(figures)
+    if model.likelihood.has_shape and not model.blueprint.given:
+        # On few rows a pair's fit misses sharp shapes, which would pass for an overlap.
+        views, shares = regressions.held_out_views(singles).numpy(), judge.means.shares
+        most = _shared_nats(views, shares, pairs) / (shares @ before + 1e-300)
+        overlaps[:, :2] -= (overlaps[:, :1] - most[:, None]).clip(min=0)
+    return Overlaps(main[pairs], overlaps)
+
+
+def _shared_nats(views: Floats, shares: Floats, pairs: Integers) -> Floats:
+    """What a pair's features tell of each other. They can tell no more than that twice.
+
+        I(1; y) + I(2; y) − I(both; y) = I(1; 2) − I(1; 2 | y)      (McGill, 1954)
+
+    It is counted in bands of their ``views``. Those lose under a fifth, unless the two share much.
+    """
+    bands = [[cut_into_bands(view, shares, _N_BANDS) for view in own] for own in views]
+
+    def shared(first: Integers, second: Integers) -> float:
+        each = (entropy(np.bincount(b, shares)) for b in (first, second, first * _N_BANDS + second))
+        return float(np.dot([1, 1, -1], list(each)))
+
+    found = np.array([max(starmap(shared, product(bands[a], bands[b]))) for a, b in pairs])
+    return np.where(found < _MUCH, found / 0.8, np.inf)

@@ -113,6 +113,12 @@ class Regressions:
             [torch.cat([s.effect[start:] for s, start in by_member]) for by_member in pairs]
         )
 
+    def held_out_views(self, singles: Sequence[list[Single]]) -> Tensor:
+        """``(features, 3, rows)``: two directions of each one's effect, and its plainest term."""
+        pairs = (zip(by_member, self.members, strict=True) for by_member in singles)
+        plain = [torch.hstack([s.leads[2:, fits.n_trained :] for s, fits in p]) for p in pairs]
+        return torch.hstack([_main_directions(self.held_out(singles).mT, 2), torch.stack(plain)])
+
     def pair_outputs(self, singles: Sequence[list[Single]], pairs: Integers) -> Tensor:
         """``(pairs, held-out rows, outputs)``. ``pairs`` holds places in ``singles``."""
         each = zip(self.members, zip(*singles, strict=True), strict=True)

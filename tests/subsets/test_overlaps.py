@@ -7,6 +7,7 @@ from sklearn.linear_model import LinearRegression
 
 from sklearn_dib import DIBClassifier, DIBDiscretizer, DIBRegressor, DIBSelector, NoSignalWarning
 from sklearn_dib.plot import ImportanceDisplay, OverlapDisplay, SubsetPathDisplay
+from tests.conftest import make_shop
 
 SHORT = {"n_steps": 200, "n_checkpoints": 8}
 
@@ -164,3 +165,14 @@ def test_many_classes_with_rare_ones_that_a_column_nearly_separates():
     model = DIBClassifier(random_state=0, cv=3, **SHORT).fit(X[:1500], y[:1500])
     np.testing.assert_allclose(model.feature_summary_["explained_alone"], [truth, 0], atol=0.04)
     assert overlap_of(model, "wind", "hour")["overlap"] == pytest.approx(0, abs=0.02)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_independent_features_tell_no_bits_twice_of_a_target_with_sharp_peaks(
+    seed, quick_regressor
+):
+    X, y = make_shop(400, seed)
+    pairs = quick_regressor().fit(X.assign(copy=X["price"]), y).overlaps_
+    bits = pairs.set_index(["feature_1", "feature_2"])["information"]
+    assert bits["hour", "price"] < 0.1
+    assert bits["price", "copy"] > 0.5

@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from sklearn_dib._likelihoods.ranks import Ranks
 from sklearn_dib._path.verdicts import COVERED, GIVEN, NEEDED, SHARED, UNPROVEN
 from sklearn_dib.plot._reading import TOO_SLOW, UNTESTED
 from sklearn_dib.plot._report.charts import track
@@ -41,7 +40,7 @@ def importances(facts: Facts, suspects: list[Hashable], has_lists: bool) -> Elem
             + " The verdicts come from tests: at most about one “matters” in twenty should be luck."
         )
         likelihood = facts.model.likelihood
-        if likelihood.has_intervals and not isinstance(likelihood, Ranks):
+        if likelihood.has_intervals and not likelihood.has_shape:
             text += (
                 " They miss a column that only makes the outcome more or less variable; a model "
                 "with loss='distribution' finds that."
