@@ -42,9 +42,7 @@ class CardFinder:
         self.cells = cache(
             lambda at: ColumnCells(columns[at], at, frame.iloc[:, at], rows, self.least_share)
         )
-        self.feature_of = np.empty(len(model.table.columns), dtype=np.intp)
-        for feature, group in enumerate(model.table.features.values()):
-            self.feature_of[group] = feature
+        self.feature_of = model.table.feature_of
         self.is_given = model.blueprint.is_given[self.feature_of]
         self.varies = np.array([len(column.shares) > 1 for column in columns])
         self.n_given = len(set(self.feature_of[self.is_given & self.varies]))  # each needs a line

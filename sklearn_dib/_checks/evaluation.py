@@ -133,7 +133,6 @@ def _are_wild(targets: Floats, counted: NDArray[np.bool_]) -> NDArray[np.bool_]:
             f"y lies very far from all the others in {wild.sum():,} of the rows, and evaluate "
             "leaves those out. Check them for a mistake, or for a code such as 9999.",
             UserWarning,
-            stacklevel=4,
         )
     return wild
 

@@ -58,7 +58,7 @@ class NetworkSubject(Subject):
         self.likelihood = self.model.likelihood
         self.columns = sorted({column for point in points for column in point.used_columns})
         models = [point.model for point in points]
-        owners = [np.tile(_features_of(m)[m.inputs], 1 + m.extrapolates) for m in models]
+        owners = [np.tile(m.table.feature_of[m.inputs], 1 + m.extrapolates) for m in models]
         self.owners, self._starts = np.concatenate(owners), np.cumsum([*map(len, owners)])[:-1]
         skill = held_out_skill(points)
         self.skill = skill.value if self.model.held_out and not skill.is_of_loss else np.nan
@@ -101,7 +101,7 @@ class CardSubject(Subject):
         self.likelihood, self.columns = self.link.likelihood, judged.card.columns
         self.skill = judged.skill if held_out else np.nan
         self.conditions = [condition for line in self.card.lines for condition in line]
-        self.owners = _features_of(model)[[condition.column for condition in self.conditions]]
+        self.owners = model.table.feature_of[[condition.column for condition in self.conditions]]
         _, lows, highs, shares = judged.outcomes[judged.outcomes[:, 0] == 0, :4].T
         self.histogram = Histogram((highs[:-1] + lows[1:]) / 2, shares, model.table.n_rows or 0)
 
@@ -125,11 +125,3 @@ class CardSubject(Subject):
 
     def watched(self, inputs: np.ndarray) -> Floats:
         return self._totals(inputs)[:, 0].astype(float)
-
-
-def _features_of(model: Model) -> Integers:
-    """For each of the table's columns."""
-    features = np.empty(len(model.table.columns), dtype=np.intp)
-    for feature, columns in enumerate(model.table.features.values()):
-        features[columns] = feature
-    return features

@@ -12,14 +12,13 @@ from sklearn_dib._table.rows import read_groups, read_weights
 from sklearn_dib._warnings import warn
 
 
-def warn_if_weighted(model: Model, stacklevel: int) -> None:
+def warn_if_weighted(model: Model) -> None:
     """For a reading that averages over rows, and was given no weights."""
     if model.weighted:
         warn(
             "The model was fitted with sample_weight, but this reading got none, so it counts "
             "every row of X alike. Pass their sample_weight, or sample_weight=1 if they are alike.",
             UserWarning,
-            stacklevel=stacklevel,
         )
 
 
@@ -55,7 +54,7 @@ class Checking:
         """
         subject, evidence, frame, targets = self._to_check(X, y)
         if sample_weight is None:
-            warn_if_weighted(subject.model, stacklevel=3)
+            warn_if_weighted(subject.model)
         weights = read_weights(sample_weight, len(frame), "sample_weight")
         numbered = None if groups is None else read_groups(groups, len(frame))
         return evaluate(subject, evidence, frame, targets, weights, numbered)

@@ -72,7 +72,7 @@ class Explaining(Checking):
         points, frame = self._read_checked(X)
         if sample_weight is not None:
             return points, frame, read_weights(sample_weight, len(frame), "sample_weight")
-        warn_if_weighted(points[0].model, stacklevel=4)
+        warn_if_weighted(points[0].model)
         return points, frame, None
 
     @property

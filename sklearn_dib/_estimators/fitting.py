@@ -133,7 +133,6 @@ def _warn_if_untrustworthy(path: Path, sweep: Sweep, automatic: list[Recipe]) ->
             f"n_steps={recipe.n_steps} is too short a sweep to trust: the bits lag behind beta. "
             f"Raise n_steps, or use 'auto' ({usual} for this table).",
             ConvergenceWarning,
-            stacklevel=4,
         )
     if path.total_bits[-1] >= EMPTY_BITS and not sweep.stopped_early:
         warn(
@@ -141,7 +140,6 @@ def _warn_if_untrustworthy(path: Path, sweep: Sweep, automatic: list[Recipe]) ->
             "left, so the path and the importances are incomplete. Use beta_range='auto' or a "
             "higher end, or raise n_steps.",
             ConvergenceWarning,
-            stacklevel=4,
         )
 
 
@@ -158,5 +156,4 @@ def warn_of_no_signal(model: Model) -> None:
         f"{found}, so all importances are 0. There may be no relation, or too few rows to show "
         f"one.{advice}",
         NoSignalWarning,
-        stacklevel=4,
     )

@@ -62,7 +62,6 @@ def prediction_intervals(points: Sequence[Point], frame: pd.DataFrame, coverage:
             f"support coverage={coverage:g}. The intervals are as wide as the target can be. Ask "
             f"for less than {weakest.most_coverage:.4g}, or fit on more rows.",
             UserWarning,
-            stacklevel=3,
         )
     each = np.array([point.intervals(point.model.positions(frame), coverage) for point in points])
     # Equal ends, such as a natural bound, must stay exactly what they are.

@@ -42,7 +42,7 @@ from sklearn_dib._table.data import FitParams
 from sklearn_dib._table.drift import warn_about_drift
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers, read_weights
-from sklearn_dib._warnings import NoSignalWarning
+from sklearn_dib._warnings import NoSignalWarning, warn
 
 _RULES = {
     "estimator": rule.Rule(
@@ -185,22 +185,20 @@ class DIBScorecard(Checking, PredictingWrapper):
     def _warn_of_doubts(self, has_test_rows: bool) -> None:
         frozen = isinstance(self.estimator, FrozenEstimator)
         if frozen and has_test_rows and not self.held_out_:
-            warnings.warn(
+            warn(
                 "The frozen teacher may have seen the rows that judge this card, so card_path_ and "
                 "outcomes_ are not fully held out, and may flatter it. Pass an unfitted estimator, "
                 "or give X_val and y_val that the teacher never saw.",
                 UserWarning,
-                stacklevel=3,
             )
         if not self.estimator_._has_signal():
             if frozen:  # otherwise the teacher has just said so
                 warn_of_no_signal(self._model)
         elif not self._judged.card.lines and self.max_lines and self._limits().max_features:
-            warnings.warn(
+            warn(
                 "No line predicts better than chance, so the card is empty. There may be no "
                 "relation, or too few rows to show one.",
                 NoSignalWarning,
-                stacklevel=3,
             )
 
     @property
@@ -510,11 +508,10 @@ class DIBScorecard(Checking, PredictingWrapper):
         rule.check_values(_RULES, upper_case=upper_case)
         fitted = self._fitted()
         if dialect == "snowflake" and upper_case is None:
-            warnings.warn(
+            warn(
                 "Snowflake stores plain names in upper case, though SQLAlchemy shows them in lower "
                 "case. Pass upper_case=True for such a table, or False to keep names as they are.",
                 UserWarning,
-                stacklevel=2,
             )
         clocks = {column for column, kind in fitted._stored_as.items() if kind == "clock"}
         parts = fitted._judged.card, fitted._model.table.columns, clocks, fitted._printer.labels

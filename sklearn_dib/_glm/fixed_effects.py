@@ -69,7 +69,6 @@ class FixedEffects:
                 "The levels of some columns are so weakly linked that they could not be fully "
                 "adjusted for. The tests and effects are approximate.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return found.reshape(sums.shape) * scales
 

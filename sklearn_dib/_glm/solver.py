@@ -90,7 +90,6 @@ def warn_of_no_convergence() -> None:
         "A regression did not converge, so what is read from it is approximate. Look for extreme "
         "values in y or sample_weight.",
         ConvergenceWarning,
-        stacklevel=3,
     )
 
 

@@ -160,9 +160,7 @@ class Partialled:
         for factor in [*nuisance.factors.always, *self.factors]:
             means = np.bincount(factor.cells, term) / np.bincount(factor.cells)
             if np.square(term - means[factor.cells]).mean() < 0.5 * term.var():
-                found += [
-                    f for f, c in enumerate(nuisance.table.features.values()) if factor.column in c
-                ]
+                found.append(nuisance.table.feature_of[factor.column])
         return sorted(set(found) - {-1, self.feature})
 
     def _projection(self, outcome: OutcomeFit) -> tuple[Projection, Sandwich]:

@@ -1,6 +1,5 @@
 """L2X for documents: key words and key sentences."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -22,6 +21,7 @@ from sklearn_dib._limits import MAX_BATCH_NUMBERS, check_limit
 from sklearn_dib._network.blueprint import load_state
 from sklearn_dib._network.randomness import Randomness
 from sklearn_dib._network.runtime import inference_mode, training_mode
+from sklearn_dib._warnings import warn
 
 _MAX_STEPS, _CHUNK_DOCUMENTS = 2_000, 128
 _PROBED_DOCUMENTS, _MIN_PROBED, _NEARLY_ALL = 500, 20, 0.9
@@ -166,13 +166,12 @@ class L2XTextExplainer(BaseExplainer):
             counts = Counter(tuple(np.flatnonzero(mask[::step]).tolist()) for mask in masks)
             [(places, count)] = counts.most_common(1)
             if count >= _NEARLY_ALL * len(masks):
-                warnings.warn(
+                warn(
                     f"The selector picks {self.unit}s {[place + 1 for place in places]} from the "
                     f"{side} of nearly every document, whatever they say. Either the black box "
                     "reads only that position, or the explanations are empty: compare score "
                     "with random_mask_score.",
                     UserWarning,
-                    stacklevel=4,
                 )
                 return
 

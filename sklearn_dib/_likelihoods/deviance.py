@@ -100,7 +100,6 @@ class Deviance(Likelihood):
                     "and errors on the path are those of that target. If the value is a mistake, "
                     "drop its row.",
                     UserWarning,
-                    stacklevel=2,
                 )
         return capped
 

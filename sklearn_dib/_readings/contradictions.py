@@ -107,5 +107,4 @@ def _warn(name: object, direction: int) -> None:
         "special code, such as 999999999 for unknown, replace it with NaN. Otherwise, reconsider "
         "the constraint.",
         UserWarning,
-        stacklevel=2,
     )

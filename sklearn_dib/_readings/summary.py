@@ -93,10 +93,7 @@ def without_ties(evidence: Evidence, points: Sequence[Point]) -> Floats:
 
 def by_column(table: Table, shares: Floats) -> Floats:
     """A group's share is split evenly among its columns."""
-    result = np.zeros(len(table.columns))
-    for columns, share in zip(table.features.values(), shares, strict=True):
-        result[columns] = share / len(columns)
-    return result
+    return (shares / np.bincount(table.feature_of))[table.feature_of]
 
 
 def ranking(models: Sequence[Model]) -> np.ndarray:

@@ -80,7 +80,7 @@ def _step(
         return computed[0]
     result, given = _open(entry, inputs)
     for message, category in given:
-        warn(message, category, stacklevel=3)
+        warn(message, category)
     return result
 
 

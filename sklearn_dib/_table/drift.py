@@ -63,7 +63,6 @@ def warn_about_drift(table: Table, frame: pd.DataFrame, columns: Sequence[int]) 
             f"These rows are unlike those of fit: column {'; '.join(findings[:_MAX_NAMED])}{more}. "
             + " ".join(advice),
             InputDriftWarning,
-            stacklevel=2,
         )
 
 

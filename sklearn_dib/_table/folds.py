@@ -229,7 +229,6 @@ def _warn_if_weights_pass_for_repeats(distinct: DistinctRows) -> None:
             "targets may be memorised. If they are exposures, use loss='poisson' or 'tweedie'; "
             "if they are other weights, pass weight_kind='sampling'.",
             UserWarning,
-            stacklevel=2,
         )
 
 

@@ -29,7 +29,7 @@ def warn_about_levels(name: Hashable, levels: list[Any], counts: Floats, pooled:
     misread = _misread_type(levels, counts) if texts else None
     for problem in (misread or _mostly_pooled(levels, counts, pooled), _near_duplicates(texts)):
         if problem:
-            warn(f"Column {name!r} {problem}", UserWarning, stacklevel=2)
+            warn(f"Column {name!r} {problem}", UserWarning)
 
 
 def warn_about_classes(classes: list[Any]) -> None:
@@ -42,10 +42,9 @@ def warn_about_classes(classes: list[Any]) -> None:
             f"{len(texts):,} classes. If they are numbers, convert them with pandas.to_numeric or "
             "read_csv's decimal, and use DIBRegressor.",
             UserWarning,
-            stacklevel=2,
         )
     if problem := _near_duplicates(texts):
-        warn(f"y {problem}", UserWarning, stacklevel=2)
+        warn(f"y {problem}", UserWarning)
 
 
 def _such_as(*levels: Any) -> str:

@@ -331,7 +331,6 @@ def _leak(sequence: _Sequence) -> Leak | None:
         "tests and intervals allow for it. If the rows are in time order, pass "
         f"cv=TimeSeriesSplit(). {_GROUPS}",
         DependentRowsWarning,
-        stacklevel=3,
     )
     # Longer blocks depend less on each other, and more of them give a surer variance.
     n_rows, units = len(sequence.rows), sequence.folds.design.units

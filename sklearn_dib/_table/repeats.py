@@ -90,7 +90,6 @@ def _are_counts(rows: MergedRows, targets: NDArray[Any], weights: Floats, counts
             f"taken for {taken}. The p-values depend on it: say which they are, with "
             "weight_kind='frequency' or 'sampling'.",
             UserWarning,
-            stacklevel=2,
         )
     return not large  # scikit-learn asks that a weight of 3 predict like three copies
 

@@ -64,7 +64,6 @@ def holds_out(train: Counts, test: Counts) -> bool:
             "as held out: errors are measured on training rows, and there are no p-values. Give "
             "splits whose two sides share no row number.",
             UserWarning,
-            stacklevel=2,
         )
     return not n_shared.any()
 

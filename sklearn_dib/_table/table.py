@@ -47,6 +47,14 @@ class Table:
         )
 
     @cached_property
+    def feature_of(self) -> NDArray[np.intp]:
+        """For each column."""
+        features = np.empty(len(self.columns), dtype=np.intp)
+        for feature, columns in enumerate(self.features.values()):
+            features[columns] = feature
+        return features
+
+    @cached_property
     def _feature_numbers(self) -> dict[Hashable, int]:
         return {name: number for number, name in enumerate(self.features)}
 

@@ -68,5 +68,4 @@ def warn_if_times(targets: Floats) -> None:
                 "y looks like a time and an event, and is fitted as two regressions. If the "
                 "times are censored, use DIBSurvival.",
                 UserWarning,
-                stacklevel=2,
             )

@@ -14,6 +14,7 @@ import torch
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 from skorch.callbacks import Callback
 
 from sklearn_dib import L2XExplainer
@@ -181,3 +182,9 @@ def test_a_short_sweep_is_told_the_steps_of_the_recipe_that_ran(lean_regressor):
     with pytest.warns(ConvergenceWarning, match=r"'auto' \(1\d\d\d for"):
         model = lean_regressor(n_steps=110, cv=None).fit(X, X[:, 0])
     assert model.settings_["recipe"] == "deep"
+
+
+def test_a_warning_points_to_the_users_line(shop, lean_regressor):
+    with pytest.warns(ConvergenceWarning) as caught:
+        make_pipeline(lean_regressor(n_steps=20)).fit(*shop)
+    assert {warning.filename for warning in caught} == {__file__}
