@@ -19,6 +19,7 @@ from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.serial import autocorrelations, variance_factors
 
 _ENOUGH_ROWS, _ROWS_A_CHOICE, _STUDENT = 100, 6, 2.5  # t² is about z² · (1 + 2.5 / freedom)
+_N_STRETCHES = 8
 _UNDERSTATED = 10  # effective rows
 _CLEAR = 4.0  # a squared z-score
 
@@ -51,7 +52,8 @@ class Dependence:
             # Turned and scaled like the terms, so that each is one of those plus the rest.
             own = np.linalg.pinv(self.own @ (terms * self.curvature).T, 1e-8) @ self.own[:, order]
             own -= own.mean(axis=1, keepdims=True)
-            left, unchosen = misses[:, order]
+            cells = observations.levels(self.columns[0])[order] + 1
+            left, unchosen = (_less_recurring(each, cells) for each in misses[:, order])
             n_slow = self.n_cells + int(np.count_nonzero(ordering.limits > 1))
             series = _Series(own, terms[:, order], left, unchosen, self.n_chosen, n_slow)
             # What merely follows the order, such as the year, is not made from the past.
@@ -61,6 +63,25 @@ class Dependence:
                 found = min(found, series.factor_by_steps(scores, weights, self.on_steps(number)))
             factor = max(factor, found)
         return factor
+
+
+def _less_recurring(residuals: Floats, cells: Integers) -> Floats:
+    """Without what goes with the feature's values in every stretch of the order alike.
+
+    That is a part of its effect, and no noise. For a cycle such as the hour, it would make rows
+    seem alike at every lag. Each stretch goes by the means of the others, which hold no drift.
+    """
+    stretches, n_cells = np.arange(len(cells)) * _N_STRETCHES // len(cells), cells.max() + 1
+    places = stretches * n_cells + cells
+    sums, counts = (
+        np.bincount(cells, each)[cells] - np.bincount(places, each)[places]
+        for each in (residuals, np.ones(len(cells)))
+    )
+    means = sums / np.maximum(counts, 1)
+    by_stretch = np.bincount(stretches, means * residuals)
+    if by_stretch.min() <= 0:
+        return residuals
+    return residuals - min(by_stretch.sum() / (means @ means), 1) * means
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from scipy.stats import binom
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
@@ -126,3 +127,14 @@ def test_other_units_move_no_estimate():
     plain, other = (regress(DIBRegressor(), each, y).effects for each in (X, 2.54 * X + 7))
     other[np.arange(4) != 1, :3] *= 2.54  # the effect of sex is a difference
     np.testing.assert_allclose(other[:, :3], plain[:, :3], rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cycle_with_a_jagged_effect_keeps_its_power_in_a_series(seed):
+    rng, hour = np.random.default_rng(seed), np.arange(3000) % 24
+    drift, idle = lfilter([1], [1, -0.9], rng.normal(size=(2, 3000)))
+    y = 6 * np.isin(hour, [8, 17, 18]) + drift
+    found = regress(DIBRegressor(), pd.DataFrame({"hour": hour, "idle": idle}), y)
+    assert found.unique[0] < 1e-4
+    low, high = found.effects[0, 1:3]
+    assert 0 < low < np.polyfit(hour, y - drift, 1)[0] < high
