@@ -175,7 +175,7 @@ def test_two_classes_lead_with_pairs_told_right_and_the_lists_use_that_measure(c
     assert headline == pytest.approx(100 * roc_auc_score(y, odds), abs=3)
     [one] = figures("1 sick # in 100 2 sick and", text)
     assert one == pytest.approx(100 * roc_auc_score(y, X["sick"]), abs=3)
-    assert "The short lists above lack those others, so they can pick differently" in text
+    assert "That is why the short lists above can name other columns" in text
     assert "Really seen: what happened in the training rows" in text
     assert "All else equal" not in text
 
@@ -282,7 +282,7 @@ def test_many_classes_say_how_often_they_are_named_right_and_what_was_seen():
     assert figures(r" 2 \w and \w # in 100", text) == [pytest.approx(100 * pair, abs=5)]
     headline = re.search("8 classes (.*?) times in 100", text)[1]
     assert f"All 3 columns {headline} in 100" in text
-    [fresh] = figures(r"scored again. The model names the right one of 8 classes (?:over )?#", text)
+    [fresh] = figures(r"flatters it. The model names the right one of 8 classes (?:over )?#", text)
     assert fresh == pytest.approx(min(100 * model.score(X[2000:], y[2000:]), 99), abs=0.5)
     table = table_in(cards_in(parse(html)[0], "values")["a"], "grid").drop("Rows")
     for label in table:
@@ -321,8 +321,8 @@ def test_a_series_keeps_its_slow_column_and_says_what_is_unsure():
     assert "TimeSeriesSplit" not in top
     assert "TimeSeriesSplit" in rest
     assert "2 rain and year" in rest
-    assert rest.count("Unconfirmed: it varies over too few periods or groups") >= 2
-    assert "year Unconfirmed: it varies over too few periods" in rest
+    assert rest.count("its effect cannot be told from a drift") >= 2
+    assert "year Unconfirmed: in rows that are so alike" in rest
 
 
 def test_shares_of_a_weight_are_named_and_a_heavy_group_is_not_rare():
@@ -482,7 +482,7 @@ def test_no_signal_is_said_plainly(shop, quick_regressor):
     assert "What predicts sales?" in html
     assert "Nothing was found" in html
     assert 'class="cards" data-first="0"' in html
-    assert "scored again. The model explains" in html
+    assert "flatters it.</strong> The model explains" in html
 
 
 def test_groups_dates_and_huge_texts_are_bounded(shop, quick_regressor):
@@ -529,3 +529,15 @@ def test_the_page_is_one_small_file(shop_model):
     html = DIBReport(shop_model).to_html()
     assert "http" not in html
     assert len(html) < 2e6
+
+
+def test_the_page_counts_groups_and_says_why_a_column_has_no_figure_to_quote():
+    rng, groups = np.random.default_rng(0), np.arange(480) // 12
+    X = pd.DataFrame({"years": rng.integers(3, size=480), "age": rng.normal(size=480)})
+    X["degree"] = np.array(["none", "school", "college"])[X["years"]]
+    y = X["years"] + X["age"] ** 2 + rng.normal(0, 0.5, 480)
+    text = read(DIBRegressor(**SMALL).fit(X, y, groups=groups), X, y)
+    assert "They come in groups, and count as about 40." in text
+    assert "It follows from 'years'" in text
+    assert "too uncertain" not in text
+    assert text.count("No straight line sums up these figures.") == 1

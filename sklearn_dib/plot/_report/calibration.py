@@ -20,7 +20,7 @@ def calibration(facts: Facts) -> Element | None:
     tables = [_table(facts, column, its) for column, its in each.items() if len(its) > 1]
     if tables and facts.has_signal:
         rows = "The test rows" if facts.model.held_out else "The training rows"
-        rows = rows if outcomes.targets is None else "Those rows"
+        rows = rows if outcomes.targets is None else "The rows"
         tables[0].set("open", "")
         some = f" Only {len(tables)} of {len(each)} have a table." * (len(tables) < len(each))
         parts += [note(f"{rows} are sorted here by their prediction.", some), *tables]
@@ -30,12 +30,12 @@ def calibration(facts: Facts) -> Element | None:
 def _on_given_rows(facts: Facts) -> Element:
     outcomes = facts.outcomes
     skill = skill_on(facts.points, outcomes.frame, outcomes.row_weights, outcomes.targets)
-    lead = f"On the {counted(len(outcomes.targets), 'row')} given with this report"
+    rows = f"the {counted(len(outcomes.targets), 'row')} given with this report"
     if np.isnan([skill.value, skill.accuracy]).all():
-        return element("p", f"{lead}, the outcomes differ too little to score the model.")
+        return element("p", f"On {rows}, the outcomes differ too little to score the model.")
     found = Measure(facts, skill).sentence(with_rival=False)
-    kind = "If it learnt from these same rows, this section flatters it."
-    return element("p", f"{lead}, the model was scored again. {found} {kind}")
+    caveat = element("strong", "If the model learnt from them, it is no test, and flatters it.")
+    return element("p", f"This section is about {rows}. ", caveat, f" {found}")
 
 
 def _table(facts: Facts, column: int, bands: Floats) -> Element:

@@ -47,12 +47,14 @@ def _key(facts: Facts, kinds: set[Any], average: float) -> Iterator[list[Text]]:
     if kinds & {"seen", "shaded"}:
         rows = "rows" if outcomes.are_given else "training rows"
         text = f": what happened in the {rows} with that value, which may differ in other ways too."
+        text += " It allows for rows that were followed for less long." * words.is_survival
         if any(np.isnan(b.seen).any() for bins in facts.bins.values() for b in bins):
             text += f" A dash means too few rows{', or too short a follow-up' * words.is_survival}."
         yield [element("b", _HEADS["seen"], class_="seen"), text]
     if "modelled" in kinds:
         text = ": what the model predicts if every row is given that value, and nothing else "
-        text += "changes. It tends to understate effects."
+        text += "changes. It tends to understate effects. It can go against what was seen, and "
+        text += "neither proves a cause."
         yield [element("b", _HEADS["modelled"], class_="modelled"), text]
     if "estimates" in kinds:
         yield explanation(facts)

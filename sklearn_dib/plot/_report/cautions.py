@@ -50,17 +50,15 @@ def _banner(first: str, *rest: Text) -> Element:
 
 
 def _dependence(facts: Facts) -> Element:
-    found = next(filter(None, (model.dependence for model in facts.estimator._models())), None)
-    if found is None:  # a stored model, whose tests did not allow for it
-        return _banner(
+    if not any(model.dependence for model in facts.estimator._models()):
+        return _banner(  # a stored model, whose tests did not allow for it
             "Do not rely on this page yet.",
             "The rows seem to form a series or groups, but were treated as unrelated.",
         )
-    form = "a series in time" if found == "series" else "groups of similar rows"
     return _banner(
         "The scores may be too good.",
-        f"The rows seem to form {form}, so the test rows were not really new to the model. New "
-        "rows may fare much worse. Only the verdicts and 95% ranges are corrected for this.",
+        "Neighbouring rows are alike. If they follow each other in time, or come in groups, new "
+        "rows may fare much worse. The verdicts and ranges below allow for that.",
     )
 
 

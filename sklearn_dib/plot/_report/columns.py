@@ -35,8 +35,8 @@ def importances(facts: Facts, suspects: list[Hashable], has_lists: bool) -> Elem
         text = (
             "Importance is a column's share of the full model's lead over guessing"
             + " beyond the given columns" * bool(facts.judged(GIVEN))
-            + ". A useful column gets 0% if the others do its job."
-            + " The short lists above lack those others, so they can pick differently." * has_lists
+            + ". A column can be good alone and get 0% here, if the others do its job."
+            + " That is why the short lists above can name other columns." * has_lists
             + " The verdicts come from tests: at most about one “matters” in twenty should be luck."
         )
         likelihood = facts.model.likelihood
@@ -69,7 +69,7 @@ def _row(facts: Facts, name: Hashable, row: Any, reach: float, suspect: bool) ->
     verdict: list[Text] = [_VERDICTS[row.verdict]]
     if suspect:
         verdict = [element("strong", "May be a leak: it almost gives the answer alone")]
-    elif row.verdict == NEEDED and not row.importance:
+    elif row.verdict == NEEDED and row.importance < 0.005:
         verdict = ["Tells something of its own, though this model gains little from it"]
     elif row.stand_in is not None and row.verdict in (SHARED, COVERED):
         verdict += [", such as ", users(names[row.stand_in])]

@@ -12,7 +12,7 @@ from sklearn_dib._readings.breakdown import Bin, Breakdown
 from sklearn_dib._readings.effect_summary import MISSING_LEVEL
 from sklearn_dib.plot._reading import estimates_for
 from sklearn_dib.plot._report.facts import Facts
-from sklearn_dib.plot._report.markup import Text, element, say, table, users
+from sklearn_dib.plot._report.markup import Text, element, note, say, table, users
 from sklearn_dib.plot._report.words import counted, number
 
 _WIDEST = np.log(1e3)  # a ratio's interval that is wider than this says nothing
@@ -49,6 +49,8 @@ class Estimates:
     def table(self, breakdown: Breakdown, bins: list[Bin]) -> Element | None:
         """In the order of the bins."""
         rows, lines = self.rows.get(breakdown.name, {}), []
+        if rows and all(notes := [row.note for row in rows.values()]):
+            return note(users(notes[0]))
         levels = [MISSING_LEVEL if is_missing(label) else label for label in breakdown.shown.labels]
         text_of = dict(zip(levels, (shorten(t, 36) for t in breakdown.ranges.texts), strict=True))
         head: list[Text] = [f"{_KINDS[self.kind][0]} to quote"]
@@ -63,7 +65,9 @@ class Estimates:
             else:
                 label += f" against {reference}"
             lines.append([users(label), self._text(row, 1)])
-        return table([head, "(95% range)"], lines, "estimates") if lines else None
+        if not lines:
+            return note("No straight line sums up these figures.") if None in rows else None
+        return table([head, "(95% range)"], lines, "estimates")
 
     def _text(self, row: Any, step: float) -> Text:
         figures = step * np.array([row.estimate, row.estimate_low, row.estimate_high])

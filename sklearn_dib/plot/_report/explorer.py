@@ -93,7 +93,8 @@ class _ErrorCurve:
 
     def error_text(self, checkpoint: int) -> str:
         if self.is_relative:
-            return f"the error is {self.errors[checkpoint]:.0f}% of that of guessing"
+            less = 100 - round(self.errors[checkpoint])
+            return f"{f'{less}%' if less > 0 else 'no'} less error than guessing"
         return f"the error is {number(self.errors[checkpoint])}"
 
     def draw(self) -> Element:
@@ -117,6 +118,7 @@ class _Values:
         self.is_ordered, self.line = picks < full.n_ordered, cache(self._line)
         self.axis = {
             "name": facts.words.names[name],
+            "searched": facts.words.searched(name),
             "doubtful": name in facts.doubted,
             "values": distinct(spell([self.breakdown.ranges.values[v] for v in picks]), 20),
             "rest": left_out(facts, self.breakdown, self.bins),
@@ -147,7 +149,7 @@ def _section(facts: Facts, curve: _ErrorCurve) -> Element:
     rows = "test rows" if facts.model.held_out else "training rows"
     plane = element(
         "div",
-        element("h3", f"Error on {rows}, by bits"),
+        element("h3", f"Error on {rows}, by bits" + " (guessing: 100%)" * curve.is_relative),
         curve.draw(),
         note("A budget blurs the columns on purpose, so this error is not the headline's measure."),
     )

@@ -21,7 +21,7 @@ from sklearn_dib.plot._report.words import Words, brief
 DOUBTS = {
     UNPROVEN: "its differences could be chance",
     COVERED: "it may add nothing to the other columns",
-    TOO_SLOW: "it varies over too few periods or groups to be tested",
+    TOO_SLOW: "in rows that are so alike, its effect cannot be told from a drift",
 }
 MAX_LISTED = 500
 _MAX_BINS, _MAX_PAIRS, _MAX_PAIRED = 12, 4, 12

@@ -48,7 +48,8 @@ def best_columns(facts: Facts, measure: Measure, lists: list[ShortList]) -> Elem
     text: list[Text] = ["Each line is a smaller model that sees only the columns listed"]
     if given:
         text += [", besides the given ", *in_words([names[name] for name in given])]
-    text.append(". A full bar would be perfect. Other lists may do about as well.")
+    empty = "" if measure.names_a_class else "An empty bar is guessing. "
+    text.append(f". {empty}A full bar would be perfect. Other lists may do about as well.")
     if facts.doubted and len(lists) - 1 - bool(given) < sum(n < len(lists[-1][0]) for n in _SIZES):
         text.append(" A size is skipped if its list has a column whose effect could be chance.")
     head = ["Size", "Best list of that size", measure.heading]

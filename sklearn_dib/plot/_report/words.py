@@ -139,8 +139,9 @@ class Words:
         """What the figures of a column are, or of each. Without rows they are plain means."""
         as_predicted |= self.outcomes.frame is not None
         if self.classes:
-            kind = "in each class" if column is None else f"with {self.kind_of_row(column)}"
-            return f"Share {kind}"
+            if column is None:
+                return "Of the rows with a value, the share in each class"
+            return f"Share with {self.kind_of_row(column)}"
         if self.is_survival and as_predicted:
             time = self._in_unit(significant(self.outcomes.time, 6, ","))
             return f"Share surviving to {'time ' * (not self.unit)}{time}"

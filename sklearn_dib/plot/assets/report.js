@@ -88,7 +88,7 @@ function drawCard(node, card, { name, values, rest, doubtful }) {
 }
 
 function wireSlider(slider) {
-  const cards = data.features.map(({ name }) => add(byId("cards"), "div", { class: "card", "data-name": name }));
+  const cards = data.features.map(({ searched }) => add(byId("cards"), "div", { class: "card", "data-name": searched }));
   function update() {
     const stop = data.stops[slider.valueAsNumber];
     byId("summary").textContent = stop.summary;
