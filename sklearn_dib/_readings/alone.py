@@ -99,7 +99,8 @@ def _shared_nats(views: Floats, shares: Floats, pairs: Integers) -> Floats:
 
     def shared(first: Integers, second: Integers) -> float:
         each = (entropy(np.bincount(b, shares)) for b in (first, second, first * _N_BANDS + second))
-        return float(np.dot([1, 1, -1], list(each)))
+        by_chance = first.max() * second.max() * (shares @ shares) / 2  # (Miller, 1955)
+        return max(float(np.dot([1, 1, -1], list(each)) - by_chance), 0)
 
     found = np.array([max(starmap(shared, product(bands[a], bands[b]))) for a, b in pairs])
     return np.where(found < _MUCH, found / 0.8, np.inf)

@@ -64,7 +64,7 @@ class Basis:
 
     @classmethod
     def of(cls, table: Table, columns: Sequence[int]) -> "Basis":
-        each = [_column_terms(table.columns[c], table.n_rows or np.inf) for c in columns]
+        each = [_column_terms(table.columns[c], table.n_rows or 0) for c in columns]
         most = max(MAX_SHOWN // len(columns), 1)
         return cls(
             *(
@@ -118,7 +118,7 @@ def feature_terms(table: Table, columns: list[int], positions: Positions, degree
 
     A number gives its lines and ``degree`` curves. Levels give up to four times as many flags.
     """
-    each = (_column_terms(table.columns[c], np.inf, 4 * degree) for c in columns)
+    each = (_column_terms(table.columns[c], table.n_rows or 0, 4 * degree) for c in columns)
     few = (np.vstack([lines, curves[:degree]]) for lines, curves, _, _ in each)
     raw = Terms(list(zip(columns, few, strict=True))).at(positions)
     terms = raw[:0]

@@ -82,7 +82,7 @@ def test_a_value_that_cannot_be_hashed_is_not_cached(entry_of):
 
 def test_neither_an_input_nor_a_quoted_value_is_stored(tmp_path):
     def compute():
-        warn(f"Odd{example(', such as Smith')}.", UserWarning, stacklevel=1)
+        warn(f"Odd{example(', such as Smith')}.", UserWarning)
         return Pair(names, 2)
 
     for _ in range(2):
