@@ -146,7 +146,7 @@ def _by_design(read, n_draws):
 
 def by_design(folder, quick):
     """The regressions alone, without the network's part in the tests."""
-    return _by_design(_of_regressions, 3 if quick else 200)
+    return _by_design(_of_regressions, 40 if quick else 200)
 
 
 def by_design_of_whole_fits(folder, quick):

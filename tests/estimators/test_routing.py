@@ -20,7 +20,7 @@ def wrap(request):
 
 
 def path_of(wrapper):
-    return (getattr(wrapper, "estimator_", None) or wrapper.estimators_[0]).information_path_
+    return (getattr(wrapper, "estimator_", None) or wrapper.estimators_[0]).feature_kl_
 
 
 @pytest.mark.parametrize(
@@ -53,4 +53,4 @@ def test_requests_pass_through_two_wrappers(shop, quick_regressor):
         asking = card(quick_regressor().set_fit_request(sample_weight="w", groups=False))
         routed = make_pipeline(asking).fit(*shop, w=WEIGHTS, groups=GROUPS)[-1]
     direct = quick_regressor(random_state=routed.estimator_.estimators_[0].random_state)
-    assert path_of(routed.estimator_).equals(direct.fit(*shop, WEIGHTS).information_path_)
+    assert path_of(routed.estimator_).equals(direct.fit(*shop, WEIGHTS).feature_kl_)

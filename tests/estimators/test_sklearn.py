@@ -48,14 +48,22 @@ pytestmark = pytest.mark.filterwarnings(
 
 @pytest.fixture(scope="module")
 def cached(tmp_path_factory):
-    """The checks fit the same rows many times. Inside a wrapper, those need train only once."""
-    memory = {"estimator__memory": str(tmp_path_factory.mktemp("memory"))}
-    return lambda estimator: sklearn.clone(estimator).set_params(
-        **memory if memory.keys() <= estimator.get_params().keys() else {}
-    )
+    """The checks fit the same rows many times. Only the two small models train each time."""
+    folder = str(tmp_path_factory.mktemp("memory"))
+
+    def with_memory(estimator):
+        names = estimator.get_params().keys() & {"memory", "estimator__memory"}
+        is_small = getattr(estimator, "n_steps", None) == SMALL["n_steps"]
+        return sklearn.clone(estimator).set_params(
+            **dict.fromkeys(names, None if is_small else folder)
+        )
+
+    return with_memory
 
 
-@estimator_checks.parametrize_with_checks(ESTIMATORS)
+@estimator_checks.parametrize_with_checks(
+    [DIBRegressor(**SMALL), DIBClassifier(**SMALL), *ESTIMATORS]
+)
 def test_check_estimator(estimator, check, cached):
     check(cached(estimator))
 

@@ -154,7 +154,7 @@ def test_zones_intervals_and_periods_come_back_as_themselves():
 
 
 def test_a_pickle_does_not_grow_with_the_table():
-    model = DIBRegressor(n_steps=500, n_checkpoints=2, hidden_layer_sizes=(8,), random_state=0)
+    model = DIBRegressor(n_steps=300, n_checkpoints=2, hidden_layer_sizes=(8,), random_state=0)
     small, large = (
         len(pickle.dumps(model.fit(*make_gaussian_table(n_rows, n_idle=0, random_state=0))))
         for n_rows in (6000, 18_000)
