@@ -317,7 +317,7 @@ def test_a_series_keeps_its_slow_column_and_says_what_is_unsure():
     assert model.feature_summary_.loc["year", "verdict"] == "unproven"
     text = read(model, X, y)
     top, rest = text.split("Which few columns are enough?")
-    assert "The scores may be too good. The rows seem to form a series" in top
+    assert "The scores may be too good. Neighbouring rows are alike" in top
     assert "TimeSeriesSplit" not in top
     assert "TimeSeriesSplit" in rest
     assert "2 rain and year" in rest
