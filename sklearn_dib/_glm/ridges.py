@@ -98,6 +98,11 @@ def _fit(
     was_going = torch.zeros(len(terms), dtype=torch.bool)
     every_scale = torch.tensor(_SCALES, dtype=torch.float64).square()[:, None, None]
     squares = torch.ones(len(terms), dtype=torch.float64)  # of each model's scale
+    # The outputs that are first fitted alone may each have effects of another size.
+    options = torch.tensor(
+        objective.likelihood.emphases[: 1 if objective.n_moved is None else None]
+    )
+    emphases = options[0].repeat(len(terms), 1)  # (models, outputs): factors of the prior variance
     # A distribution can narrow without end on tied rows. It is judged on others, wherever it stops.
     is_endless = objective.likelihood.n_plain_outputs < offsets.shape[2]
     for number in range(_ENDLESS_ROUNDS if is_endless else _MAX_ROUNDS):
@@ -106,17 +111,22 @@ def _fit(
         of_loss = terms @ at.gradient
         strength = 2 * at.noise / n_rows[active]
         # The likeliest scale soon settles, and to compare them all is most of a step's cost.
-        tried = every_scale if number in _CHOOSING_ROUNDS else squares[None, active, None]
+        chooses = number in _CHOOSING_ROUNDS
+        tried = every_scale if chooses else squares[None, active, None]
         priors = variances[0, active] + tried * variances[1, active]
-        step, ridge, best = _newton_step(
-            objective.likelihood, terms, at, of_loss, coefficients, strength, priors
+        factors = (
+            options[:, None].expand(-1, len(active), -1) if chooses else emphases[None, active]
+        )
+        step, ridge, scale, option = _newton_step(
+            objective.likelihood, terms, at, of_loss, coefficients, strength, priors, factors
         )
         gradient = of_loss + ridge * coefficients
         # Polak and Ribière's rule. Another prior makes another problem, which starts afresh.
         memory = (_dot(step, last_gradient - gradient) / last_decrement).clamp(0, 2)
-        if number in _CHOOSING_ROUNDS:
-            memory *= squares[active] == every_scale.flatten()[best]
-            squares[active] = every_scale.flatten()[best]
+        if chooses:
+            square, emphasis = every_scale.flatten()[scale], options[option]
+            memory *= (squares[active] == square) & (emphases[active] == emphasis).all(dim=1)
+            squares[active], emphases[active] = square, emphasis
         direction = step + memory[:, None, None] * direction
         direction = torch.where(_dot(direction, gradient)[:, None, None] < 0, direction, step)
         last_gradient, last_decrement = gradient, (-_dot(step, gradient)).clamp(min=1e-20)
@@ -155,10 +165,13 @@ def _newton_step(
     coefficients: Tensor,
     strength: Tensor,
     priors: Tensor,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The step ``(models, terms, outputs)`` under the likeliest prior, its ridge and its number.
+    factors: Tensor,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The step ``(models, terms, outputs)`` under the likeliest prior, its ridge and its numbers.
 
-    ``priors`` are variances, ``(scales, models, terms)``.
+    A variance is one of ``priors (scales, models, terms)`` times ``factors (options, models,
+    outputs)``.
+
     In units of the prior, the Gram matrix has eigenvalues λ, and the data's pull is s. The log
     evidence is then Σ s² / (1 + λ) − ln(1 + λ), up to a factor (Bishop, 2006, section 3.5).
     """
@@ -173,11 +186,16 @@ def _newton_step(
     ridges = ridges + 1e-6 * gram.diagonal(dim1=1, dim2=2) * by_output.mean(dim=2)
     units = ridges.rsqrt()[..., None]  # (scales, models, terms, 1)
     values, vectors = torch.linalg.eigh((units * gram * units.mT).nan_to_num())
-    spread, turned = 1 + values.clamp(min=0)[..., None] * by_output, vectors.mT @ (units * pull)
-    evidence = turned.square() / (spread * strength[:, None, None]) - spread.log()
-    best = evidence.sum(dim=(2, 3)).nan_to_num(-torch.inf).argmax(dim=0), torch.arange(len(gram))
-    solution = units[best] * (vectors[best] @ (turned[best] / spread[best]))
-    return solution.float() - coefficients, ridges[best][..., None].float(), best[0]
+    turned, factors = vectors.mT @ (units * pull), factors[:, None, :, None]
+    spread = 1 + values.clamp(min=0)[..., None] * by_output * factors
+    evidence = factors * turned.square() / (spread * strength[:, None, None]) - spread.log()
+    best = evidence.sum(dim=(3, 4)).nan_to_num(-torch.inf).flatten(0, 1).argmax(dim=0)
+    option, scale, models = best // len(priors), best % len(priors), torch.arange(len(gram))
+    factor = factors[option, 0, models]
+    shrunk = factor * turned[scale, models] / spread[option, scale, models]
+    solution = units[scale, models] * (vectors[scale, models] @ shrunk)
+    ridge = ridges[scale, models, :, None] / factor
+    return solution.float() - coefficients, ridge.float(), scale, option
 
 
 def _search_line(

@@ -37,13 +37,13 @@ class UniqueInformation:
         best = int(np.argmin(losses @ self.judge.means.shares))
         return _GAINS[best], losses[best]
 
-    def of(self, imputed: ImputedCode | None) -> Floats:
+    def of(self, imputed: ImputedCode | None, n_levels: int) -> Floats:
         """In bits, with the ends of the interval. A feature that no member reads has none."""
         without = self.losses.copy()
         for number, span in enumerate(self.judge.spans):
             if imputed is not None and number in imputed.places:
                 without[span] = self._marginal_losses(imputed, number)
-        return self.judge.information(without, self.losses)
+        return self.judge.information(without, self.losses, n_levels)
 
     def _marginal_losses(self, imputed: ImputedCode, number: int) -> Floats:
         """For one member's rows: −log Σ share(stratum) · chance(target | its code, the others)."""

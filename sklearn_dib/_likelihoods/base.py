@@ -58,6 +58,11 @@ class Likelihood:
         return self.n_outputs
 
     @property
+    def emphases(self) -> Floats:
+        """``(options, outputs)``: the variances that their effects may have, relatively."""
+        return np.ones((1, self.n_outputs))
+
+    @property
     def quantile_level(self) -> float | None:
         """Which quantile is predicted. None for a mean."""
         return None

@@ -100,6 +100,13 @@ class Ranks(Likelihood):
         return self.n_plain_outputs
 
     @property
+    def emphases(self) -> Floats:
+        """A feature may move the locations and the scales, or mostly one of the two."""
+        options, count = np.ones((3, self.n_outputs)), self.n_targets
+        options[1, count : 2 * count] = options[2, :count] = 0.01
+        return options
+
+    @property
     def error_name(self) -> str:
         return "log loss (bits)"
 

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import ndtri
 from torch import Tensor
 
-from sklearn_dib._information import Floats
+from sklearn_dib._information import LN2, Floats
 from sklearn_dib._likelihoods.base import Likelihood
 from sklearn_dib._likelihoods.quality import Quality
 from sklearn_dib._network.member import Predicting
@@ -182,8 +182,11 @@ class Judge:
             [0, -margin, margin] if self.folds.held_out else [0, np.nan, np.nan]
         )
 
-    def information(self, without: Floats, knowing: Floats) -> Floats:
-        """The bits by which rows' losses fall, and the ends of their interval. None is below 0."""
+    def information(self, without: Floats, knowing: Floats, n_levels: int) -> Floats:
+        """The bits by which rows' losses fall, and the ends of their interval. None is below 0.
+
+        To learn a feature's level costs all the rows together about a nat for each output.
+        """
         folds, shares = self.folds, self.means.shares
         by_row = self.likelihood.information(without, knowing)
         told = shares @ by_row
@@ -195,7 +198,8 @@ class Judge:
             margin = ndtri(0.975) * np.sqrt(variance) if folds.patterns_recur else np.nan
         # A model falls short of the truth, by what its rows do not let it learn and by its form.
         unlearnt = _UNLEARNT_BITS / folds.n_observations
-        short = unlearnt + self.likelihood.misfit * max(told, 0)
+        short = unlearnt + n_levels * self.likelihood.n_free / LN2 / folds.n_observations
+        short += self.likelihood.misfit * max(told, 0)
         told = np.fmin(told, self.likelihood.entropy) if np.isfinite(told) else np.nan
         # A gain is a square, so its root is nearer to normal. Near 0, luck adds a little more.
         low = max(told - margin / 2, 0) ** 2 / told if told > 0 else 0 * margin

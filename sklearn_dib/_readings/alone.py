@@ -35,7 +35,8 @@ def read_alone(model: Model, training: Training) -> tuple[Floats, Floats]:
         )
         # A model can always ignore a feature, and so explain nothing.
         explained[features] = [max(judge.share(before - losses, before)[0], 0) for losses in after]
-        told[:, features] = np.transpose([judge.information(before, losses) for losses in after])
+        for feature, losses in zip(features, after, strict=True):
+            told[:, feature] = judge.information(before, losses, model.table.n_levels[feature])
     return explained, told
 
 

@@ -106,9 +106,12 @@ def _beside_all(
     likelihood = network.likelihood
     p_values, effects = np.ones((2, len(of_swaps))), []
     told, information = np.full((3, len(of_swaps)), np.nan), None
+    n_levels = model.table.n_levels
     if likelihood.has_information:
         information = UniqueInformation(network, conditional.observations.rows.weights)
-        told[:, ~model.blueprint.is_given] = information.of(None)[:, None]
+        for count in np.unique(n_levels):
+            alike = (n_levels == count) & ~model.blueprint.is_given
+            told[:, alike] = information.of(None, count)[:, None]
     for feature in progress(np.sort(ranking), "tests"):
         partialled = Partialled(nuisance, feature)
         of_swap = of_swaps[feature] if network.has_held_out_rows else np.nan
@@ -117,7 +120,7 @@ def _beside_all(
         # With no sign in any test, it tells less than the allowance in an interval around 0.
         is_idle = min(p_values[0, feature], of_swap if network.has_held_out_rows else 0) > _NO_SIGN
         if information is not None and feature not in conditional.given and not is_idle:
-            told[:, feature] = information.of(partialled.imputed)
+            told[:, feature] = information.of(partialled.imputed, n_levels[feature])
     coefficients = None if likelihood.link_units is None else Coefficients.joined(effects)
     return p_values, coefficients, told
 

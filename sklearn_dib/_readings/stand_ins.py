@@ -13,6 +13,7 @@ from sklearn_dib._table.rows import Integers
 from sklearn_dib._table.table import Positions, Table
 
 _DEGREE, _COMPARED_ROWS, _BLOCK = 5, 2_000, 512
+_MAX_FLAGS = 4_000  # over all columns of levels
 _MOST, _NEAR, _CHANCE = 0.5, 0.25, 0.01
 
 
@@ -54,7 +55,8 @@ class _Block:
 
     def __init__(self, table: Table, groups: list[list[int]], positions: Positions) -> None:
         columns = [[table.columns[c] for c in group] for group in groups]
-        terms = [feature_terms(table, group, positions, _DEGREE) for group in groups]
+        n_flags = max(_MAX_FLAGS // max(np.count_nonzero(table.n_levels), 1), 4 * _DEGREE)
+        terms = [feature_terms(table, group, positions, _DEGREE, n_flags) for group in groups]
         leads = [
             block[:1] if len(kinds) == 1 and isinstance(kinds[0], NumberColumn) else block
             for block, kinds in zip(terms, columns, strict=True)

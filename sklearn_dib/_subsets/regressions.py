@@ -139,7 +139,10 @@ class _Given:
     def __init__(self, model: Model, positions: np.ndarray, weights: Floats) -> None:
         table, groups = model.table, list(model.table.features.values())
         given = [groups[feature] for feature in model.blueprint.given]
-        each = [feature_terms(table, columns, positions, _GIVEN_DEGREE) for columns in given]
+        each = [
+            feature_terms(table, columns, positions, _GIVEN_DEGREE, 4 * _GIVEN_DEGREE)
+            for columns in given
+        ]
         multiplied = [basis[:2] for basis in each if len(basis)][:_MULTIPLIED_GIVEN]
         products = [np.vstack([a[0] * b, a[1:] * b[0]]) for a, b in combinations(multiplied, 2)]
         terms = np.vstack([np.ones(len(positions)), *each, *products])
@@ -193,6 +196,8 @@ class _MemberFits:
         # A code that hardly rises above its noise has been fitted by chance.
         spreads = codes.square().mean(dim=2, keepdim=True).sqrt()
         codes = codes / spreads[:, :1].clamp(min=_LEAST_SPREAD) * (spreads >= _LEAST_SPREAD)
+        if likelihood.has_shape:  # past its main direction, a code memorises small levels' spreads
+            codes[model.table.n_levels[coder.features] > 0, 1:] = 0
         self.codes = dict(zip(coder.features, codes, strict=True))
         self.n_directions = int(np.clip(likelihood.n_free, 1, _DIRECTIONS))
         copies = folds.n_observations / np.count_nonzero(folds.train, axis=1).mean()

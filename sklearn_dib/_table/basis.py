@@ -113,12 +113,14 @@ def _column_terms(column: Column, n_rows: float, most_flags: int = MAX_SHOWN) ->
     return np.vstack([terms[:1], missing]), terms[1:], terms[:1], tested_curves
 
 
-def feature_terms(table: Table, columns: list[int], positions: Positions, degree: int) -> Singles:
+def feature_terms(
+    table: Table, columns: list[int], positions: Positions, degree: int, most_flags: int
+) -> Singles:
     """``(terms, rows)``, centred and orthonormal, with the plainest first.
 
-    A number gives its lines and ``degree`` curves. Levels give up to four times as many flags.
+    A number gives its lines and ``degree`` curves. Levels give a flag each, up to ``most_flags``.
     """
-    each = (_column_terms(table.columns[c], table.n_rows or 0, 4 * degree) for c in columns)
+    each = (_column_terms(table.columns[c], table.n_rows or 0, most_flags) for c in columns)
     few = (np.vstack([lines, curves[:degree]]) for lines, curves, _, _ in each)
     raw = Terms(list(zip(columns, few, strict=True))).at(positions)
     terms = raw[:0]

@@ -55,6 +55,14 @@ class Table:
         return features
 
     @cached_property
+    def n_levels(self) -> NDArray[np.intp]:
+        """For each feature, beyond the two that a plain column could have."""
+        each = [
+            0 if isinstance(c, NumberColumn) else max(len(c.shares) - 2, 0) for c in self.columns
+        ]
+        return np.bincount(self.feature_of, each).astype(np.intp)
+
+    @cached_property
     def _feature_numbers(self) -> dict[Hashable, int]:
         return {name: number for number, name in enumerate(self.features)}
 

@@ -74,7 +74,7 @@ def _screens(
 def _all_terms(table: Table, positions: Positions, features: Integers) -> tuple[Tensor, Tensor]:
     """The features' terms ``(terms, rows)``, of unit variance, and the feature of each."""
     groups = list(table.features.values())
-    terms = [feature_terms(table, groups[f], positions, _DEGREE) for f in features]
+    terms = [feature_terms(table, groups[f], positions, _DEGREE, 4 * _DEGREE) for f in features]
     owners = torch.from_numpy(np.repeat(features, [len(block) for block in terms]))
     return torch.from_numpy(np.vstack(terms)).mul_(len(positions) ** 0.5), owners
 

@@ -1,5 +1,7 @@
 """Real against chance. Rates over many draws are in tests/inference and the benchmarks."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,14 @@ from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.class_weight import compute_sample_weight
 
-from sklearn_dib import DIBClassifier, DIBDiscretizer, DIBRegressor, DIBSelector, NoSignalWarning
+from sklearn_dib import (
+    DependentRowsWarning,
+    DIBClassifier,
+    DIBDiscretizer,
+    DIBRegressor,
+    DIBSelector,
+    NoSignalWarning,
+)
 from sklearn_dib.datasets import make_gaussian_table
 from tests.conftest import QUICK
 
@@ -159,3 +168,12 @@ def test_a_stand_in_is_the_closest_column_and_never_a_faint_relative(seed):
     summary = DIBRegressor(**QUICK).fit(X, main + noise).feature_summary_
     assert summary["verdict"].tolist() == ["needed", *["covered"] * 3]
     assert summary["stand_in"].tolist() == [None, "renters", None, "owners"]
+
+
+def test_a_column_of_many_levels_stands_in_for_what_it_determines(quick_regressor):
+    rng = np.random.default_rng(0)
+    shop, effects = rng.integers(60, size=1200), rng.normal(size=60)
+    X = pd.DataFrame({"shop": pd.Categorical(shop), "size": rng.normal(size=60)[shop]})
+    with warnings.catch_warnings(action="ignore", category=DependentRowsWarning):
+        model = quick_regressor().fit(X, effects[shop] + rng.normal(size=1200))
+    assert model.feature_summary_["stand_in"]["size"] == "shop"

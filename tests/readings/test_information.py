@@ -208,3 +208,16 @@ def test_a_prediction_tells_of_a_target_that_stands_after_a_dropped_one(first):
     outputs = torch.tensor(np.column_stack([*np.zeros_like(idle), x]))[None].float()
     teller = Teller(SquaredError.fit(targets, weights), targets, weights)
     assert teller.bits(outputs)[0] == pytest.approx(np.log2(5) / 2, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_many_small_levels_tell_most_of_their_bits_and_the_interval_holds_the_rest(seed):
+    rng = np.random.default_rng(seed)
+    shop, effects = np.arange(1200) % 60, rng.normal(size=60)
+    y = 0.6 * (effects / effects.std())[shop] + rng.normal(size=1200)
+    X = pd.DataFrame({"shop": pd.Categorical(shop), "idle": pd.Categorical(rng.permutation(shop))})
+    summary = DIBRegressor(**SHORT | {"cv": 5}).fit(X, y).information_summary_
+    truth = np.log2(1.36) / 2
+    assert truth * 0.6 < summary["alone"]["shop"] < truth * 1.1
+    assert summary.loc["shop", ["alone_high", "unique_high"]].min() > truth
+    assert summary.loc["idle", ["alone", "unique"]].max() < 0.02
