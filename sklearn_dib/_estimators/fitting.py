@@ -107,6 +107,7 @@ def _sizes(folds: Folds) -> dict[str, Any]:
     units = design.clusters if design.leak is None else design.leak.blocks
     n_independent = UnitMeans.of(units, weights).n_units
     return {
+        "in_groups": design.grouped,
         "in_time": folds.chains_forward,
         "n_independent": n_independent,
         "share_held_out": float(np.average(folds.test.any(axis=0), weights=weights)),

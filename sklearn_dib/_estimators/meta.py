@@ -85,7 +85,7 @@ class Wrapper(MetaEstimatorMixin, StoredEstimator):
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
-        """Fit clones of ``estimator``, unless it is frozen, and then all that rests on them.
+        """Fit what is wrapped, and then all that rests on it.
 
         Parameters
         ----------

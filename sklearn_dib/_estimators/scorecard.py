@@ -68,6 +68,16 @@ def _first(fitted: Any) -> Any:
     return getattr(fitted, "estimators_", [fitted])[0]
 
 
+def _warn_of_lacking_metadata(frozen: Model, params: FitParams) -> None:
+    had = {"sample_weight": frozen.weighted, "groups": frozen.settings.get("in_groups")}
+    for name in (name for name in had if had[name] and getattr(params, name) is None):
+        warn(
+            f"The frozen teacher was fitted with {name}, but the card got none. So it takes these "
+            f"rows for equal and independent, and may find other lines. Pass {name} again.",
+            UserWarning,
+        )
+
+
 def _is_clock(values: pd.Series) -> bool:
     """Times of day are read as durations, but a database has another type for them."""
     return bool(infer_dtype(values.dropna().head(1).astype(object)) == "time")
@@ -157,6 +167,7 @@ class DIBScorecard(Checking, PredictingWrapper):
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_ = self.estimator.estimator._fitted()
             self._model.check_readings(type(self).__name__)
+            _warn_of_lacking_metadata(self._model, params)
             folds, of_folds = _first(self.estimator_)._split_anew(X, y, params), None
         else:
             self.estimator_ = single = with_readings(self.estimator)

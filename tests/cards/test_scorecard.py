@@ -397,3 +397,14 @@ def test_a_new_loss_is_one_class(monkeypatch):
     card = DIBScorecard(DIBRegressor(**QUICK)).fit(X, 7 + 3 * new + rng.normal(0, 0.3, 300))
     assert isinstance(card._model.likelihood, LogCosh)
     np.testing.assert_allclose(card.outcomes_[["prediction", "observed"]].T, [[7, 10]] * 2, 0.02)
+
+
+@pytest.mark.parametrize("name", ["sample_weight", "groups"])
+def test_a_frozen_teachers_weights_and_groups_are_asked_for_again(
+    name, shop, shop_test, quick_regressor
+):
+    passed = {name: 1.5 + np.arange(300) % 40}
+    card = DIBScorecard(FrozenEstimator(quick_regressor().fit(*shop, **passed)), max_lines=2)
+    with pytest.warns(UserWarning, match=f"Pass {name} again"):
+        card.fit(*shop, X_val=shop_test[0], y_val=shop_test[1])
+    card.fit(*shop, X_val=shop_test[0], y_val=shop_test[1], **passed)

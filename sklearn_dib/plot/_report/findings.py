@@ -66,12 +66,12 @@ def basis(facts: Facts) -> Element:
     """What the model learnt from. No other section counts rows or columns in all."""
     model, n_models = facts.model, len(facts.estimator._models())
     text = "The model" + f", an average of {n_models} fits," * (n_models > 1) + " was made from "
-    text += f"{n_rows:,.0f} distinct rows of " if (n_rows := model.table.n_rows or 0) else ""
+    text += f"{model.table.n_rows:,.0f} distinct rows of " if model.table.n_rows else ""
     text += counted(len(model.table.features), "column")
     text += " (a group of columns counts as one)." if model.table.group_samples else "."
     if model.weighted:
         text += " Rows count by their weights."
-    elif not model.dependence and not model.is_series and 2 * model.n_independent < n_rows:
+    elif model.settings.get("in_groups"):
         text += f" They come in groups, and count as about {model.n_independent:,.0f}."
     if model.held_out and not model.dependence:
         text += " Its scores come from rows that were hidden from it while it learnt."
