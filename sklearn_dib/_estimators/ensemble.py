@@ -152,7 +152,7 @@ class DIBEnsemble(Explaining, PredictingWrapper):
         Returns
         -------
         DIBEnsemble
-            The copy. Nothing trains.
+            The copy. The paths are not trained again.
         """
         other = self._fitted()
         choice = {"beta": beta, "max_bits": max_bits, "max_features": max_features}

@@ -1,4 +1,4 @@
-"""Everything that a fitted estimator reads from its path. Nothing here trains."""
+"""Everything that a fitted estimator reads from its path."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any, Self
@@ -126,7 +126,7 @@ class FittedPath(Explaining, StoredEstimator):
         Returns
         -------
         estimator
-            A copy with these three parameters replaced. Nothing trains.
+            A copy with these three parameters replaced. The path is not trained again.
         """
         other = self._fitted()
         other._point.model.whole_path("at")
@@ -146,7 +146,7 @@ class FittedPath(Explaining, StoredEstimator):
         Returns
         -------
         estimator
-            The copy. Nothing trains.
+            The copy. The readings that it keeps are worked out first, and it holds no rows.
         """
         other = self._fitted()
         other._point = compact(other._point, baseline_of(other._point))
