@@ -1,6 +1,7 @@
 """What each feature tells alone, and how far the main ones tell the same."""
 
 from dataclasses import replace
+from functools import cache, partial
 from itertools import combinations, product, starmap
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn_dib._path.model import Model
 from sklearn_dib._path.readings import reading
 from sklearn_dib._path.subsets import Overlaps, main_features
 from sklearn_dib._path.training import Training
+from sklearn_dib._path.verdicts import NO_SIGN
 from sklearn_dib._progress import progress
 from sklearn_dib._readings.summary import ranking
 from sklearn_dib._subsets.regressions import Regressions
@@ -29,7 +31,15 @@ def read_alone(model: Model, training: Training) -> tuple[Floats, Floats]:
     judge, explained, told = regressions.judge, np.zeros(len(given)), np.zeros((3, len(given)))
     explained[given] = told[:, given] = np.nan
     [before] = judge.losses(regressions.empty[None])
-    for features in progress(regressions.chunks(np.flatnonzero(~given)), "features alone"):
+    nothing_told = cache(partial(judge.information, before, before))
+    # Of a wide table, most features have shown no sign, either to a screen or to their tests.
+    is_idle = model.evidence.p_value_alone > NO_SIGN
+    is_idle[np.unique(training.swept.model.blueprint.layout)] = False
+    for feature in np.flatnonzero(is_idle):
+        told[:, feature] = nothing_told(model.table.n_levels[feature])
+    for features in progress(
+        regressions.chunks(np.flatnonzero(~(given | is_idle))), "features alone"
+    ):
         after = judge.losses(
             regressions.empty + regressions.held_out(regressions.singles(features))
         )

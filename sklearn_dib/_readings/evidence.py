@@ -17,6 +17,7 @@ from sklearn_dib._path.readings import reading
 from sklearn_dib._path.training import Swept, Training
 from sklearn_dib._path.verdicts import (
     NEEDED,
+    NO_SIGN,
     SHARED,
     SIGNAL_LEVEL,
     UNPROVEN,
@@ -29,7 +30,6 @@ from sklearn_dib._readings.swap_tests import SwapTests
 from sklearn_dib._table.folds import Folds
 from sklearn_dib._table.rows import Integers
 
-_NO_SIGN = 0.1
 _WHOLE_SHARE = 0.3  # of the level of the test for any signal, that goes to the network as a whole
 
 
@@ -117,8 +117,7 @@ def _beside_all(
         of_swap = of_swaps[feature] if network.has_held_out_rows else np.nan
         p_values[:, feature], found = conditional.unique(partialled, of_swap)
         effects.append(found)
-        # With no sign in any test, it tells less than the allowance in an interval around 0.
-        is_idle = min(p_values[0, feature], of_swap if network.has_held_out_rows else 0) > _NO_SIGN
+        is_idle = min(p_values[0, feature], of_swap if network.has_held_out_rows else 0) > NO_SIGN
         if information is not None and feature not in conditional.given and not is_idle:
             told[:, feature] = information.of(partialled.imputed, n_levels[feature])
     coefficients = None if likelihood.link_units is None else Coefficients.joined(effects)

@@ -64,3 +64,13 @@ def test_labels_are_predicted_without_all_their_probabilities(lean_classifier):
     tracemalloc.stop()
     assert peak < 60_000 * 300 * 8 / 4
     np.testing.assert_array_equal(labels[-1200:], model.predict_proba(X).argmax(axis=1))
+
+
+def test_a_feature_that_no_screen_takes_still_has_its_bits_alone(quick_classifier):
+    rng = np.random.default_rng(0)
+    cause = rng.normal(size=(300, 1))
+    X = np.hstack([cause + rng.normal(size=(300, 250)) / 2, rng.normal(size=(300, 50))])
+    alone = quick_classifier().fit(X, cause[:, 0] > 0).information_summary_
+    assert alone["alone"][:250].min() > 0.3  # of 0.54
+    assert alone["alone"][250:].max() < 0.04
+    assert (alone["alone_high"] > alone["alone"]).all()
