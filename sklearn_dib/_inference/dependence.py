@@ -96,12 +96,15 @@ class _Series:
     n_slow: int  # other terms that may follow the order
 
     def factor(self, runs: Integers, may_feed_back: bool) -> float:
-        factor = max(self._bartlett(self.terms, self.residuals), self._clustered(runs))
+        of_terms, of_own = (autocorrelations(each).mean(axis=0) for each in (self.terms, self.own))
+        of_residuals, of_unchosen = autocorrelations(np.stack([self.residuals, self.unchosen]))
+        factor = max(float(variance_factors(of_terms, of_residuals)), self._clustered(runs))
+        before = float(variance_factors(of_own, of_unchosen))
         # Where the errors are serial themselves, feedback cannot be told from chance.
-        may_feed_back &= self._bartlett(self.own, self.unchosen) < 2
-        factor += self._absorbed(factor) + (self._feedback() if may_feed_back else 0)
+        feedback = self._feedback(of_own) if may_feed_back and before < 2 else 0
+        factor += self._absorbed(factor, before) + feedback
         # With few effective rows no variance can be trusted, and the differences must agree too.
-        n_effective = len(self.residuals) / self._bartlett(self.own, self.residuals)
+        n_effective = len(self.residuals) / float(variance_factors(of_own, of_residuals))
         # Fitting takes the slowest part of the noise, so few rows understate their own likeness.
         factor *= 1 + min(_UNDERSTATED / n_effective, 1)
         most = factor * (1 + (_ENOUGH_ROWS / n_effective) ** 2)
@@ -122,7 +125,7 @@ class _Series:
         miss -= slope * step
         # A column with few steps fits them exactly, and would seem to have no noise.
         variance = max(np.square(step * miss).sum(), step @ step * np.square(miss).mean())
-        variance = variance * self._bartlett(step[None], miss) + 1e-300
+        variance = variance * variance_factors(*autocorrelations(np.stack([step, miss]))) + 1e-300
         # This second chance gets a tenth of the level.
         square = max(step @ step * (1 + slope), 0) ** 2 / variance - 2 * np.log(10)
         return float(scores @ scores / self._variance * len(scores) / max(square, 1e-9))
@@ -131,33 +134,28 @@ class _Series:
     def _variance(self) -> float:
         return float(np.square(self.terms * self.residuals).sum() + 1e-300)
 
-    @staticmethod
-    def _bartlett(terms: Floats, residuals: Floats) -> float:
-        of_terms = autocorrelations(terms).mean(axis=0)
-        return float(variance_factors(of_terms, autocorrelations(residuals)))
-
     def _clustered(self, runs: Integers) -> float:
         """With each run as one observation, and about Student's allowance if few of them count."""
         squares = np.square(np.add.reduceat(self.terms * self.residuals, runs, axis=1)).sum(axis=0)
         squares /= self._variance
         return float(squares.sum() + _STUDENT * squares @ squares / (squares.sum() + 1e-300))
 
-    def _absorbed(self, factor: float) -> float:
+    def _absorbed(self, factor: float, before: float) -> float:
         """Terms that were chosen for their fit soak up slow noise, and so hide it.
 
         Each takes a few effective rows' worth, and all together no more than they did take.
+        ``before`` is Bartlett's factor without them.
         """
-        before = self._bartlett(self.own, self.unchosen)
         share = _ROWS_A_CHOICE * self.n_chosen * (before - 1) / len(self.unchosen)
         taken = self.unchosen @ self.unchosen / (self.residuals @ self.residuals + 1e-300)
         return float(np.clip(before * taken - factor, 0, before * np.expm1(min(share, 30))))
 
-    def _feedback(self) -> float:
+    def _feedback(self, of_own: Floats) -> float:
         """For the bias of a feature that follows past residuals, as a lag does (Nickell, 1981).
 
         bias of the score = slow terms / rows · Σ_t residual(t) · Σ_k feature(t + k)
         """
-        width = 2 * int(variance_factors(autocorrelations(self.own).mean(axis=0))) + 1
+        width = 2 * int(variance_factors(of_own)) + 1
         near = width * uniform_filter1d(self.own, width, mode="constant") - self.own
         biases = (self.n_chosen + self.n_slow + 1) / len(self.unchosen) * near @ self.unchosen
         return float(biases @ biases / self._variance / 2)

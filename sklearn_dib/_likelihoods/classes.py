@@ -139,7 +139,7 @@ class Classes(Likelihood):
         return chances * (1 - chances)
 
     def curvature_along(self, outputs: Tensor, encoded: Tensor, change: Tensor) -> Tensor:
-        chances, change = self._logits(outputs).softmax(dim=0), change.T
+        chances, change = self._logits(outputs).softmax(dim=0), change.T.contiguous()
         return (chances * (change - (chances * change).sum(dim=0)).square()).sum(dim=0)
 
     def shift(self, outputs: Tensor, encoded: Tensor, shares: Tensor, n_rows: float) -> Floats:
