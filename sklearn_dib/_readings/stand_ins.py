@@ -55,7 +55,7 @@ class _Block:
 
     def __init__(self, table: Table, groups: list[list[int]], positions: Positions) -> None:
         columns = [[table.columns[c] for c in group] for group in groups]
-        n_flags = max(_MAX_FLAGS // max(np.count_nonzero(table.n_levels), 1), 4 * _DEGREE)
+        n_flags = max(_MAX_FLAGS // max(int(np.count_nonzero(table.n_levels)), 1), 4 * _DEGREE)
         terms = [feature_terms(table, group, positions, _DEGREE, n_flags) for group in groups]
         leads = [
             block[:1] if len(kinds) == 1 and isinstance(kinds[0], NumberColumn) else block

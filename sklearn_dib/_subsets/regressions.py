@@ -197,7 +197,7 @@ class _MemberFits:
         spreads = codes.square().mean(dim=2, keepdim=True).sqrt()
         codes = codes / spreads[:, :1].clamp(min=_LEAST_SPREAD) * (spreads >= _LEAST_SPREAD)
         if likelihood.has_shape:  # past its main direction, a code memorises small levels' spreads
-            codes[model.table.n_levels[coder.features] > 0, 1:] = 0
+            codes[torch.tensor(model.table.n_levels[coder.features] > 0), 1:] = 0
         self.codes = dict(zip(coder.features, codes, strict=True))
         self.n_directions = int(np.clip(likelihood.n_free, 1, _DIRECTIONS))
         copies = folds.n_observations / np.count_nonzero(folds.train, axis=1).mean()
