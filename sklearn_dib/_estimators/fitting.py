@@ -69,16 +69,16 @@ def _weighed(race: Race, winner: Measured, entrants: list[Entrant], target: Targ
     """The winner's path, and the parts that predict better than its best checkpoint, if any do."""
     recipe, path, folds = winner.sweep.recipe, winner.path, race.folds
     shares, by_member = race.shares(entrants, recipe)
-    parts, unflattered, inputs = None, None, race.inputs
+    parts, unflattered, has_line = None, None, False
     if shares[0] < 1:
         parts = parts_with(shares, [entrant.weights for entrant in entrants])
         unflattered = [
             parts_with(own, [entrant.unflattered[m : m + 1] for entrant in entrants])
             for m, own in enumerate(by_member)
         ]
-        # The line alone reads the columns that were screened out.
-        if entrants[-1].name == "line" and (shares[-1] or by_member[:, -1].any()):
-            inputs = np.arange(len(race.table.columns))
+        has_line = entrants[-1].name == "line" and bool(shares[-1] or by_member[:, -1].any())
+    # The line alone reads the columns that were screened out.
+    inputs = np.arange(len(race.table.columns)) if has_line else race.inputs
     settings = asdict(recipe) | _sizes(folds)
     settings |= {
         "recipe": settings.pop("name"),
@@ -90,7 +90,8 @@ def _weighed(race: Race, winner: Measured, entrants: list[Entrant], target: Targ
     measured = winner.evaluator.empty_loss(path), folds.held_out, settings
     model = Model(race.table, target, *trained, *measured, parts=parts)
     chosen = choices(winner.by_fold, len(winner.areas))[1]
-    return Swept(model, chosen, winner.areas, recipe, race.settings.learning_rate, unflattered)
+    rate = race.settings.learning_rate
+    return Swept(model, chosen, winner.areas, recipe, rate, unflattered, has_line)
 
 
 def only_to_predict(point: Point) -> Point:

@@ -33,6 +33,7 @@ class Swept:
     recipe: Recipe
     learning_rate: float
     parts: list[list[Part]] | None  # of each member's blend, which it has not chosen either
+    has_line: bool  # among those
 
     def members(self) -> Sequence[Member | Blend]:
         """What stands for the default prediction on each fold's held-out rows."""

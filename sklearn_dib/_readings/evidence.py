@@ -57,7 +57,10 @@ def read_evidence(model: Model, training: Training) -> tuple[Evidence, Coefficie
     alone = conditional.p_values_alone()
     # A swap can pay for an echo of a given feature, or for telling the time.
     needs_backing = given.any() | np.outer([False, True], conditional.is_serial)
-    backed = np.maximum(of_swaps / NETWORK_SHARE, np.where(needs_backing, alone, 0))
+    # A line gives near copies weights that cancel, so a swap hurts even if they are all idle.
+    cancels = training.swept.has_line & (stand_ins.best >= 0)
+    backing = np.where(needs_backing | cancels, alone, 0)
+    backed = np.maximum(of_swaps / NETWORK_SHARE, backing)
     plain = np.minimum(unique, backed)
     of_whole = np.where(np.any(needs_backing, axis=1), 1, p_whole)
     p_any_order, p_model = map(_any_signal, of_whole, unique[:, ~given], alone[:, ~given])
@@ -66,6 +69,8 @@ def read_evidence(model: Model, training: Training) -> tuple[Evidence, Coefficie
     if p_any_order < SIGNAL_LEVEL:
         # Held-out rows alone may leave in doubt a gain that all the rows prove.
         proven = np.where(discoveries(unique[0]), -ndtri(unique[0].clip(min=1e-300)), -np.inf)
+        most = np.where(cancels, -ndtri(alone[0].clip(1e-300, 0.5)), np.inf)
+        z_scores = np.minimum(z_scores, most[tests.used])
         if (z_scores := np.maximum(z_scores, proven[tests.used])).max(initial=0) > 0:
             shares = tests.shares(swaps[:, 0], swaps[:, 1], z_scores) * ~given
     floors = np.array([[p_any_order], [p_model]])

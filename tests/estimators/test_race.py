@@ -96,3 +96,17 @@ def test_selectors_get_a_ranking_of_faint_columns_and_no_more_noise(quick_regres
     evidence = (summary["p_value"] * summary["p_value_alone"] ** 0.5).to_numpy()
     assert importances[faint].argmax() == evidence[faint].argmin()
     assert SelectFromModel(model, prefit=True).get_support(indices=True).tolist() == [11]
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_idle_near_copies_earn_nothing_from_a_line_whose_weights_cancel(seed):
+    rng = np.random.default_rng(seed)
+    levels, fine = rng.normal(size=(2, 150, 1)), rng.normal(size=(2, 150, 8))
+    X = np.hstack(levels + fine / 50)  # two spectra, of which only the first tells anything
+    y = levels[0, :, 0] + fine[0, :, 0] - fine[0, :, 1] + rng.normal(size=150) / 3
+    model = DIBRegressor(random_state=0).fit(X, y)
+    assert model.settings_["parts"]["line"] >= 0.5
+    summary = model.feature_summary_
+    assert summary["verdict"][:2].tolist() == ["needed"] * 2
+    assert (summary["verdict"][8:] == "unproven").all()
+    assert summary["importance"][8:].sum() < 0.01
