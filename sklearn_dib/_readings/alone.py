@@ -93,8 +93,8 @@ def overlaps_of(model: Model, training: Training, features: Integers) -> Overlap
     overlaps = np.array(figures)
     if model.likelihood.has_shape and not model.blueprint.given:
         # On few rows a pair's fit misses sharp shapes, which would pass for an overlap.
-        views, shares = regressions.held_out_views(singles).numpy(), judge.means.shares
-        most = _shared_nats(views, shares, pairs) / (shares @ before + 1e-300)
+        most = _shared_nats(*regressions.views(singles), pairs)
+        most /= judge.means.shares @ before + 1e-300
         overlaps[:, :2] -= (overlaps[:, :1] - most[:, None]).clip(min=0)
     return Overlaps(main[pairs], overlaps)
 

@@ -113,11 +113,18 @@ class Regressions:
             [torch.cat([s.effect[start:] for s, start in by_member]) for by_member in pairs]
         )
 
-    def held_out_views(self, singles: Sequence[list[Single]]) -> Tensor:
-        """``(features, 3, rows)``: two directions of each one's effect, and its plainest term."""
-        pairs = (zip(by_member, self.members, strict=True) for by_member in singles)
-        plain = [torch.hstack([s.leads[2:, fits.n_trained :] for s, fits in p]) for p in pairs]
-        return torch.hstack([_main_directions(self.held_out(singles).mT, 2), torch.stack(plain)])
+    def views(self, singles: Sequence[list[Single]]) -> tuple[Floats, Floats]:
+        """``(features, 3, rows)``: two directions of each effect, and its plainest term.
+
+        They are one member's, and so functions of the features alone. Also the rows' shares.
+        """
+        first, weights = (
+            [each[0] for each in singles],
+            self.rows.weights[self.members[0].rows.numpy()],
+        )
+        directions = _main_directions(torch.stack([single.effect for single in first]).mT, 2)
+        plainest = torch.stack([single.leads[2:] for single in first])
+        return torch.hstack([directions, plainest]).numpy(), weights / weights.sum()
 
     def pair_outputs(self, singles: Sequence[list[Single]], pairs: Integers) -> Tensor:
         """``(pairs, held-out rows, outputs)``. ``pairs`` holds places in ``singles``."""
