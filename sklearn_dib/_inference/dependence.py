@@ -77,7 +77,9 @@ def _less_recurring(residuals: Floats, cells: Integers) -> Floats:
         np.bincount(cells, each)[cells] - np.bincount(places, each)[places]
         for each in (residuals, np.ones(len(cells)))
     )
-    means = sums / np.maximum(counts, 1)
+    # The values of a group that lies across two stretches do not recur.
+    recurs = np.bincount(np.unique(places) % n_cells) > _N_STRETCHES / 2
+    means = sums / np.maximum(counts, 1) * recurs[cells]
     by_stretch = np.bincount(stretches, means * residuals)
     if by_stretch.min() <= 0:
         return residuals
