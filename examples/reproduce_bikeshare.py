@@ -25,7 +25,7 @@ frame = pd.read_csv(arguments.file)
 X, y = frame.loc[:, "season":"windspeed"], frame["cnt"]
 model = DIBRegressor(random_state=0, verbose=1).fit(X, y)
 
-for bits in (2, 4):
+for bits in (2, 4, 5):
     clusters = model.at(max_bits=bits).value_clusters("hr")
     print(f"Hours that look alike within {bits} bits of KL: {' | '.join(clusters['label'])}")
 
