@@ -345,7 +345,7 @@ READERS = {
     "group_bits": lambda m: {**_read_quotable(m), "held": m.feature_information_["both"]},
     "series": lambda m: {
         **_read_quotable(m, SERIES),
-        "says so": "form a series" in dib.DIBReport(m).to_html(),
+        "says so": "Neighbouring rows are alike" in dib.DIBReport(m).to_html(),
     },
     "without_path": lambda m: {"predict": m.predict(CLEAR), "has": hasattr(m, "subset_path_")},
     **dict.fromkeys(["in_time", "in_groups", "limited", "monotone_sum", "own_loss"], _read_stored),
