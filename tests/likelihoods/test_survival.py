@@ -105,7 +105,7 @@ def test_searches_wrappers_and_the_report(trial):
     ensemble = DIBEnsemble(DIBSurvival(**QUICK), n_estimators=2).fit(X, y)
     assert ensemble.predict_survival_function(X, [1, 5]).shape == (400, 2)
     assert ensemble.effects(X)["risk"]["effect"].is_monotonic_increasing
-    assert "On the 400 rows given" in DIBReport(ensemble, X, y).to_html()
+    assert "about the 400 rows given" in DIBReport(ensemble, X, y).to_html()
 
 
 @pytest.mark.parametrize(
