@@ -40,10 +40,6 @@ def table_in(card, kind):
     return pd.DataFrame(lines, columns=head).set_index(head[0])
 
 
-def _is_long(ends):
-    return np.array([float(f"{end:.2g}") != end for end in ends])
-
-
 def rows_named(label, column):
     """A mask, or None for a label that does not say which values it holds."""
     if label == "missing":
@@ -53,9 +49,10 @@ def rows_named(label, column):
     ends, values = [float(end) for end in re.findall(_NUMBER, label)], column.to_numpy(float)
     if not ends:
         return column.notna().to_numpy()
-    # An end that is a rounded value of the column stands for that value.
-    near = [values[np.nanargmin(np.abs(values - end))] for end in ends]
-    ends = np.where(np.isclose(near, ends, rtol=_ROUNDED, atol=0) & _is_long(ends), near, ends)
+    # An end may be a rounded value of the column, if enough rows share that for it to be stored.
+    near = np.array([values[np.nanargmin(np.abs(values - end))] for end in ends])
+    is_stored = (values == near[:, None]).sum(axis=1) >= 5
+    ends = np.where(np.isclose(near, ends, rtol=_ROUNDED, atol=0) & is_stored, near, ends)
     if label.startswith("up to"):
         return values <= ends[0]
     if label.startswith("over"):
