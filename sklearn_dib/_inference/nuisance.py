@@ -135,11 +135,7 @@ class Nuisance:
                 regressors = self._regressors(fit.expansion)
                 squares = fit.expansion.residuals**2
                 optimism = max(squares[self.network.held_out].mean() / (squares.mean() + 1e-300), 1)
-        factor = cholesky(fit.expansion.gram(terms))
-        parts = (whiten(factor, terms[:, rows]) for rows in blocks(*terms.shape[::-1]))
-        leverage = np.hstack([np.einsum("ij,ij->j", p, p) for p in parts]) * fit.expansion.curvature
-        kept = whiten(factor, terms) if self.observations.is_grouped else terms[:0].copy()
-        sandwich = Sandwich(self.observations, family, fit.expansion, kept, leverage, optimism)
+        sandwich = self._sandwich(family, fit.expansion, terms, optimism)
         unchosen = fit.expansion.residuals
         if self.observations.design.orderings:
             always = np.searchsorted(self.places, self.controls.always)
@@ -148,6 +144,26 @@ class Nuisance:
             unchosen = plain.residuals - fit.expansion.curvature * means
         steps = cache(partial(self._steps, fit.expansion.curvature / self.observations.copies))
         return OutcomeFit(taken, fit, regressors, sandwich, trust, unchosen.ravel(), steps)
+
+    def moved(self, outcome: OutcomeFit, link: Floats) -> OutcomeFit:
+        """The same regression, expanded around another ``link``."""
+        family, optimism = outcome.sandwich.family, outcome.sandwich.optimism
+        expansion = family.expand(link)
+        return replace(
+            outcome,
+            fit=replace(outcome.fit, link=link, expansion=expansion),
+            regressors=Regressors(expansion, self.terms, self.factors.always, is_shared=False),
+            sandwich=self._sandwich(family, expansion, self.terms[outcome.taken], optimism),
+        )
+
+    def _sandwich(
+        self, family: Family, expansion: Expansion, terms: Floats, optimism: float
+    ) -> Sandwich:
+        factor = cholesky(expansion.gram(terms))
+        parts = (whiten(factor, terms[:, rows]) for rows in blocks(*terms.shape[::-1]))
+        leverage = np.hstack([np.einsum("ij,ij->j", p, p) for p in parts]) * expansion.curvature
+        kept = whiten(factor, terms) if self.observations.is_grouped else terms[:0].copy()
+        return Sandwich(self.observations, family, expansion, kept, leverage, optimism)
 
     def _steps(self, weights: Floats, number: int) -> Regressors:
         steps = np.diff((self.terms * weights)[:, self.observations.orders[number][0]])

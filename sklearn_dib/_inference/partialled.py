@@ -29,6 +29,7 @@ from sklearn_dib._inference.scores import (
     p_values_of_products,
 )
 from sklearn_dib._information import Floats
+from sklearn_dib._path.verdicts import NO_SIGN
 from sklearn_dib._table.rows import Integers
 
 _MULTIPLIED_LINES = 2
@@ -47,10 +48,15 @@ class Findings:
 class _Tests:
     """Of one feature, in the regression of one output."""
 
+    null: Floats  # the link without the feature
     line: Score | None = None
     curve: Score | None = None
     of_products: Floats | None = None  # a pair of p-values
     effects: Floats | None = None
+
+    @property
+    def shows_effect(self) -> bool:
+        return self.line is not None and p_values([self.line])[0] < NO_SIGN
 
 
 class Partialled:
@@ -94,7 +100,7 @@ class Partialled:
             links = self.imputed.network.links(nuisance.columns, self.imputed)
         terms = self.tested if contrasts is None else np.vstack([self.tested, contrasts])
         for outcome, without in zip(nuisance.outcomes, links, strict=True):
-            found.append(self._of_outcome(outcome, terms, without))
+            found.append(self._confirmed(outcome, terms, without))
             lines = [each.line for each in found if each.line]
             of_line = p_values(lines, nuisance.distinct_outputs)
             if contrasts is None and len(found) < len(links) and of_line[1] * len(links) < _SETTLED:
@@ -106,13 +112,26 @@ class Partialled:
         effects = [each.effects for each in found if each.effects is not None]
         return Findings(np.minimum([of_line, of_curve, of_products], 1), effects)
 
+    def _confirmed(self, outcome: OutcomeFit, terms: Floats, without: Floats) -> _Tests:
+        """Beside fixed effects, an effect must also show under the Hessian of the null (Rao, 1948).
+
+        The regression has not fitted those effects, so an echo of them can take their place in it.
+        Its Hessian then differs between the echo's values, which biases the score.
+        """
+        found, nuisance = self._of_outcome(outcome, terms, without), self.nuisance
+        has_fixed_effects = self.factors or nuisance.factors.always
+        if not (has_fixed_effects and nuisance.likelihood.logarithm_of and found.shows_effect):
+            return found
+        at_null = self._of_outcome(nuisance.moved(outcome, found.null), terms, without)
+        return found if at_null.shows_effect else at_null
+
     def _of_outcome(self, outcome: OutcomeFit, terms: Floats, without: Floats) -> _Tests:
         """``without`` is the network's link without the feature."""
         n_lines, n_tested = len(self.basis.tested_lines), len(self.tested)
-        (projection, sandwich), link, found = self._projection(outcome), outcome.fit.link, _Tests()
+        (projection, sandwich), link = self._projection(outcome), outcome.fit.link
         left = projection.left_of(np.vstack([terms, link - outcome.trust * without]))
         null, scales = link - left[-1], np.sqrt(terms**2 @ sandwich.expansion.curvature) + 1e-150
-        at_null = sandwich.family.expand(null)
+        found, at_null = _Tests(null), sandwich.family.expand(null)
         residuals, chance = (
             projection.left_of_residuals(at_null.residuals),
             sandwich.at_null(at_null),

@@ -9,7 +9,8 @@ from scipy.stats import false_discovery_control
 from sklearn_dib._information import Floats
 
 SIGNAL_LEVEL = 0.05
-# Past this p-value, a feature tells less than the allowance in an interval around 0 bits.
+# Past this p-value, a feature shows no sign of an effect. It then tells less than the allowance in
+# an interval around 0 bits.
 NO_SIGN = 0.1
 # The three tests share that rate of errors. The first two are nested, and so count as one.
 _OF_THE_MODEL = 0.8

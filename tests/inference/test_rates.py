@@ -131,6 +131,25 @@ def test_an_echo_of_a_threshold_is_not_unique_among_many_rows_or_without_noise()
         assert max(each.unique[1] for each in found) < 1e-3
 
 
+@pytest.mark.parametrize("n_rows", [2_000, 4_000])
+@pytest.mark.parametrize("echo", ["flag", "number", "site"])
+def test_an_echo_cannot_take_the_place_of_fixed_effects_in_a_noiseless_rule(echo, n_rows):
+    def design(rng):
+        cause, other, blur = rng.normal(size=(3, n_rows))
+        if echo == "site":
+            site = rng.integers(100, size=n_rows)
+            X = np.column_stack([(site % 2) ^ (blur > 1.3), site, other > 0])
+            return DIBClassifier(categorical_features=[1]), X, (site % 2 > 0) & (other > 0)
+        first = (cause > 0) + 0.3 * blur if echo == "number" else (cause > 0) ^ (blur > 1.3)
+        X = np.column_stack([first, cause, other > 0])
+        return DIBClassifier(), X, (cause > 0) & (other > 0)
+
+    found = draws(design, 15)
+    assert holds([each.unique[0] for each in found])
+    assert holds([each.effects[0][3] for each in found])
+    assert np.median([each.unique[1:].max() for each in found]) < 1e-3
+
+
 def test_a_marker_that_reflects_small_sites_adds_nothing():
     def design(rng):
         site = rng.permutation(np.repeat(np.arange(100), [20] * 20 + [4] * 80))
